@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.18)
+project(chainlat VERSION 0.1.0 LANGUAGES C)
+
+option(CHAINLAT_CUDA "Embed the CUDA kernels if nvcc is found" ON)
+option(CHAINLAT_TESTS "Build the C tests, which need cmocka" OFF)
+option(CHAINLAT_WERROR "Treat warnings as errors" OFF)
+set(CHAINLAT_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Fused multiply-adds would change the last digit of costs that must equal Kaldi's.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wvla -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+if(CHAINLAT_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CHAINLAT_SANITIZE)
+  add_compile_options(-fsanitize=${CHAINLAT_SANITIZE} -fno-sanitize-recover=all -g -UNDEBUG)
+  add_link_options(-fsanitize=${CHAINLAT_SANITIZE})
+endif()
+
+include(cmake/Library.cmake)
+include(cmake/Program.cmake)
+if(CHAINLAT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,20 @@
+// The list of command families, in the order that the help shows them.
+#include <string.h>
+
+#include "command.h"
+
+extern const cli_command cli_setup_commands[];
+
+const cli_family cli_families[] = {
+    {"Set-up", cli_setup_commands},
+    {NULL, NULL},
+};
+
+const cli_command *cli_find_command(const char *name) {
+  for (const cli_family *family = cli_families; family->title != NULL; family++) {
+    for (const cli_command *command = family->commands; command->name != NULL; command++) {
+      if (strcmp(command->name, name) == 0) return command;
+    }
+  }
+  return NULL;
+}

@@ -1,0 +1,13 @@
+#ifndef CHL_BASE_CLOCK_H
+#define CHL_BASE_CLOCK_H
+
+#include <time.h>
+
+// Seconds on a clock that never goes back.
+static inline double chl_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+#endif

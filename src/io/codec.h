@@ -1,0 +1,27 @@
+// How one type of object is stored, as a table's record or as a whole file.
+#ifndef CHL_IO_CODEC_H
+#define CHL_IO_CODEC_H
+
+#include "io/input.h"
+#include "io/output.h"
+
+// A zeroed object is valid and empty. `read` and `write` deal with the "\0B" header, since not
+// every type has one.
+typedef struct {
+  const char *name;  // For messages: "matrix", "chain example".
+  size_t size;
+  // Replaces the object, and may reuse its memory. After a failure it is fit for `clear` or `read`.
+  chl_status (*read)(void *object, chl_input *in);
+  chl_status (*write)(chl_output *out, const void *object);
+  void (*clear)(void *object);
+  // Optional: cuts the object to an scp line's range, given without its brackets.
+  chl_status (*select)(void *object, const char *range);
+} chl_codec;
+
+// Failures name the file.
+CHL_MUST_USE chl_status chl_read_file(void *object, const chl_codec *codec, const char *rxfilename,
+                                      uint32_t flags);
+CHL_MUST_USE chl_status chl_write_file(const char *wxfilename, const chl_codec *codec,
+                                       const void *object, bool binary, uint32_t flags);
+
+#endif

@@ -1,0 +1,69 @@
+// Buffered reading from what Kaldi calls an rxfilename: a file (gzipped or not), "file:offset",
+// "-" or "command |"; or from memory.
+#ifndef CHL_IO_INPUT_H
+#define CHL_IO_INPUT_H
+
+#include <stdbool.h>
+
+#include "base/vec.h"
+
+enum { CHL_INPUT_EOF = -1, CHL_INPUT_WINDOW = 1 << 16 };
+
+// A zeroed input is closed. A parser may consume [next, end) directly.
+typedef struct {
+  const uint8_t *next, *end;
+  const uint8_t *begin;   // Of the buffer.
+  uint64_t begin_offset;  // Where `begin` lies in the stream.
+  bool binary;            // The mode of the object being read: see chl_read_header.
+  chl_status status;      // The source's first failure. After one, the input looks ended.
+  struct chl_input_source *source;
+} chl_input;
+
+// `flags` is 0 or CHL_ALLOW_COMMANDS.
+CHL_MUST_USE chl_status chl_input_open(chl_input *in, const char *rxfilename, uint32_t flags);
+// Borrows the bytes; needs no closing.
+void chl_input_open_memory(chl_input *in, const void *bytes, size_t size);
+
+// Closes the input and returns `status` if that is a failure, keeping its message; otherwise any
+// failure of the source or its command.
+CHL_MUST_USE chl_status chl_input_close(chl_input *in, chl_status status);
+
+// Tries to buffer `size` bytes, at most CHL_INPUT_WINDOW, and returns how many are buffered: fewer
+// only at the end of the stream.
+size_t chl_input_fill(chl_input *in, size_t size);
+
+// The failure to return when bytes that must be there are not: the source's, or "ends early".
+CHL_MUST_USE chl_status chl_input_ended(const chl_input *in);
+
+static inline int chl_input_peek(chl_input *in) {
+  return in->next != in->end || chl_input_fill(in, 1) > 0 ? *in->next : CHL_INPUT_EOF;
+}
+
+static inline int chl_input_get(chl_input *in) {
+  return in->next != in->end || chl_input_fill(in, 1) > 0 ? *in->next++ : CHL_INPUT_EOF;
+}
+
+// Makes `size` bytes, at most CHL_INPUT_WINDOW, available at `next`.
+CHL_MUST_USE static inline chl_status chl_input_require(chl_input *in, size_t size) {
+  if ((size_t)(in->end - in->next) >= size || chl_input_fill(in, size) >= size) return CHL_OK;
+  return chl_input_ended(in);
+}
+
+static inline uint64_t chl_input_offset(const chl_input *in) {
+  return in->begin_offset + (uint64_t)(in->next - in->begin);
+}
+
+CHL_MUST_USE chl_status chl_input_read(chl_input *in, void *bytes, size_t size);
+CHL_MUST_USE chl_status chl_input_skip(chl_input *in, uint64_t size);
+
+// Replaces the contents of a CHL_VEC with `count` raw items. It grows only as bytes arrive, so a
+// damaged count cannot cause a large allocation.
+#define chl_input_read_vec(vec, in, count) chl_input_read_items(vec, in, count, sizeof *(vec)->data)
+CHL_MUST_USE chl_status chl_input_read_items(void *vec, chl_input *in, uint64_t count,
+                                             size_t item_size);
+
+// Reads a line without its "\n" or "\r\n", followed by a zero that `line->size` does not count.
+// Returns CHL_END if no byte is left.
+CHL_MUST_USE chl_status chl_input_read_line(chl_chars *line, chl_input *in);
+
+#endif
