@@ -1,0 +1,21 @@
+// Alignments: a transition-id for each frame. In a "reordered" one, which Kaldi's graphs give by
+// default, a state's self-loops follow the transition that leaves it instead of preceding it.
+#ifndef CHL_HMM_ALIGNMENT_H
+#define CHL_HMM_ALIGNMENT_H
+
+#include "hmm/transition_model.h"
+
+typedef struct {
+  int32_t phone, num_frames;
+} chl_phone_segment;
+
+typedef CHL_VEC(chl_phone_segment) chl_phone_segments;
+
+// Replaces `out` with the phones of an alignment of either order. `is_whole`, which may be NULL,
+// tells whether each phone runs from its start to its end; if not, the split is a best guess.
+// Gives CHL_INVALID for a transition-id that the model lacks.
+CHL_MUST_USE chl_status chl_split_to_phones(chl_phone_segments *out, bool *is_whole,
+                                            const chl_transition_model *model, const int32_t *ids,
+                                            size_t count);
+
+#endif
