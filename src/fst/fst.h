@@ -49,6 +49,17 @@ static inline bool chl_fst_is_final(const chl_fst *fst, int32_t state) {
 CHL_MUST_USE chl_status chl_fst_allocate(chl_fst *fst, chl_fst_kind kind, int32_t num_states,
                                          size_t num_arcs);
 CHL_MUST_USE chl_status chl_fst_copy(chl_fst *out, const chl_fst *fst);
+// Replaces `out` with `fst`, which is left empty.
+void chl_fst_move(chl_fst *out, chl_fst *fst);
+// Leaves the graph zeroed, and so tropical.
 void chl_fst_clear(chl_fst *fst);
+// Leaves the graph with no states and its kind unchanged.
+void chl_fst_make_empty(chl_fst *fst);
+
+bool chl_fst_is_acceptor(const chl_fst *fst);
+
+// Fails with CHL_INVALID, naming the state, if a cost is NaN or minus infinity, or if only one of a
+// weight's two costs is infinite. Algorithms end safely on such graphs, but with no useful result.
+CHL_MUST_USE chl_status chl_fst_check_costs(const chl_fst *fst);
 
 #endif

@@ -28,6 +28,19 @@ static inline double chl_weight_cost(chl_weight weight) {
   return (double)weight.graph + (double)weight.acoustic;
 }
 
+// The product of the costs alone: the result has no string.
+static inline chl_weight chl_costs_times(chl_weight a, chl_weight b) {
+  return (chl_weight){a.graph + b.graph, a.acoustic + b.acoustic, 0};
+}
+
+// Kaldi's order on costs: negative if `a` is better. The lower total wins, then the lower graph
+// cost. Totals are rounded to float, as they are in Kaldi.
+static inline int chl_costs_compare(chl_weight a, chl_weight b) {
+  const float total_a = a.graph + a.acoustic, total_b = b.graph + b.acoustic;
+  if (total_a != total_b) return total_a < total_b ? -1 : 1;
+  return (a.graph > b.graph) - (a.graph < b.graph);
+}
+
 // The strings (of transition-ids) of one graph. Equal strings may have different ids.
 typedef struct {
   chl_ints symbols;
@@ -48,6 +61,22 @@ static inline chl_span chl_strings_get(const chl_strings *strings, int32_t id) {
 
 // `string` must not point into `strings`.
 CHL_MUST_USE chl_status chl_strings_add(int32_t *id, chl_strings *strings, chl_span string);
+CHL_MUST_USE chl_status chl_strings_copy(chl_strings *out, const chl_strings *strings);
 void chl_strings_clear(chl_strings *strings);
+
+// Kaldi's order on strings: negative if `a` is better. The shorter wins, then the one with the
+// larger symbol where they first differ.
+int chl_span_compare(chl_span a, chl_span b);
+
+// Kaldi's order on whole weights: costs, then strings.
+static inline int chl_weight_compare(chl_weight a, chl_weight b, const chl_strings *strings) {
+  const int order = chl_costs_compare(a, b);
+  if (order != 0 || a.string == b.string) return order;
+  return chl_span_compare(chl_strings_get(strings, a.string), chl_strings_get(strings, b.string));
+}
+
+// Adds the costs and joins the strings, which may add one to `strings`.
+CHL_MUST_USE chl_status chl_weight_times(chl_weight *out, chl_strings *strings, chl_weight a,
+                                         chl_weight b);
 
 #endif

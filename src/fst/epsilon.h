@@ -1,0 +1,12 @@
+#ifndef CHL_FST_EPSILON_H
+#define CHL_FST_EPSILON_H
+
+#include "fst/fst.h"
+
+// Removes the arcs whose labels are both epsilon, and connects the graph, as OpenFst's RmEpsilon
+// does: each state gets the other arcs and final weights of the states that it reaches by epsilons,
+// and of arcs with equal labels and destination only the best stays. States keep their order. An
+// epsilon cycle of negative cost fails with CHL_INVALID. The result may be quadratic in size.
+CHL_MUST_USE chl_status chl_fst_remove_epsilons(chl_fst *fst);
+
+#endif
