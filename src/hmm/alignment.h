@@ -11,6 +11,15 @@ typedef struct {
 
 typedef CHL_VEC(chl_phone_segment) chl_phone_segments;
 
+typedef struct {
+  size_t num_frames;
+  bool is_finished;  // It reaches its final transition before the frames end or the phone changes.
+} chl_phone_extent;
+
+// Measures the phone that begins `count` checked transition-ids, at least one.
+chl_phone_extent chl_first_phone(const chl_transition_model *model, const int32_t *ids,
+                                 size_t count, bool reordered);
+
 // Replaces `out` with the phones of an alignment of either order. `is_whole`, which may be NULL,
 // tells whether each phone runs from its start to its end; if not, the split is a best guess.
 // Gives CHL_INVALID for a transition-id that the model lacks.
