@@ -2,11 +2,15 @@
 #ifndef CHL_BASE_NUMBER_H
 #define CHL_BASE_NUMBER_H
 
+#include <locale.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum { CHL_NUMBER_SIZE = 32 };
+
+// Switches the calling thread to the C locale, and returns the one to restore with uselocale.
+locale_t chl_use_c_locale(void);
 
 bool chl_parse_int64(int64_t *out, const char *text, size_t length);
 bool chl_parse_int32(int32_t *out, const char *text, size_t length);

@@ -54,6 +54,9 @@ void chl_options_init(void *options, const chl_option *table);
 CHL_MUST_USE chl_status chl_options_set(void *options, const chl_option *table, const char *name,
                                         const char *value);
 
+// What follows `prefix` in `name`, compared as option names are; NULL if it does not begin so.
+const char *chl_option_name_after(const char *name, const char *prefix);
+
 // Visits every option, groups flattened, with its full name.
 typedef void chl_option_visitor(void *context, const char *name, const chl_option *option);
 void chl_options_visit(const chl_option *table, chl_option_visitor *visit, void *context);

@@ -1,0 +1,26 @@
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static struct {
+  chl_log_handler *handler;
+  void *context;
+  int32_t max_level;
+} sink;
+
+void chl_set_log_handler(chl_log_handler *handler, void *context, int32_t max_level) {
+  sink.handler = handler;
+  sink.context = context;
+  sink.max_level = max_level;
+}
+
+void chl_log(int32_t level, const char *format, ...) {
+  if (sink.handler == NULL || level > sink.max_level) return;
+  char text[2 * CHL_ERROR_SIZE];
+  va_list args;
+  va_start(args, format);
+  vsnprintf(text, sizeof text, format, args);
+  va_end(args);
+  sink.handler(sink.context, level, text);
+}

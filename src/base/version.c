@@ -1,0 +1,3 @@
+#include "chainlat/status.h"
+
+const char *chl_version(void) { return CHL_VERSION; }
