@@ -21,9 +21,13 @@ static inline bool chl_supervision_is_constrained(const chl_supervision *supervi
   return supervision->sequence_fsts.size == 0;
 }
 
+// Replaces `out`.
+CHL_MUST_USE chl_status chl_supervision_copy(chl_supervision *out,
+                                             const chl_supervision *supervision);
 void chl_supervision_clear(chl_supervision *supervision);
 
-// Inside an object, so with no "\0B" header.
+// Inside an object, so with no "\0B" header. Reading checks the counts, and that the graphs are
+// acceptors with labels up to `label_dim`; see chain/frames.h for their lengths.
 CHL_MUST_USE chl_status chl_read_supervision(chl_supervision *supervision, chl_input *in);
 CHL_MUST_USE chl_status chl_write_supervision(chl_output *out, const chl_supervision *supervision);
 

@@ -1,0 +1,28 @@
+// Groups a stream of examples into minibatches whose members have one structure: the same names,
+// indexes, dimensions, kind of supervision and weight.
+#ifndef CHL_EGS_BATCHER_H
+#define CHL_EGS_BATCHER_H
+
+#include "egs/merge.h"
+
+// After each chl_batcher_add, and after chl_batcher_finish, call chl_batcher_next until it returns
+// CHL_END.
+typedef struct chl_batcher chl_batcher;
+
+// `sizes` is as Kaldi's --minibatch-size: "128", "128,64", "1:64" or "150=128,64/300=32,1:16".
+CHL_MUST_USE chl_status chl_batcher_new(chl_batcher **out, const char *sizes);
+void chl_batcher_free(chl_batcher *batcher);
+
+// Takes the example's contents, and leaves in their place some that are only fit to be read over
+// or cleared. Copies the key.
+CHL_MUST_USE chl_status chl_batcher_add(chl_batcher *batcher, const char *key,
+                                        chl_example *example);
+// Ends the input, so that sizes below the largest may be used.
+void chl_batcher_finish(chl_batcher *batcher);
+// Lends the members of a minibatch until the next call of this or chl_batcher_add.
+CHL_MUST_USE chl_status chl_batcher_next(chl_batch *batch, chl_batcher *batcher);
+
+// At the end: logs Kaldi's summary, and warns of the examples that fitted no size.
+CHL_MUST_USE chl_status chl_batcher_report(const chl_batcher *batcher);
+
+#endif

@@ -1,0 +1,17 @@
+// Merges examples of one structure into a minibatch, in time linear in its size.
+#ifndef CHL_EGS_MERGE_H
+#define CHL_EGS_MERGE_H
+
+#include "egs/example.h"
+
+typedef struct {
+  const chl_example *const *examples;
+  const char *const *keys;
+  size_t count;
+} chl_batch;
+
+// Replaces `out`. Its inputs are in order of name, with dense features unless all the members'
+// are sparse or `compress` is set. Members may be merged already. Failures name the member's key.
+CHL_MUST_USE chl_status chl_merge_examples(chl_example *out, const chl_batch *batch, bool compress);
+
+#endif
