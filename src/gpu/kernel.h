@@ -7,8 +7,7 @@
 // All the kernels, compiled for one architecture.
 typedef struct {
   const char *toolkit;  // "12.6"
-  int toolkit_major;
-  int architecture;  // As 86 for sm_86 or compute_86.
+  int architecture;     // As 86 for sm_86 or compute_86.
   bool is_ptx;
   const unsigned char *data;
 } chl_gpu_image;

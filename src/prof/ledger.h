@@ -8,8 +8,9 @@
 #define CHL_PROF_LEDGER_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
-#include "base/vec.h"
+#include "base/error.h"
 #include "chainlat/profile.h"
 
 // `name` is "scope:name", as in "denominator:alpha". It is copied, after the thread's open scopes.
@@ -25,6 +26,9 @@ typedef struct {
 CHL_MUST_USE chl_status chl_ledger_add_block(const chl_allocation *block);
 void chl_ledger_remove_block(int32_t device, const void *address);
 
+// See chl_memory_set_pool. The address is not used.
+CHL_MUST_USE chl_status chl_ledger_set_pool(const chl_allocation *pool);
+
 // Host memory that is recorded as a block; otherwise as chl_alloc_aligned, with alignment 64.
 void *chl_ledger_alloc(const char *name, size_t count, size_t size);
 void chl_ledger_free(void *block);
@@ -39,7 +43,8 @@ void chl_ledger_remove_parts(int32_t device, const void *workspace, size_t size)
 // Whether parts are being recorded, for callers that must do work to list them.
 bool chl_ledger_is_watched(void);
 
-// Writes "denominator:alpha 1.5 GiB, ..." for the device's largest rows, or "nothing".
-void chl_ledger_describe_holders(char *out, size_t size, int32_t device);
+// After an allocation has failed: puts its name before the error message, and the device's largest
+// holders after it.
+void chl_ledger_explain_shortage(const char *name, int32_t device);
 
 #endif
