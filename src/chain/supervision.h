@@ -26,8 +26,11 @@ CHL_MUST_USE chl_status chl_supervision_copy(chl_supervision *out,
                                              const chl_supervision *supervision);
 void chl_supervision_clear(chl_supervision *supervision);
 
-// Inside an object, so with no "\0B" header. Reading checks the counts, and that the graphs are
-// acceptors with labels up to `label_dim`; see chain/frames.h for their lengths.
+// Gives CHL_INVALID unless the supervision is what it claims: an acceptor for each sequence or one
+// for all, with labels up to `label_dim`, whose paths, if it is constrained, have the right length.
+CHL_MUST_USE chl_status chl_supervision_check(const chl_supervision *supervision);
+
+// Inside an object, so with no "\0B" header. Reading checks the result.
 CHL_MUST_USE chl_status chl_read_supervision(chl_supervision *supervision, chl_input *in);
 CHL_MUST_USE chl_status chl_write_supervision(chl_output *out, const chl_supervision *supervision);
 

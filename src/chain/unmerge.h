@@ -12,6 +12,7 @@ typedef struct {
   CHL_VEC(chl_arc) arcs;
   CHL_VEC(chl_weight) final;
   chl_ints frame_begin;
+  chl_fst layered;
 } chl_sequence_graphs;
 
 // Takes linear time. The graphs last until `out` or the supervision changes.
