@@ -1,0 +1,60 @@
+#include "chain/initial_probs.h"
+
+#include "base/macros.h"
+
+enum { NUM_FRAMES = 100 };
+
+// Each state's arcs, scaled so that they and its final probability sum to one.
+static void normalize_arcs(double *probs, const chl_fst *den) {
+  for (int32_t state = 0; state < den->num_states; state++) {
+    const size_t begin = den->arc_begin[state], end = den->arc_begin[state + 1];
+    double total = exp(-(double)den->final[state].graph);
+    for (size_t a = begin; a < end; a++)
+      total += probs[a] = exp(-(double)den->arcs[a].weight.graph);
+    for (size_t a = begin; a < end && total > 0; a++) probs[a] /= total;
+  }
+}
+
+// Returns the mass that is left.
+static double advance(double *next, const double *current, const double *probs,
+                      const chl_fst *den) {
+  memset(next, 0, (size_t)den->num_states * sizeof *next);
+  for (int32_t state = 0; state < den->num_states; state++) {
+    for (size_t a = den->arc_begin[state]; a < den->arc_begin[state + 1]; a++) {
+      next[den->arcs[a].next] += current[state] * probs[a];
+    }
+  }
+  double total = 0;
+  for (int32_t state = 0; state < den->num_states; state++) total += next[state];
+  return total;
+}
+
+static chl_status average_occupancy(float *out, const chl_fst *den, chl_arena *arena) {
+  const size_t num_states = (size_t)den->num_states;
+  double *probs = chl_arena_array(arena, double, chl_fst_num_arcs(den));
+  double *current = chl_arena_array(arena, double, num_states);
+  double *next = chl_arena_array(arena, double, num_states);
+  double *sum = chl_arena_array(arena, double, num_states);
+  CHL_TRY(arena->status);
+  normalize_arcs(probs, den);
+  current[den->start] = 1;
+  double mass = 1;
+  int frames = 0;
+  // A graph whose paths all end sooner is averaged over the frames that it has.
+  for (; frames < NUM_FRAMES && mass > 0; frames++) {
+    for (size_t s = 0; s < num_states; s++) sum[s] += current[s] /= mass;
+    mass = advance(next, current, probs, den);
+    CHL_SWAP(current, next);
+  }
+  if (!isfinite(mass)) return chl_fail(CHL_INVALID, "the graph has a cost that is NaN or too low");
+  for (size_t s = 0; s < num_states; s++) out[s] = (float)(sum[s] / frames);
+  return CHL_OK;
+}
+
+chl_status chl_initial_probs(float *out, const chl_fst *den) {
+  if (chl_fst_is_empty(den)) return chl_fail(CHL_INVALID, "the graph is empty");
+  chl_arena arena = {0};
+  const chl_status status = average_occupancy(out, den, &arena);
+  chl_arena_clear(&arena);
+  return status;
+}
