@@ -23,7 +23,7 @@ void chl_write_fst_compact_acceptor(chl_output *out, const chl_fst *fst);
 // final state, and a blank line. Given either kind of lattice, the reader takes both, and sets
 // `fst->kind` to the one it found, or to `kind` if the text fits both.
 CHL_MUST_USE chl_status chl_read_fst_text(chl_fst *fst, chl_input *in, chl_fst_kind kind);
-void chl_write_fst_text(chl_output *out, const chl_fst *fst);
+void chl_write_fst_text(chl_output *out, const chl_fst *fst, int digits);
 
 // A graph inside an object, in the mode of the stream. Any binary format is read, but its arcs must
 // be tropical if `kind` is, and otherwise those of either kind of lattice.
@@ -32,6 +32,8 @@ void chl_write_fst(chl_output *out, const chl_fst *fst);
 
 // As chl_read_fst, for a table's record or a whole file, whose first bytes tell the mode.
 CHL_MUST_USE chl_status chl_read_fst_record(chl_fst *fst, chl_input *in, chl_fst_kind kind);
+// As chl_write_fst, but costs in text get one digit fewer, as they do in Kaldi.
+void chl_write_fst_record(chl_output *out, const chl_fst *fst);
 
 // A tropical chl_fst, as a table's record or as a file such as den.fst.
 extern const chl_codec chl_fst_codec;

@@ -7,8 +7,12 @@
 // Whether every arc leads to a higher state.
 bool chl_fst_is_top_sorted(const chl_fst *fst);
 
-// Lists all the states in OpenFst's order: the reverse of that in which a depth-first search
-// finishes them. If the graph is acyclic, every arc leads forward in the list.
+// Lists all the states as OpenFst's depth-first search finds them. It begins at the start, and then
+// at each state not yet seen.
+CHL_MUST_USE chl_status chl_fst_discovery_order(chl_ints *order, const chl_fst *fst);
+
+// Lists all the states in the reverse of the order in which that search finishes them, so those
+// after the start are the ones it reaches. If the graph is acyclic, every arc leads forward.
 CHL_MUST_USE chl_status chl_fst_depth_first_order(chl_ints *order, bool *acyclic,
                                                   const chl_fst *fst);
 

@@ -24,6 +24,10 @@ static inline chl_weight chl_tropical(float cost) {
 
 static inline bool chl_weight_is_zero(chl_weight weight) { return weight.graph == INFINITY; }
 
+static inline bool chl_weight_is_one(chl_weight weight) {
+  return weight.graph == 0 && weight.acoustic == 0 && weight.string == 0;
+}
+
 static inline double chl_weight_cost(chl_weight weight) {
   return (double)weight.graph + (double)weight.acoustic;
 }
@@ -61,6 +65,8 @@ static inline chl_span chl_strings_get(const chl_strings *strings, int32_t id) {
 
 // `string` must not point into `strings`.
 CHL_MUST_USE chl_status chl_strings_add(int32_t *id, chl_strings *strings, chl_span string);
+// Makes a string of what has been appended to `symbols` since the last one.
+CHL_MUST_USE chl_status chl_strings_close(int32_t *id, chl_strings *strings);
 CHL_MUST_USE chl_status chl_strings_copy(chl_strings *out, const chl_strings *strings);
 void chl_strings_clear(chl_strings *strings);
 

@@ -1,0 +1,205 @@
+// Kaldi's text form. Fields in brackets default to the weight one.
+//
+//                    arc                                        final state
+//   tropical         from to ilabel olabel [cost]               state [cost]
+//   lattice          from to ilabel olabel [graph,acoustic]     state [graph,acoustic]
+//   compact lattice  from to word [graph,acoustic,1_2_3]        state [graph,acoustic,1_2_3]
+#include "base/macros.h"
+#include "base/number.h"
+#include "fst/builder.h"
+#include "fst/io.h"
+
+enum { MAX_FIELDS = 5, MAX_QUOTED = 60 };
+
+// State numbers may have gaps, but not such that a few lines claim a great deal of memory.
+enum { FREE_STATES = 1 << 16, STATES_PER_LINE = 16 };
+
+typedef struct {
+  const char *text;
+  size_t size;
+} field;
+
+typedef struct {
+  int32_t state;
+  chl_weight weight;
+} final_line;
+
+typedef struct {
+  chl_builder builder;
+  bool kind_known;
+  int32_t max_state;
+  size_t num_lines;
+  chl_chars line;
+  CHL_VEC(final_line) finals;
+} text_reader;
+
+static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
+
+// Returns the number of fields, or MAX_FIELDS + 1 if there are more.
+static int split_line(field fields[MAX_FIELDS], const chl_chars *line) {
+  int count = 0;
+  for (size_t i = 0; i < line->size; i++) {
+    if (is_blank(line->data[i])) continue;
+    if (count == MAX_FIELDS) return MAX_FIELDS + 1;
+    const size_t begin = i;
+    while (i < line->size && !is_blank(line->data[i])) i++;
+    fields[count++] = (field){line->data + begin, i - begin};
+  }
+  return count;
+}
+
+// Removes from `rest` and returns what comes before `separator`. If there is no separator, that is
+// all of it, and `rest->text` becomes NULL.
+static field take_until(field *rest, char separator) {
+  const field whole = *rest;
+  const char *found = memchr(whole.text, separator, whole.size);
+  if (found == NULL) {
+    *rest = (field){NULL, 0};
+    return whole;
+  }
+  const size_t size = (size_t)(found - whole.text);
+  *rest = (field){found + 1, whole.size - size - 1};
+  return (field){whole.text, size};
+}
+
+static chl_status fail_on_field(const char *wanted, field found) {
+  return chl_fail(CHL_FORMAT, "expected %s, not '%.*s'", wanted,
+                  (int)CHL_MIN(found.size, MAX_QUOTED), found.text);
+}
+
+static chl_status parse_index(int32_t *out, field text, const char *what) {
+  if (chl_parse_int32(out, text.text, text.size) && *out >= 0) return CHL_OK;
+  return fail_on_field(what, text);
+}
+
+static chl_status parse_state(int32_t *state, text_reader *reader, field text) {
+  CHL_TRY(parse_index(state, text, "a state number"));
+  reader->max_state = CHL_MAX(reader->max_state, *state);
+  return CHL_OK;
+}
+
+// Through double, as in Kaldi, which can differ in the last bit from parsing a float.
+static chl_status parse_cost(float *cost, field text) {
+  static const char nan_text[] = "BadNumber";
+  double value = NAN;
+  const bool is_nan = text.size == strlen(nan_text) && memcmp(text.text, nan_text, text.size) == 0;
+  if (!is_nan && !chl_parse_double(&value, text.text, text.size)) {
+    return fail_on_field("a cost", text);
+  }
+  *cost = (float)value;
+  return CHL_OK;
+}
+
+static chl_status parse_string(int32_t *id, chl_strings *strings, field text) {
+  if (text.size == 0) return CHL_OK;
+  while (text.text != NULL) {
+    const field item = take_until(&text, '_');
+    int32_t symbol;
+    if (!chl_parse_int32(&symbol, item.text, item.size)) {
+      return fail_on_field("a transition-id", item);
+    }
+    CHL_TRY(chl_vec_push(&strings->symbols, symbol));
+  }
+  return chl_strings_close(id, strings);
+}
+
+// Records the kind of lattice that a line belongs to.
+static chl_status settle_kind(text_reader *reader, chl_fst_kind kind) {
+  if (reader->kind_known && reader->builder.kind != kind) {
+    return chl_fail(CHL_FORMAT, "this is a line of a %s lattice, but those before it are not",
+                    kind == CHL_FST_LATTICE ? "state-level" : "compact");
+  }
+  reader->builder.kind = kind;
+  reader->kind_known = true;
+  return CHL_OK;
+}
+
+static chl_status parse_weight(chl_weight *weight, text_reader *reader, field text) {
+  *weight = CHL_WEIGHT_ONE;
+  if (reader->builder.kind == CHL_FST_TROPICAL) {
+    CHL_TRY(parse_cost(&weight->graph, text));
+    *weight = chl_tropical(weight->graph);
+    return CHL_OK;
+  }
+  field rest = text;
+  const field graph = take_until(&rest, ',');
+  if (rest.text == NULL) return fail_on_field("a graph cost, a comma and an acoustic cost", text);
+  CHL_TRY(parse_cost(&weight->graph, graph));
+  CHL_TRY(parse_cost(&weight->acoustic, take_until(&rest, ',')));
+  if (rest.text == NULL) return settle_kind(reader, CHL_FST_LATTICE);
+  CHL_TRY(settle_kind(reader, CHL_FST_COMPACT_LATTICE));
+  return parse_string(&weight->string, &reader->builder.strings, rest);
+}
+
+static chl_status parse_arc(text_reader *reader, int32_t source, const field *fields, int count) {
+  const bool one_label =
+      count == 3 || (count == 4 && memchr(fields[3].text, ',', fields[3].size) != NULL);
+  if (reader->builder.kind != CHL_FST_TROPICAL) {
+    CHL_TRY(settle_kind(reader, one_label ? CHL_FST_COMPACT_LATTICE : CHL_FST_LATTICE));
+  } else if (one_label) {
+    return chl_fail(CHL_FORMAT, "expected an arc with an input and an output label");
+  }
+  chl_arc arc = {0};
+  const int weight_field = one_label ? 3 : 4;
+  CHL_TRY(parse_state(&arc.next, reader, fields[1]));
+  CHL_TRY(parse_index(&arc.ilabel, fields[2], "a label"));
+  CHL_TRY(parse_index(&arc.olabel, fields[weight_field - 1], "a label"));
+  if (count > weight_field) CHL_TRY(parse_weight(&arc.weight, reader, fields[weight_field]));
+  chl_builder_add_arc(&reader->builder, source, arc);
+  return reader->builder.status;
+}
+
+static chl_status parse_line(text_reader *reader, const field *fields, int count) {
+  if (count > MAX_FIELDS) return chl_fail(CHL_FORMAT, "there are over %d fields", MAX_FIELDS);
+  int32_t state;
+  CHL_TRY(parse_state(&state, reader, fields[0]));
+  if (reader->num_lines == 1) reader->builder.start = state;
+  if (count > 2) return parse_arc(reader, state, fields, count);
+  final_line final = {state, CHL_WEIGHT_ONE};
+  if (count == 2) CHL_TRY(parse_weight(&final.weight, reader, fields[1]));
+  return chl_vec_push(&reader->finals, final);
+}
+
+static chl_status add_states(text_reader *reader) {
+  if (reader->num_lines == 0) return CHL_OK;
+  const size_t limit = CHL_MIN(FREE_STATES + STATES_PER_LINE * reader->num_lines, INT32_MAX);
+  if ((size_t)reader->max_state >= limit) {
+    return chl_fail(CHL_FORMAT, "state %d is too high a number for a graph of %zu lines",
+                    reader->max_state, reader->num_lines);
+  }
+  chl_builder_ensure_states(&reader->builder, reader->max_state + 1);
+  for (size_t i = 0; i < reader->finals.size; i++) {
+    const final_line *final = &reader->finals.data[i];
+    chl_builder_set_final(&reader->builder, final->state, final->weight);
+  }
+  return CHL_OK;
+}
+
+static chl_status read_lines(chl_fst *fst, text_reader *reader, chl_input *in) {
+  field fields[MAX_FIELDS];
+  chl_status status = chl_input_read_line(&reader->line, in);
+  CHL_TRY(status == CHL_END ? chl_input_ended(in) : status);
+  if (split_line(fields, &reader->line) > 0) {
+    return chl_fail(CHL_FORMAT, "expected a graph in text, which begins on a new line");
+  }
+  while ((status = chl_input_read_line(&reader->line, in)) == CHL_OK) {
+    const int count = split_line(fields, &reader->line);
+    if (count == 0) break;
+    reader->num_lines++;
+    CHL_TRY(
+        chl_context(parse_line(reader, fields, count), "line %zu of the graph", reader->num_lines));
+  }
+  if (chl_failed(status)) return status;
+  CHL_TRY(add_states(reader));
+  return chl_builder_finish(fst, &reader->builder);
+}
+
+chl_status chl_read_fst_text(chl_fst *fst, chl_input *in, chl_fst_kind kind) {
+  chl_fst_clear(fst);
+  text_reader reader = {.builder.kind = kind};
+  const chl_status status = read_lines(fst, &reader, in);
+  chl_builder_clear(&reader.builder);
+  chl_vec_clear(&reader.line);
+  chl_vec_clear(&reader.finals);
+  return status;
+}
