@@ -114,7 +114,7 @@ static void write_graph(chl_output *out, const chl_fst *fst) {
   if (out->binary) {
     chl_write_fst_compact_acceptor(out, fst);
   } else {
-    chl_write_fst_text(out, fst);
+    chl_write_fst(out, fst);
   }
 }
 
