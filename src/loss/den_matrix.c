@@ -28,7 +28,7 @@ static int compare_arcs(const void *left, const void *right) {
 }
 
 // Sorts the arcs and adds up parallel ones. Returns how many are left.
-static size_t canonicalize(chl_den_arc *arcs, size_t count) {
+static size_t sort_and_sum(chl_den_arc *arcs, size_t count) {
   if (count > 1) qsort(arcs, count, sizeof *arcs, compare_arcs);
   size_t kept = 0;
   for (size_t a = 0; a < count; a++) {
@@ -52,7 +52,7 @@ static chl_status merge_states(scratch *work, const chl_den_graph *graph) {
   for (int32_t state = 0; state < graph->num_states; state++) {
     const size_t begin = graph->arc_begin[state];
     CHL_TRY(chl_vec_assign(&work->arcs, graph->arcs + begin, graph->arc_begin[state + 1] - begin));
-    const size_t size = canonicalize(work->arcs.data, work->arcs.size) * sizeof(chl_den_arc);
+    const size_t size = sort_and_sum(work->arcs.data, work->arcs.size) * sizeof(chl_den_arc);
     CHL_TRY(chl_intern_add(&merged_state[state], &work->arc_lists, work->arcs.data, size));
     merged->initial[merged_state[state]] += graph->initial[state];
   }
@@ -65,7 +65,7 @@ static chl_status merge_states(scratch *work, const chl_den_graph *graph) {
     for (size_t a = 0; a < count; a++) {
       arcs[a] = (chl_den_arc){merged_state[list[a].next], list[a].pdf, list[a].prob};
     }
-    merged->arc_begin[state + 1] = merged->arc_begin[state] + canonicalize(arcs, count);
+    merged->arc_begin[state + 1] = merged->arc_begin[state] + sort_and_sum(arcs, count);
   }
   return CHL_OK;
 }
