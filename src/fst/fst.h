@@ -45,6 +45,11 @@ static inline bool chl_fst_is_final(const chl_fst *fst, int32_t state) {
   return !chl_weight_is_zero(fst->final[state]);
 }
 
+// What messages call it.
+static inline const char *chl_fst_noun(const chl_fst *fst) {
+  return fst->kind == CHL_FST_TROPICAL ? "graph" : "lattice";
+}
+
 // Replaces `fst` with uninitialised arrays, for code that knows the sizes and fills them in order.
 CHL_MUST_USE chl_status chl_fst_allocate(chl_fst *fst, chl_fst_kind kind, int32_t num_states,
                                          size_t num_arcs);

@@ -85,9 +85,7 @@ chl_status chl_fst_depth_first_order(chl_ints *order, bool *acyclic, const chl_f
 chl_status chl_fst_top_order(chl_ints *order, const chl_fst *fst) {
   bool acyclic;
   CHL_TRY(chl_fst_depth_first_order(order, &acyclic, fst));
-  if (acyclic) return CHL_OK;
-  return chl_fail(CHL_INVALID, "the %s has a cycle",
-                  fst->kind == CHL_FST_TROPICAL ? "graph" : "lattice");
+  return acyclic ? CHL_OK : chl_fail(CHL_INVALID, "the %s has a cycle", chl_fst_noun(fst));
 }
 
 chl_status chl_fst_sort_states(chl_fst *fst, const int32_t *order) {

@@ -1,0 +1,171 @@
+// For each state that stays, this finds the best epsilon path to every state in its closure, and
+// puts it before that state's other arcs and final weight.
+#include "fst/epsilon.h"
+
+#include <stdlib.h>
+
+#include "fst/builder.h"
+#include "fst/connect.h"
+#include "fst/suffix.h"
+
+typedef struct {
+  int32_t source;  // 1 + the state whose closure last held this one.
+  int32_t hops;    // Arcs on the best path so far.
+  bool queued;
+  chl_weight best;  // From the source.
+} closure_entry;
+
+typedef struct {
+  const chl_fst *fst;
+  chl_builder builder;  // Its strings begin as a copy of the graph's.
+  chl_arena arena;
+  closure_entry *entries;
+  bool *stays;
+  int32_t *queue;  // A ring with a place for each state.
+  size_t queue_first, queue_size;
+  chl_ints closure;
+  CHL_VEC(chl_arc) arcs;
+} epsilon_remover;
+
+static bool is_epsilon(const chl_arc *arc) {
+  return arc->ilabel == CHL_EPSILON && arc->olabel == CHL_EPSILON;
+}
+
+static bool nearly_equal(float a, float b) {
+  return fabsf(a - b) <= CHL_CYCLE_SLACK * fmaxf(1, fabsf(a));
+}
+
+// Gains that rounding could explain do not count, or a cycle of no cost might never settle.
+static bool improves(chl_weight offered, chl_weight known, const chl_strings *strings) {
+  if (nearly_equal(offered.graph, known.graph) && nearly_equal(offered.acoustic, known.acoustic)) {
+    offered.graph = known.graph;
+    offered.acoustic = known.acoustic;
+  }
+  return chl_weight_compare(offered, known, strings) < 0;
+}
+
+static chl_status reach(epsilon_remover *work, int32_t source, int32_t state, chl_weight weight,
+                        int32_t hops) {
+  closure_entry *entry = &work->entries[state];
+  if (entry->source != source + 1) {
+    entry->source = source + 1;
+    CHL_TRY(chl_vec_push(&work->closure, state));
+  } else if (!improves(weight, entry->best, &work->builder.strings)) {
+    return CHL_OK;
+  }
+  if ((size_t)hops >= work->closure.size) {
+    return chl_fail(CHL_INVALID, "the %s has a cycle of negative cost", chl_fst_noun(work->fst));
+  }
+  entry->best = weight;
+  entry->hops = hops;
+  if (!entry->queued) {
+    entry->queued = true;
+    work->queue[(work->queue_first + work->queue_size++) % (size_t)work->fst->num_states] = state;
+  }
+  return CHL_OK;
+}
+
+// Bellman-Ford with a queue.
+static chl_status find_closure(epsilon_remover *work, int32_t source) {
+  const chl_fst *fst = work->fst;
+  work->closure.size = 0;
+  CHL_TRY(reach(work, source, source, CHL_WEIGHT_ONE, 0));
+  while (work->queue_size > 0) {
+    const int32_t s = work->queue[work->queue_first];
+    if (++work->queue_first == (size_t)fst->num_states) work->queue_first = 0;
+    work->queue_size--;
+    closure_entry *entry = &work->entries[s];
+    entry->queued = false;
+    for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
+      if (!is_epsilon(arc) || chl_weight_is_zero(arc->weight)) continue;
+      chl_weight weight;
+      CHL_TRY(chl_weight_times(&weight, &work->builder.strings, entry->best, arc->weight));
+      CHL_TRY(reach(work, source, arc->next, weight, entry->hops + 1));
+    }
+  }
+  return CHL_OK;
+}
+
+// Collects in `arcs` and `final` what the closure offers.
+static chl_status gather(chl_weight *final, epsilon_remover *work) {
+  const chl_fst *fst = work->fst;
+  chl_strings *strings = &work->builder.strings;
+  work->arcs.size = 0;
+  for (size_t i = 0; i < work->closure.size; i++) {
+    const int32_t s = work->closure.data[i];
+    const chl_weight before = work->entries[s].best;
+    chl_weight ending;
+    CHL_TRY(chl_weight_times(&ending, strings, before, fst->final[s]));
+    if (chl_weight_compare(ending, *final, strings) < 0) *final = ending;
+    for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
+      if (is_epsilon(arc)) continue;
+      chl_arc joined = *arc;
+      CHL_TRY(chl_weight_times(&joined.weight, strings, before, arc->weight));
+      CHL_TRY(chl_vec_push(&work->arcs, joined));
+    }
+  }
+  return CHL_OK;
+}
+
+static int compare_transitions(const void *first, const void *second) {
+  const chl_arc *a = first, *b = second;
+  if (a->ilabel != b->ilabel) return a->ilabel < b->ilabel ? -1 : 1;
+  if (a->olabel != b->olabel) return a->olabel < b->olabel ? -1 : 1;
+  return (a->next > b->next) - (a->next < b->next);
+}
+
+static void add_best_arcs(epsilon_remover *work, int32_t source) {
+  chl_arc *arcs = work->arcs.data;
+  const size_t count = work->arcs.size;
+  if (count > 1) qsort(arcs, count, sizeof *arcs, compare_transitions);
+  for (size_t i = 0; i < count;) {
+    chl_arc best = arcs[i];
+    for (i++; i < count && compare_transitions(&arcs[i], &best) == 0; i++) {
+      if (chl_weight_compare(arcs[i].weight, best.weight, &work->builder.strings) < 0) {
+        best = arcs[i];
+      }
+    }
+    chl_builder_add_arc(&work->builder, source, best);
+  }
+}
+
+static chl_status remove_epsilons(chl_fst *out, epsilon_remover *work) {
+  const chl_fst *fst = work->fst;
+  work->entries = chl_arena_array(&work->arena, closure_entry, (size_t)fst->num_states);
+  work->stays = chl_arena_array(&work->arena, bool, (size_t)fst->num_states);
+  work->queue = chl_arena_array(&work->arena, int32_t, (size_t)fst->num_states);
+  CHL_TRY(work->arena.status);
+  CHL_TRY(chl_strings_copy(&work->builder.strings, &fst->strings));
+  chl_builder_ensure_states(&work->builder, fst->num_states);
+
+  work->stays[fst->start] = true;
+  for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
+    work->stays[fst->arcs[i].next] |= !is_epsilon(&fst->arcs[i]);
+  }
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    if (!work->stays[s]) continue;
+    chl_weight final = CHL_WEIGHT_ZERO;
+    CHL_TRY(find_closure(work, s));
+    CHL_TRY(gather(&final, work));
+    chl_builder_set_final(&work->builder, s, final);
+    add_best_arcs(work, s);
+    CHL_TRY(work->builder.status);
+  }
+  CHL_TRY(chl_builder_finish(out, &work->builder));
+  return chl_fst_connect(out);
+}
+
+chl_status chl_fst_remove_epsilons(chl_fst *fst) {
+  CHL_TRY(chl_fst_connect(fst));
+  if (chl_fst_is_empty(fst)) return CHL_OK;
+  epsilon_remover work = {.fst = fst, .builder = {.kind = fst->kind, .start = fst->start}};
+  chl_fst result = {0};
+  const chl_status status = remove_epsilons(&result, &work);
+  if (status == CHL_OK) chl_fst_move(fst, &result);
+  chl_fst_clear(&result);
+  chl_builder_clear(&work.builder);
+  chl_arena_clear(&work.arena);
+  chl_vec_clear(&work.closure);
+  chl_vec_clear(&work.arcs);
+  return status;
+}
