@@ -18,10 +18,31 @@ typedef struct {
   chl_status (*select)(void *object, const char *range);
 } chl_codec;
 
+// Runs the codec on what comes next. A failure says what else the bytes look like, if anything.
+CHL_MUST_USE chl_status chl_read_object(void *object, const chl_codec *codec, chl_input *in);
+
+// Puts the input's name and position before the message of a failure. `key` may be NULL.
+CHL_MUST_USE chl_status chl_locate_failure(chl_status status, const chl_input *in, const char *key);
+
 // Failures name the file.
 CHL_MUST_USE chl_status chl_read_file(void *object, const chl_codec *codec, const char *rxfilename,
                                       uint32_t flags);
 CHL_MUST_USE chl_status chl_write_file(const char *wxfilename, const chl_codec *codec,
                                        const void *object, bool binary, uint32_t flags);
+
+// Reads objects by location: an rxfilename with an optional range, such as "a.ark:17[0:9]". The
+// last file stays open for the next call. A zeroed fetcher is ready.
+typedef struct {
+  uint32_t flags;
+  chl_input in;
+  chl_chars name;
+} chl_fetcher;
+
+CHL_MUST_USE chl_status chl_fetch(void *object, chl_fetcher *fetcher, const chl_codec *codec,
+                                  const char *location);
+void chl_fetcher_clear(chl_fetcher *fetcher);
+
+// The length of a location without its range.
+size_t chl_location_length(const char *location);
 
 #endif

@@ -27,6 +27,20 @@ void chl_input_open_memory(chl_input *in, const void *bytes, size_t size);
 // Closes the input and returns `status` if that is a failure, keeping its message; otherwise any
 // failure of the source or its command.
 CHL_MUST_USE chl_status chl_input_close(chl_input *in, chl_status status);
+// Closes the input without asking whether its source failed. Leaves the error message alone.
+void chl_input_abandon(chl_input *in);
+
+// For messages: the path, the command, "standard input" or "memory".
+const char *chl_input_name(const chl_input *in);
+
+// The line, from 1, of the last byte consumed; 0 if that is unknown, as after binary data or a
+// seek.
+uint64_t chl_input_line(const chl_input *in);
+
+// Whether seeking is possible and cheap: memory, or a regular file that is not gzipped.
+bool chl_input_is_seekable(chl_input *in);
+// Moves to an offset in the stream. A gzipped file is read up to there; a pipe cannot go back.
+CHL_MUST_USE chl_status chl_input_seek(chl_input *in, uint64_t offset);
 
 // Tries to buffer `size` bytes, at most CHL_INPUT_WINDOW, and returns how many are buffered: fewer
 // only at the end of the stream.

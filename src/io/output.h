@@ -17,12 +17,19 @@ typedef struct {
   struct chl_output_sink *sink;
 } chl_output;
 
-// `flags` is 0 or CHL_ALLOW_COMMANDS.
+// `flags` is 0 or CHL_ALLOW_COMMANDS. A file that is open as an input is refused. A file keeps its
+// old contents until bytes are written out, or it is closed without a failure.
 CHL_MUST_USE chl_status chl_output_open(chl_output *out, const char *wxfilename, uint32_t flags);
 
 // Ends a record, writing the buffer out if it has grown large. Returns the output's status.
 CHL_MUST_USE chl_status chl_output_commit(chl_output *out);
 CHL_MUST_USE chl_status chl_output_flush(chl_output *out);
+
+// Takes back what was written since `offset`, none of which may have been committed.
+void chl_output_retract(chl_output *out, uint64_t offset);
+
+// For messages: the path, the command, "standard output" or "memory".
+const char *chl_output_name(const chl_output *out);
 
 // Closes the output and frees its buffer. If `status` is a failure, drops what was not committed
 // and returns it, keeping its message; otherwise returns any failure of the output or its command.

@@ -7,6 +7,7 @@
 #define CHL_IO_TABLE_H
 
 #include "io/codec.h"
+#include "io/names.h"
 
 // Sequential access.
 typedef struct chl_reader chl_reader;
@@ -16,6 +17,9 @@ CHL_MUST_USE chl_status chl_reader_open(chl_reader **out, const char *rspecifier
 // Reads the next record into the caller's object, or returns CHL_END. Lends the key until the next
 // call.
 CHL_MUST_USE chl_status chl_reader_next(const char **key, void *object, chl_reader *reader);
+// Where the last record's object lies, as an scp line would put it ("file:offset") and as chl_fetch
+// takes it. Lent until the next call; NULL if the archive is a pipe or standard input.
+const char *chl_reader_location(chl_reader *reader);
 CHL_MUST_USE chl_status chl_reader_close(chl_reader *reader, chl_status status);
 
 // Random access.
@@ -35,8 +39,5 @@ CHL_MUST_USE chl_status chl_writer_open(chl_writer **out, const char *wspecifier
 // Writes the whole record or none of it.
 CHL_MUST_USE chl_status chl_writer_put(chl_writer *writer, const char *key, const void *object);
 CHL_MUST_USE chl_status chl_writer_close(chl_writer *writer, chl_status status);
-
-// Whether `text` is a specifier, for arguments that may also be plain file names.
-bool chl_is_specifier(const char *text);
 
 #endif

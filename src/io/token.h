@@ -22,6 +22,8 @@ void chl_write_token(chl_output *out, const char *token);
 
 CHL_MUST_USE chl_status chl_read_bool(bool *out, chl_input *in);
 CHL_MUST_USE chl_status chl_read_int32(int32_t *out, chl_input *in);
+// An int32 that must not be negative.
+CHL_MUST_USE chl_status chl_read_count(int32_t *out, chl_input *in);
 // These two take either width.
 CHL_MUST_USE chl_status chl_read_float(float *out, chl_input *in);
 CHL_MUST_USE chl_status chl_read_double(double *out, chl_input *in);

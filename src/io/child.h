@@ -1,0 +1,26 @@
+// Shell commands at the other end of a pipe.
+#ifndef CHL_IO_CHILD_H
+#define CHL_IO_CHILD_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+// A zeroed child is not running.
+typedef struct {
+  pid_t pid, parent;
+} chl_child;
+
+// Runs `command` with its descriptor `child_fd` (0 or 1) joined to `*fd`, which the caller closes.
+CHL_MUST_USE chl_status chl_child_start(chl_child *child, int *fd, const char *command,
+                                        int child_fd);
+
+// False in a forked copy of the process that started it, which must leave it alone.
+bool chl_child_is_ours(const chl_child *child);
+
+// Waits for the command, and keeps any end but exit status 0 in `failure`. If that is NULL, the
+// calling thread's error message is left alone.
+void chl_child_wait(chl_child *child, chl_failure *failure);
+
+#endif

@@ -1,0 +1,85 @@
+#include "io/claim.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static chl_claim *inputs, *outputs;
+
+static void take_mutex(void) { pthread_mutex_lock(&mutex); }
+static void unlock(void) { pthread_mutex_unlock(&mutex); }
+static void guard_forks(void) { pthread_atfork(take_mutex, unlock, unlock); }
+
+static void lock(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, guard_forks);
+  take_mutex();
+}
+
+static chl_claim *find(chl_claim *list, const struct stat *file) {
+  for (chl_claim *claim = list; claim != NULL; claim = claim->next) {
+    for (size_t i = 0; i < claim->files.size; i++) {
+      const chl_file_id id = claim->files.data[i];
+      if (id.device == file->st_dev && id.inode == file->st_ino) return claim;
+    }
+  }
+  return NULL;
+}
+
+static chl_status add(chl_claim **list, chl_claim *claim, const struct stat *file) {
+  CHL_TRY(chl_vec_push(&claim->files, (chl_file_id){file->st_dev, file->st_ino}));
+  if (claim->link != NULL) return CHL_OK;
+  claim->next = *list;
+  claim->link = list;
+  if (*list != NULL) (*list)->link = &claim->next;
+  *list = claim;
+  return CHL_OK;
+}
+
+static chl_status refuse(void) {
+  return chl_fail(CHL_INVALID, "it is both an input and an output; write to another file");
+}
+
+chl_status chl_claim_input(chl_claim *claim, const struct stat *file) {
+  if (!S_ISREG(file->st_mode)) return CHL_OK;
+  lock();
+  chl_claim *output = find(outputs, file);
+  const bool contested = output != NULL && output->intact;
+  if (contested) output->contested = true;
+  const chl_status status = contested ? refuse() : add(&inputs, claim, file);
+  unlock();
+  return status;
+}
+
+static chl_status add_output(chl_claim *claim, const struct stat *file) {
+  if (find(inputs, file) != NULL) return refuse();
+  if (find(outputs, file) != NULL) return chl_fail(CHL_INVALID, "it is already open as an output");
+  claim->intact = true;
+  return add(&outputs, claim, file);
+}
+
+chl_status chl_claim_output(chl_claim *claim, const struct stat *file) {
+  if (!S_ISREG(file->st_mode)) return CHL_OK;
+  lock();
+  const chl_status status = add_output(claim, file);
+  unlock();
+  return status;
+}
+
+chl_status chl_claim_overwrite(chl_claim *claim) {
+  lock();
+  const bool contested = claim->contested;
+  claim->intact = contested;
+  unlock();
+  return contested ? refuse() : CHL_OK;
+}
+
+void chl_claim_clear(chl_claim *claim) {
+  if (claim->files.size > 0) {
+    lock();
+    *claim->link = claim->next;
+    if (claim->next != NULL) claim->next->link = claim->link;
+    unlock();
+  }
+  chl_vec_clear(&claim->files);
+  *claim = (chl_claim){0};
+}

@@ -1,0 +1,35 @@
+// The regular files that this process is reading and writing, so that no output destroys an input.
+//
+// Either may be opened first. An output is therefore emptied only when its first bytes are written,
+// and until then an attempt to read it fails both the reader and the output.
+#ifndef CHL_IO_CLAIM_H
+#define CHL_IO_CLAIM_H
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "base/vec.h"
+
+typedef struct {
+  dev_t device;
+  ino_t inode;
+} chl_file_id;
+
+// A zeroed claim holds nothing. One that holds files must not move.
+typedef struct chl_claim {
+  CHL_VEC(chl_file_id) files;
+  bool intact;     // An output that still has its old contents.
+  bool contested;  // An intact output that a reader asked for.
+  struct chl_claim *next, **link;
+} chl_claim;
+
+// These ignore devices and pipes. A claim holds any number of inputs, or one output.
+CHL_MUST_USE chl_status chl_claim_input(chl_claim *claim, const struct stat *file);
+CHL_MUST_USE chl_status chl_claim_output(chl_claim *claim, const struct stat *file);
+
+// To be called before an output's old contents are dropped.
+CHL_MUST_USE chl_status chl_claim_overwrite(chl_claim *claim);
+
+void chl_claim_clear(chl_claim *claim);
+
+#endif

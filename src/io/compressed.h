@@ -1,0 +1,62 @@
+// Kaldi's lossy compressed matrices, kept as the bytes that are stored. Compression and
+// decompression give the same bits as Kaldi's.
+#ifndef CHL_IO_COMPRESSED_H
+#define CHL_IO_COMPRESSED_H
+
+#include "io/matrix.h"
+
+typedef enum {
+  CHL_FORM_COLUMNS,    // "CM": four 16-bit quantiles for each column, then each column's bytes.
+  CHL_FORM_TWO_BYTES,  // "CM2": row after row, in equal steps over the range.
+  CHL_FORM_ONE_BYTE,   // "CM3": likewise.
+} chl_compressed_form;
+
+// The values of Kaldi's --compression-method.
+typedef enum {
+  CHL_COMPRESS_AUTOMATIC = 1,  // Features for more than 8 rows, else two bytes.
+  CHL_COMPRESS_FEATURES = 2,
+  CHL_COMPRESS_TWO_BYTES = 3,
+  CHL_COMPRESS_INT16 = 4,  // Over [-32768, 32767].
+  CHL_COMPRESS_ONE_BYTE = 5,
+  CHL_COMPRESS_UINT8 = 6,  // Over [0, 255].
+  CHL_COMPRESS_UNIT = 7,   // One byte over [0, 1].
+} chl_compression;
+
+typedef struct {
+  chl_compressed_form form;
+  int32_t rows, cols;
+  float min, range;
+  chl_bytes bytes;
+} chl_compressed;
+
+enum { CHL_QUANTILES = 4, CHL_COLUMN_HEADER_SIZE = CHL_QUANTILES * sizeof(uint16_t) };
+
+// Sets the form and shape, and leaves the bytes uninitialised.
+CHL_MUST_USE chl_status chl_compressed_resize(chl_compressed *matrix, chl_compressed_form form,
+                                              int32_t rows, int32_t cols);
+CHL_MUST_USE chl_status chl_compressed_copy(chl_compressed *out, const chl_compressed *matrix);
+void chl_compressed_clear(chl_compressed *matrix);
+
+// Fails with CHL_INVALID on a NaN or an infinity.
+CHL_MUST_USE chl_status chl_compress(chl_compressed *out, const chl_matrix *matrix,
+                                     chl_compression method);
+
+CHL_MUST_USE chl_status chl_decompress(chl_matrix *out, const chl_compressed *matrix);
+// Writes row r at `out + r * stride`.
+void chl_decompress_to(float *out, size_t stride, const chl_compressed *matrix);
+
+// The values that a column's bytes 0, 64, 192 and 255 stand for.
+void chl_column_quantiles(float out[CHL_QUANTILES], const chl_compressed *matrix, int32_t col);
+
+// Copies a block without recompressing it. Rows beyond either end repeat the nearest; the columns
+// must exist. As in Kaldi, fewer than 8 rows of the column form are recompressed to two bytes.
+CHL_MUST_USE chl_status chl_compressed_extract(chl_compressed *out, const chl_compressed *matrix,
+                                               chl_block block);
+
+// Inside an object. Reading compresses what is not compressed; text is written decompressed.
+CHL_MUST_USE chl_status chl_read_compressed(chl_compressed *matrix, chl_input *in);
+void chl_write_compressed(chl_output *out, const chl_compressed *matrix);
+
+extern const chl_codec chl_compressed_codec;  // chl_compressed
+
+#endif

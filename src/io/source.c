@@ -1,0 +1,112 @@
+#include "io/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+static chl_status open_descriptor(chl_source *source) {
+  const bool is_file = source->kind == CHL_NAME_FILE;
+  source->fd = is_file ? open(source->name, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+  struct stat file;
+  if (source->fd < 0 || fstat(source->fd, &file) != 0) {
+    return chl_fail(CHL_IO, "%s", strerror(errno));
+  }
+  if (S_ISDIR(file.st_mode)) return chl_fail(CHL_IO, "%s", strerror(EISDIR));
+  source->is_regular = is_file && S_ISREG(file.st_mode);
+  source->size = (uint64_t)file.st_size;
+  return chl_claim_input(&source->claim, &file);
+}
+
+static chl_status open_command(chl_source *source, size_t length) {
+  source->name[length] = '\0';
+  const chl_status status =
+      chl_child_start(&source->child, &source->fd, source->name, STDOUT_FILENO);
+  source->name[length] = '|';
+  return status;
+}
+
+chl_status chl_source_open(chl_source *source, const chl_name *name) {
+  static const char standard[] = "standard input";
+  const bool is_command = name->kind == CHL_NAME_COMMAND;
+  source->fd = -1;
+  source->kind = name->kind;
+  source->name = name->kind == CHL_NAME_STANDARD
+                     ? chl_copy_text(standard, sizeof standard - 1)
+                     : chl_copy_text(name->text, name->length + is_command);
+  if (source->name == NULL) return CHL_NOMEM;
+  if (is_command) return open_command(source, name->length);
+  return chl_context(open_descriptor(source), "cannot read %s", source->name);
+}
+
+static chl_status read_raw(size_t *got, void *context, uint8_t *bytes, size_t size) {
+  chl_source *source = context;
+  ssize_t count;
+  do {
+    count = source->is_regular ? pread(source->fd, bytes, size, (off_t)source->position)
+                               : read(source->fd, bytes, size);
+  } while (count < 0 && errno == EINTR);
+  if (count < 0) return chl_fail(CHL_IO, "cannot read: %s", strerror(errno));
+  *got = (size_t)count;
+  source->position += *got;
+  if (count > 0) return CHL_OK;
+  // A command that failed is the cause of whatever is missing, so learn of it now.
+  chl_child_wait(&source->child, &source->failure);
+  return source->failure.status;
+}
+
+static chl_status read_decompressed(size_t *got, chl_source *source, uint8_t *bytes, size_t size) {
+  if (!source->started) {
+    source->started = true;
+    CHL_TRY(read_raw(got, source, bytes, CHL_MIN(size, (size_t)CHL_GZIP_CHUNK)));
+    if (!chl_is_gzip(bytes, *got)) return CHL_OK;
+    CHL_TRY(chl_gzip_new(&source->gzip, bytes, *got, read_raw, source));
+  }
+  if (source->gzip != NULL) return chl_gzip_read(got, source->gzip, bytes, size);
+  return read_raw(got, source, bytes, size);
+}
+
+size_t chl_source_read(chl_source *source, uint8_t *bytes, size_t size) {
+  if (source->ended) return 0;
+  size_t got = 0;
+  chl_failure_keep(&source->failure, read_decompressed(&got, source, bytes, size));
+  source->ended = got == 0 || source->failure.status != CHL_OK;
+  return source->ended ? 0 : got;
+}
+
+bool chl_source_reaches(chl_source *source, uint64_t size) {
+  struct stat file;
+  if (size > source->size && fstat(source->fd, &file) == 0) source->size = (uint64_t)file.st_size;
+  return size <= source->size;
+}
+
+void chl_source_seek(chl_source *source, uint64_t position) {
+  if (source->gzip != NULL) {
+    chl_gzip_free(source->gzip);
+    source->gzip = NULL;
+    source->started = false;
+  }
+  source->position = position;
+  source->ended = source->failure.status != CHL_OK;
+}
+
+// A reader that has its object has often not yet seen the end of the stream, and with it the
+// command's status or gzip's checksum, so read on a little. A command with more than that to give
+// is cut off, and how it takes that (SIGPIPE, or an exit status) says nothing of the bytes used.
+void chl_source_finish(chl_source *source) {
+  enum { LOOK_AHEAD = 1 << 16 };
+  if (!chl_child_is_ours(&source->child) && (source->gzip == NULL || !source->is_regular)) return;
+  uint8_t rest[4096];
+  for (size_t total = 0; !source->ended && total < LOOK_AHEAD;) {
+    total += chl_source_read(source, rest, sizeof rest);
+  }
+}
+
+void chl_source_close(chl_source *source) {
+  if (source->fd >= 0 && source->kind != CHL_NAME_STANDARD) close(source->fd);
+  chl_child_wait(&source->child, NULL);
+  chl_claim_clear(&source->claim);
+  chl_gzip_free(source->gzip);
+  chl_free(source->name);
+}

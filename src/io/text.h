@@ -1,0 +1,54 @@
+// Scanning text in an input, whatever the locale.
+#ifndef CHL_IO_TEXT_H
+#define CHL_IO_TEXT_H
+
+#include "io/input.h"
+
+enum { CHL_MAX_WORD = 16384, CHL_QUOTE_SIZE = 176 };
+
+static inline bool chl_is_space(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+static inline bool chl_is_digit(int c) { return c >= '0' && c <= '9'; }
+
+// Borrowed text, with no terminator.
+typedef struct {
+  const char *text;
+  size_t length;
+} chl_word;
+
+static inline bool chl_word_is(chl_word word, const char *text) {
+  return strlen(text) == word.length && memcmp(word.text, text, word.length) == 0;
+}
+
+// Skips white space and returns the next byte, unconsumed.
+static inline int chl_skip_space(chl_input *in) {
+  int c;
+  while (chl_is_space(c = chl_input_peek(in))) in->next++;
+  return c;
+}
+
+// The same, but stops at a newline.
+static inline int chl_skip_blanks(chl_input *in) {
+  int c;
+  while (chl_is_space(c = chl_input_peek(in)) && c != '\n') in->next++;
+  return c;
+}
+
+// Consumes a UTF-8 byte-order mark if one comes next, and refuses one of UTF-16.
+CHL_MUST_USE chl_status chl_skip_byte_order_mark(chl_input *in);
+
+// Lends the bytes before the next white space, unconsumed, until the input is next used. The word
+// is cut at CHL_MAX_WORD bytes.
+chl_word chl_peek_word(chl_input *in);
+
+// Numbers as text, after any white space. What follows, such as "]" or ";", is left.
+CHL_MUST_USE chl_status chl_scan_int32(int32_t *out, chl_input *in);
+CHL_MUST_USE chl_status chl_scan_float(float *out, chl_input *in);
+CHL_MUST_USE chl_status chl_scan_double(double *out, chl_input *in);
+
+// The start of `word` in quotation marks, with unprintable bytes escaped. Returns `out`.
+const char *chl_quote(char out[CHL_QUOTE_SIZE], chl_word word);
+
+// Fails with "expected `wanted`, found ..." and whatever comes next.
+CHL_MUST_USE chl_status chl_unexpected(chl_input *in, const char *wanted);
+
+#endif
