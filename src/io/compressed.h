@@ -31,6 +31,12 @@ typedef struct {
 
 enum { CHL_QUANTILES = 4, CHL_COLUMN_HEADER_SIZE = CHL_QUANTILES * sizeof(uint16_t) };
 
+// In the column form.
+static inline uint8_t *chl_column_bytes(const chl_compressed *matrix, int32_t col) {
+  return matrix->bytes.data + (size_t)matrix->cols * CHL_COLUMN_HEADER_SIZE +
+         (size_t)col * (size_t)matrix->rows;
+}
+
 // Sets the form and shape, and leaves the bytes uninitialised.
 CHL_MUST_USE chl_status chl_compressed_resize(chl_compressed *matrix, chl_compressed_form form,
                                               int32_t rows, int32_t cols);
@@ -45,11 +51,8 @@ CHL_MUST_USE chl_status chl_decompress(chl_matrix *out, const chl_compressed *ma
 // Writes row r at `out + r * stride`.
 void chl_decompress_to(float *out, size_t stride, const chl_compressed *matrix);
 
-// The values that a column's bytes 0, 64, 192 and 255 stand for.
-void chl_column_quantiles(float out[CHL_QUANTILES], const chl_compressed *matrix, int32_t col);
-
-// Copies a block without recompressing it. Rows beyond either end repeat the nearest; the columns
-// must exist. As in Kaldi, fewer than 8 rows of the column form are recompressed to two bytes.
+// Copies a block without recompressing it. As in Kaldi, fewer than 8 rows of the column form are
+// recompressed to two bytes.
 CHL_MUST_USE chl_status chl_compressed_extract(chl_compressed *out, const chl_compressed *matrix,
                                                chl_block block);
 

@@ -5,6 +5,20 @@
 #include "base/macros.h"
 #include "base/number.h"
 
+chl_status chl_word_copy(chl_chars *out, chl_word word) {
+  CHL_TRY(chl_vec_reserve(out, word.length + 1));
+  memcpy(out->data, word.text, word.length);
+  out->data[word.length] = '\0';
+  out->size = word.length;
+  return CHL_OK;
+}
+
+chl_status chl_expect_char(chl_input *in, char wanted) {
+  if (chl_skip_space(in) != wanted) return chl_unexpected(in, (char[]){'"', wanted, '"', '\0'});
+  in->next++;
+  return CHL_OK;
+}
+
 chl_status chl_skip_byte_order_mark(chl_input *in) {
   const int first = chl_input_peek(in);
   if (first < 0xef || chl_input_fill(in, 3) < 3) return CHL_OK;

@@ -19,6 +19,9 @@ static inline bool chl_word_is(chl_word word, const char *text) {
   return strlen(text) == word.length && memcmp(word.text, text, word.length) == 0;
 }
 
+// Replaces `out` with the word and a zero that `out->size` does not count.
+CHL_MUST_USE chl_status chl_word_copy(chl_chars *out, chl_word word);
+
 // Skips white space and returns the next byte, unconsumed.
 static inline int chl_skip_space(chl_input *in) {
   int c;
@@ -32,6 +35,16 @@ static inline int chl_skip_blanks(chl_input *in) {
   while (chl_is_space(c = chl_input_peek(in)) && c != '\n') in->next++;
   return c;
 }
+
+// Consumes blanks, and the newline if that is what follows. The end of the input counts as one.
+static inline bool chl_accept_line_end(chl_input *in) {
+  const int c = chl_skip_blanks(in);
+  if (c == '\n') in->next++;
+  return c == '\n' || c == CHL_INPUT_EOF;
+}
+
+// Consumes white space, then `wanted`.
+CHL_MUST_USE chl_status chl_expect_char(chl_input *in, char wanted);
 
 // Consumes a UTF-8 byte-order mark if one comes next, and refuses one of UTF-16.
 CHL_MUST_USE chl_status chl_skip_byte_order_mark(chl_input *in);

@@ -22,10 +22,7 @@ chl_status chl_read_token(chl_chars *token, chl_input *in) {
   chl_skip_space(in);
   const chl_word word = chl_peek_word(in);
   if (word.length == 0 || word.length == CHL_MAX_WORD) return chl_unexpected(in, "a token");
-  CHL_TRY(chl_vec_reserve(token, word.length + 1));
-  memcpy(token->data, word.text, word.length);
-  token->data[word.length] = '\0';
-  token->size = word.length;
+  CHL_TRY(chl_word_copy(token, word));
   in->next += word.length;
   return chl_input_get(in) == CHL_INPUT_EOF && in->binary ? chl_input_ended(in) : CHL_OK;
 }
@@ -142,8 +139,7 @@ chl_status chl_read_int_list(chl_ints *out, chl_input *in) {
     return chl_input_read_vec(out, in, (uint64_t)value);
   }
   out->size = 0;
-  if (chl_skip_space(in) != '[') return chl_unexpected(in, "[");
-  in->next++;
+  CHL_TRY(chl_expect_char(in, '['));
   while (chl_skip_space(in) != ']') {
     CHL_TRY(chl_scan_int32(&value, in));
     CHL_TRY(chl_vec_push(out, value));

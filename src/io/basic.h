@@ -1,0 +1,41 @@
+// Codecs for numbers, words and lists of them. In text, each record is the rest of its line.
+#ifndef CHL_IO_BASIC_H
+#define CHL_IO_BASIC_H
+
+#include "io/codec.h"
+
+// To add a list, push its values, then push `values.size` to `ends`.
+typedef struct {
+  chl_ints values;
+  chl_sizes ends;
+} chl_int_lists;
+
+static inline size_t chl_int_lists_begin(const chl_int_lists *lists, size_t list) {
+  return list == 0 ? 0 : lists->ends.data[list - 1];
+}
+
+void chl_int_lists_clear(chl_int_lists *lists);
+
+// Words, each followed by a zero.
+typedef struct {
+  chl_chars text;
+  chl_sizes starts;
+} chl_tokens;
+
+static inline const char *chl_tokens_at(const chl_tokens *tokens, size_t index) {
+  return tokens->text.data + tokens->starts.data[index];
+}
+
+CHL_MUST_USE chl_status chl_tokens_add(chl_tokens *tokens, const char *text, size_t length);
+void chl_tokens_clear(chl_tokens *tokens);
+
+extern const chl_codec chl_int32_codec;       // int32_t
+extern const chl_codec chl_float_codec;       // float
+extern const chl_codec chl_int_vector_codec;  // chl_ints: "1 2 3"
+extern const chl_codec chl_int_pairs_codec;   // chl_ints, two for each pair: "1 2 ; 3 4"
+extern const chl_codec chl_int_lists_codec;   // chl_int_lists: "1 2 ; 3 ;"
+// These two are text even in a binary table.
+extern const chl_codec chl_token_codec;   // chl_chars, with a zero that `size` does not count
+extern const chl_codec chl_tokens_codec;  // chl_tokens
+
+#endif

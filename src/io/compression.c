@@ -1,0 +1,190 @@
+// The arithmetic of compressed matrices.
+//
+// A code c of n levels stands for min + range c / (n - 1). In the column form, a column's minimum,
+// quartiles and maximum are such 16-bit codes, and its bytes run in three straight pieces between
+// them: 0 to 64, 64 to 192 and 192 to 255. Each mix of float and double below is the one that gives
+// Kaldi's bits.
+#include <math.h>
+
+#include "base/macros.h"
+#include "io/compressed.h"
+
+enum { PIECES = CHL_QUANTILES - 1, BYTE_MAX = UINT8_MAX, WORD_MAX = UINT16_MAX };
+
+static const int knots[CHL_QUANTILES] = {0, 64, 192, 255};
+
+static void read_quantiles(float out[CHL_QUANTILES], const chl_compressed *matrix, int32_t col) {
+  uint16_t codes[CHL_QUANTILES];
+  memcpy(codes, matrix->bytes.data + (size_t)col * sizeof codes, sizeof codes);
+  const float step = matrix->range * (1.0F / WORD_MAX);
+  for (int i = 0; i < CHL_QUANTILES; i++) out[i] = matrix->min + step * (float)codes[i];
+}
+
+static void decompress_column(float *out, size_t stride, const chl_compressed *matrix,
+                              int32_t col) {
+  static const double scales[PIECES] = {1 / 64.0, 1 / 128.0, 1 / 63.0};
+  float q[CHL_QUANTILES];
+  read_quantiles(q, matrix, col);
+  const float rises[PIECES] = {q[1] - q[0], q[2] - q[1], q[3] - q[2]};
+  const uint8_t *bytes = chl_column_bytes(matrix, col);
+  for (int32_t row = 0; row < matrix->rows; row++) {
+    const int piece = (bytes[row] > knots[1]) + (bytes[row] > knots[2]);
+    const float rise = rises[piece] * (float)(bytes[row] - knots[piece]);
+    out[(size_t)row * stride] = (float)(q[piece] + rise * scales[piece]);
+  }
+}
+
+static void decompress_rows(float *out, size_t stride, const chl_compressed *matrix) {
+  const bool wide = matrix->form == CHL_FORM_TWO_BYTES;
+  const float min = matrix->min,
+              step = (float)(matrix->range * (1.0 / (wide ? WORD_MAX : BYTE_MAX)));
+  const uint8_t *bytes = matrix->bytes.data;
+  for (int32_t row = 0; row < matrix->rows; row++, out += stride) {
+    for (int32_t col = 0; col < matrix->cols; col++, bytes += 1 + wide) {
+      out[col] = min + step * (float)(wide ? bytes[0] | bytes[1] << 8 : bytes[0]);
+    }
+  }
+}
+
+void chl_decompress_to(float *out, size_t stride, const chl_compressed *matrix) {
+  if (matrix->form != CHL_FORM_COLUMNS) {
+    decompress_rows(out, stride, matrix);
+    return;
+  }
+  for (int32_t col = 0; col < matrix->cols; col++)
+    decompress_column(out + col, stride, matrix, col);
+}
+
+chl_status chl_decompress(chl_matrix *out, const chl_compressed *matrix) {
+  CHL_TRY(chl_matrix_resize(out, matrix->rows, matrix->cols));
+  chl_decompress_to(out->values.data, (size_t)matrix->cols, matrix);
+  return CHL_OK;
+}
+
+static inline int encode(float value, float min, float range, int top) {
+  const float part = (value - min) / range;
+  return (int)(CHL_MAX(CHL_MIN(part, 1.0F), 0.0F) * (float)top + 0.499);
+}
+
+// The bin that holds the item of `*rank`, which becomes its rank within the bin.
+static int find_bin(const int32_t counts[BYTE_MAX + 1], int32_t *rank) {
+  int bin = 0;
+  while (*rank >= counts[bin]) *rank -= counts[bin++];
+  return bin;
+}
+
+// The code that sorting would put at `rank`: its high byte from `high_counts`, then its low byte.
+static int select_code(const uint16_t *codes, int32_t count, const int32_t *high_counts,
+                       int32_t rank) {
+  const int high = find_bin(high_counts, &rank);
+  int32_t low_counts[BYTE_MAX + 1] = {0};
+  for (int32_t i = 0; i < count; i++) low_counts[codes[i] & BYTE_MAX] += codes[i] >> 8 == high;
+  return high << 8 | find_bin(low_counts, &rank);
+}
+
+// Encoding keeps order, so the quantiles of the codes are the codes of the quantiles.
+static void choose_quantiles(uint16_t out[CHL_QUANTILES], const uint16_t *codes, int32_t rows) {
+  int32_t high_counts[BYTE_MAX + 1] = {0};
+  int found[CHL_QUANTILES] = {WORD_MAX, 0, 0, 0};
+  for (int32_t i = 0; i < rows; i++) {
+    high_counts[codes[i] >> 8]++;
+    found[0] = CHL_MIN(found[0], codes[i]);
+    found[3] = CHL_MAX(found[3], codes[i]);
+  }
+  const bool few = rows <= CHL_QUANTILES;
+  if (rows > 1) found[1] = select_code(codes, rows, high_counts, few ? 1 : rows / 4);
+  if (rows > 2) found[2] = select_code(codes, rows, high_counts, few ? 2 : rows / 4 * 3);
+  if (rows < CHL_QUANTILES) found[3] = 0;
+  // They must rise strictly, with room for those still to come.
+  for (int i = 0, least = 0; i < CHL_QUANTILES; least = out[i++] + 1) {
+    out[i] = (uint16_t)CHL_MIN(CHL_MAX(found[i], least), WORD_MAX - (PIECES - i));
+  }
+}
+
+static inline uint8_t encode_in_column(float value, const float q[CHL_QUANTILES]) {
+  const int piece = (value >= q[1]) + (value >= q[2]);
+  const int width = knots[piece + 1] - knots[piece];
+  const double steps = (value - q[piece]) / (q[piece + 1] - q[piece]) * (float)width + 0.5;
+  // Two quantiles can be the same float. Kaldi's overflowing cast then gives the piece's start.
+  const int whole = steps >= 0 && steps <= INT32_MAX ? (int)steps : 0;
+  return (uint8_t)(knots[piece] + CHL_MIN(whole, width));
+}
+
+static chl_status compress_columns(chl_compressed *out, const chl_matrix *matrix) {
+  const size_t rows = (size_t)matrix->rows, cols = (size_t)matrix->cols;
+  uint16_t *codes = chl_alloc(rows, sizeof *codes);
+  if (codes == NULL) return CHL_NOMEM;
+  for (int32_t col = 0; col < matrix->cols; col++) {
+    const float *values = matrix->values.data + col;
+    for (size_t row = 0; row < rows; row++) {
+      codes[row] = (uint16_t)encode(values[row * cols], out->min, out->range, WORD_MAX);
+    }
+    uint16_t header[CHL_QUANTILES];
+    choose_quantiles(header, codes, matrix->rows);
+    memcpy(out->bytes.data + (size_t)col * sizeof header, header, sizeof header);
+    float q[CHL_QUANTILES];
+    read_quantiles(q, out, col);
+    uint8_t *bytes = chl_column_bytes(out, col);
+    for (size_t row = 0; row < rows; row++) bytes[row] = encode_in_column(values[row * cols], q);
+  }
+  chl_free(codes);
+  return CHL_OK;
+}
+
+static void compress_rows(chl_compressed *out, const float *values, size_t count) {
+  const bool wide = out->form == CHL_FORM_TWO_BYTES;
+  const float min = out->min, range = out->range;
+  uint8_t *bytes = out->bytes.data;
+  for (size_t i = 0; i < count; i++) {
+    const int code = encode(values[i], min, range, wide ? WORD_MAX : BYTE_MAX);
+    *bytes++ = (uint8_t)code;
+    if (wide) *bytes++ = (uint8_t)(code >> 8);
+  }
+}
+
+static chl_status measure(chl_compressed *out, const float *values, size_t count) {
+  float min = values[0], max = values[0];
+  bool has_nan = false;
+  for (size_t i = 0; i < count; i++) {
+    min = CHL_MIN(values[i], min);
+    max = CHL_MAX(values[i], max);
+    has_nan |= isnan(values[i]) != 0;
+  }
+  if (max == min) max = (float)(min + (1.0 + fabsf(min)));
+  out->min = min;
+  out->range = max - min;
+  if (!has_nan && isfinite(out->range)) return CHL_OK;
+  return chl_fail(CHL_INVALID, "cannot compress a matrix with %s",
+                  has_nan ? "a NaN" : "an infinite range");
+}
+
+chl_status chl_compress(chl_compressed *out, const chl_matrix *matrix, chl_compression method) {
+  static const struct {
+    chl_compressed_form form;
+    float min, range;  // Those of the data, if zero.
+  } methods[] = {
+      [CHL_COMPRESS_FEATURES] = {CHL_FORM_COLUMNS, 0, 0},
+      [CHL_COMPRESS_TWO_BYTES] = {CHL_FORM_TWO_BYTES, 0, 0},
+      [CHL_COMPRESS_INT16] = {CHL_FORM_TWO_BYTES, INT16_MIN, WORD_MAX},
+      [CHL_COMPRESS_ONE_BYTE] = {CHL_FORM_ONE_BYTE, 0, 0},
+      [CHL_COMPRESS_UINT8] = {CHL_FORM_ONE_BYTE, 0, BYTE_MAX},
+      [CHL_COMPRESS_UNIT] = {CHL_FORM_ONE_BYTE, 0, 1},
+  };
+  if (method < CHL_COMPRESS_AUTOMATIC || method > CHL_COMPRESS_UNIT) {
+    return chl_fail(CHL_INVALID, "compression methods run from 1 to 7, not %d", (int)method);
+  }
+  if (method == CHL_COMPRESS_AUTOMATIC) {
+    method = matrix->rows > CHL_COLUMN_HEADER_SIZE ? CHL_COMPRESS_FEATURES : CHL_COMPRESS_TWO_BYTES;
+  }
+  CHL_TRY(chl_compressed_resize(out, methods[method].form, matrix->rows, matrix->cols));
+  if (out->rows == 0) return CHL_OK;
+  const size_t count = (size_t)matrix->rows * (size_t)matrix->cols;
+  CHL_TRY(measure(out, matrix->values.data, count));
+  if (methods[method].range != 0) {
+    out->min = methods[method].min;
+    out->range = methods[method].range;
+  }
+  if (out->form == CHL_FORM_COLUMNS) return compress_columns(out, matrix);
+  compress_rows(out, matrix->values.data, count);
+  return CHL_OK;
+}

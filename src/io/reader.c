@@ -1,0 +1,162 @@
+// Sequential access to a table.
+#include <inttypes.h>
+
+#include "base/macros.h"
+#include "base/number.h"
+#include "io/archive.h"
+#include "io/read_ahead.h"
+#include "io/script.h"
+#include "io/table.h"
+
+// A record read in the background.
+typedef struct {
+  void *object;
+  chl_chars key, location;
+} slot;
+
+struct chl_reader {
+  const chl_codec *codec;
+  bool is_archive, permissive;
+  chl_failure failure;
+
+  // With the option bg, these belong to the thread.
+  chl_archive archive;
+  chl_chars archive_location;  // "path:" and room for an offset; empty for a pipe.
+  chl_lines list;
+  chl_fetcher fetcher;
+  chl_claim listed_files;
+
+  chl_read_ahead *ahead;
+  slot slots[CHL_READ_AHEAD_SLOTS];
+  const slot *current;
+};
+
+static chl_status read_listed(void *object, chl_reader *reader) {
+  chl_lines *list = &reader->list;
+  for (;;) {
+    const char *location = NULL;
+    CHL_TRY(chl_script_next(&location, list));
+    const chl_status status = chl_script_fetch(object, &reader->fetcher, reader->codec,
+                                               list->fields.data[0], location, reader->permissive);
+    if (status != CHL_END) return status;
+  }
+}
+
+static chl_status read_record(const char **key, void *object, chl_reader *reader) {
+  if (reader->is_archive) {
+    CHL_TRY(chl_archive_next(object, &reader->archive, reader->codec));
+    *key = reader->archive.key.data;
+  } else {
+    CHL_TRY(chl_lines_locate(read_listed(object, reader), &reader->list));
+    *key = reader->list.fields.data[0];
+  }
+  return CHL_OK;
+}
+
+// Returns "" if the record has none.
+static const char *record_location(chl_reader *reader) {
+  if (!reader->is_archive) {
+    return reader->list.fields.size > 1 ? chl_lines_rest(&reader->list, 1) : "";
+  }
+  const chl_chars *location = &reader->archive_location;
+  if (location->size == 0) return "";
+  chl_format_int(location->data + location->size, (int64_t)reader->archive.object_offset);
+  return location->data;
+}
+
+static chl_status fill_slot(void *context, int index) {
+  chl_reader *reader = context;
+  slot *to = &reader->slots[index];
+  const char *key = NULL;
+  CHL_TRY(read_record(&key, to->object, reader));
+  const char *location = record_location(reader);
+  CHL_TRY(chl_vec_assign(&to->key, key, strlen(key) + 1));
+  return chl_vec_assign(&to->location, location, strlen(location) + 1);
+}
+
+// The caller's old object takes the slot's place, so that its memory is used again.
+static chl_status take_slot(const char **key, void *object, chl_reader *reader) {
+  int index = 0;
+  reader->current = NULL;
+  CHL_TRY(chl_read_ahead_next(&index, reader->ahead));
+  reader->current = &reader->slots[index];
+  uint8_t *ours = reader->current->object, *theirs = object;
+  for (size_t i = 0; i < reader->codec->size; i++) CHL_SWAP(ours[i], theirs[i]);
+  *key = reader->current->key.data;
+  return CHL_OK;
+}
+
+static chl_status start_reading_ahead(chl_reader *reader) {
+  for (int i = 0; i < CHL_READ_AHEAD_SLOTS; i++) {
+    reader->slots[i].object = chl_alloc_zeroed(1, reader->codec->size);
+    if (reader->slots[i].object == NULL) return CHL_NOMEM;
+  }
+  return chl_read_ahead_start(&reader->ahead, fill_slot, reader);
+}
+
+static chl_status open_archive(chl_reader *reader, const char *rxfilename, uint32_t flags) {
+  chl_name name;
+  CHL_TRY(chl_parse_rxfilename(&name, rxfilename, flags));
+  CHL_TRY(chl_archive_open(&reader->archive, rxfilename, reader->permissive, flags));
+  if (name.kind != CHL_NAME_FILE) return CHL_OK;
+  CHL_TRY(chl_vec_reserve(&reader->archive_location, name.length + 1 + CHL_NUMBER_SIZE));
+  CHL_TRY(chl_vec_append(&reader->archive_location, name.text, name.length));
+  return chl_vec_push(&reader->archive_location, ':');
+}
+
+static chl_status open_list(chl_reader *reader, const char *rxfilename, uint32_t flags) {
+  reader->fetcher.flags = flags;
+  CHL_TRY(chl_lines_open(&reader->list, rxfilename, flags));
+  return chl_lines_locate(chl_script_claim_ahead(&reader->listed_files, &reader->list),
+                          &reader->list);
+}
+
+chl_status chl_reader_open(chl_reader **out, const char *rspecifier, const chl_codec *codec,
+                           uint32_t flags) {
+  *out = NULL;
+  chl_specifier specifier;
+  CHL_TRY(chl_parse_rspecifier(&specifier, rspecifier));
+  chl_reader *reader = chl_alloc_zeroed(1, sizeof *reader);
+  if (reader == NULL) return CHL_NOMEM;
+  reader->codec = codec;
+  reader->is_archive = specifier.archive;
+  reader->permissive = specifier.permissive;
+  chl_status status =
+      (specifier.archive ? open_archive : open_list)(reader, specifier.files, flags);
+  if (status == CHL_OK && specifier.background) status = start_reading_ahead(reader);
+  if (status != CHL_OK) return chl_reader_close(reader, status);
+  *out = reader;
+  return CHL_OK;
+}
+
+chl_status chl_reader_next(const char **key, void *object, chl_reader *reader) {
+  CHL_TRY(chl_failure_raise(&reader->failure));
+  const chl_status status = (reader->ahead != NULL ? take_slot : read_record)(key, object, reader);
+  chl_failure_keep(&reader->failure, status);
+  return status;
+}
+
+const char *chl_reader_location(chl_reader *reader) {
+  const char *location = "";
+  if (reader->ahead == NULL) location = record_location(reader);
+  if (reader->current != NULL) location = reader->current->location.data;
+  return location[0] != '\0' ? location : NULL;
+}
+
+chl_status chl_reader_close(chl_reader *reader, chl_status status) {
+  if (status == CHL_END) status = CHL_OK;
+  if (reader == NULL || !chl_read_ahead_stop(reader->ahead)) return status;
+  if (status == CHL_OK) status = chl_failure_raise(&reader->failure);
+  for (slot *s = reader->slots; s < reader->slots + CHL_READ_AHEAD_SLOTS; s++) {
+    if (s->object != NULL) reader->codec->clear(s->object);
+    chl_free(s->object);
+    chl_vec_clear(&s->key);
+    chl_vec_clear(&s->location);
+  }
+  chl_vec_clear(&reader->archive_location);
+  chl_fetcher_clear(&reader->fetcher);
+  chl_claim_clear(&reader->listed_files);
+  status = chl_lines_close(&reader->list, chl_archive_close(&reader->archive, status));
+  chl_free(reader);
+  return status;
+}
