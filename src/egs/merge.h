@@ -14,4 +14,9 @@ typedef struct {
 // are sparse or `compress` is set. Members may be merged already. Failures name the member's key.
 CHL_MUST_USE chl_status chl_merge_examples(chl_example *out, const chl_batch *batch, bool compress);
 
+// All of that but the features, which stay empty. `sources` gets, for each input of `out`, its
+// position among the inputs of a member.
+CHL_MUST_USE chl_status chl_merge_without_features(chl_example *out, chl_sizes *sources,
+                                                   const chl_batch *batch);
+
 #endif

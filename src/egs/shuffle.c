@@ -1,0 +1,155 @@
+// Examples wait in their stored form, which takes a third less room than the parsed one.
+#include "egs/shuffle.h"
+
+#include <stdlib.h>
+
+#include "base/random.h"
+#include "egs/example_io.h"
+#include "egs/spool.h"
+
+// A key, its terminating zero, and an example.
+typedef struct {
+  uint8_t *bytes;  // NULL if they are in the spool.
+  size_t size;
+  uint64_t position;  // In the spool if it is there, and otherwise in the input.
+} record;
+
+struct chl_shuffler {
+  chl_random random;
+  size_t capacity;    // Of `records`.
+  bool is_subset;     // Whether a displaced record is dropped, rather than given back.
+  bool random_order;  // Of the records that are left at the end.
+  uint64_t room;      // Bytes that records may still take in memory.
+  bool finished;
+  uint64_t num_added;
+  CHL_VEC(record) records;
+  record displaced, lent;
+  chl_output packed;
+  chl_spool spool;
+};
+
+static chl_status create(chl_shuffler **out, chl_shuffler settings) {
+  *out = chl_alloc(1, sizeof **out);
+  if (*out == NULL) return CHL_NOMEM;
+  **out = settings;
+  (*out)->packed.binary = true;
+  return CHL_OK;
+}
+
+chl_status chl_shuffler_new_buffered(chl_shuffler **out, uint64_t seed, size_t buffer_size) {
+  *out = NULL;
+  if (buffer_size == 0) return chl_fail(CHL_INVALID, "a shuffle's buffer cannot be empty");
+  return create(
+      out,
+      (chl_shuffler){
+          .random = {seed}, .capacity = buffer_size, .random_order = true, .room = UINT64_MAX});
+}
+
+chl_status chl_shuffler_new_full(chl_shuffler **out, uint64_t seed, uint64_t max_memory) {
+  // The other half is for the list of records, buffers, and the program itself.
+  return create(
+      out,
+      (chl_shuffler){
+          .random = {seed}, .capacity = SIZE_MAX, .random_order = true, .room = max_memory / 2});
+}
+
+chl_status chl_shuffler_new_subset(chl_shuffler **out, uint64_t seed, size_t count,
+                                   bool random_order) {
+  return create(out, (chl_shuffler){.random = {seed},
+                                    .capacity = count,
+                                    .is_subset = true,
+                                    .random_order = random_order,
+                                    .room = UINT64_MAX});
+}
+
+void chl_shuffler_free(chl_shuffler *shuffler) {
+  if (shuffler == NULL) return;
+  for (size_t i = 0; i < shuffler->records.size; i++) chl_free(shuffler->records.data[i].bytes);
+  chl_free(shuffler->displaced.bytes);
+  chl_free(shuffler->lent.bytes);
+  chl_vec_clear(&shuffler->records);
+  chl_vec_clear(&shuffler->packed.buffer);
+  chl_spool_clear(&shuffler->spool);
+  chl_free(shuffler);
+}
+
+static chl_status store(record *out, chl_shuffler *shuffler, const char *key,
+                        const chl_example *example) {
+  const chl_bytes *packed = &shuffler->packed.buffer;
+  shuffler->packed.buffer.size = 0;
+  chl_output_write(&shuffler->packed, key, strlen(key) + 1);
+  CHL_TRY(chl_write_example(&shuffler->packed, example, (chl_example_style){.exact = true}));
+  if (packed->size > shuffler->room) {
+    *out = (record){NULL, packed->size, shuffler->spool.size};
+    return chl_spool_append(&shuffler->spool, packed->data, packed->size);
+  }
+  *out = (record){chl_alloc(packed->size, 1), packed->size, shuffler->num_added};
+  if (out->bytes == NULL) return CHL_NOMEM;
+  memcpy(out->bytes, packed->data, packed->size);
+  shuffler->room -= packed->size;
+  return CHL_OK;
+}
+
+chl_status chl_shuffler_add(chl_shuffler *shuffler, const char *key, const chl_example *example) {
+  if (shuffler->finished || shuffler->displaced.size > 0) {
+    return chl_fail(CHL_INVALID, "the input has ended, or an example waits to be taken");
+  }
+  shuffler->num_added++;
+  record fresh;
+  if (shuffler->records.size < shuffler->capacity) {
+    CHL_TRY(chl_vec_reserve(&shuffler->records, shuffler->records.size + 1));
+    CHL_TRY(store(&fresh, shuffler, key, example));
+    shuffler->records.data[shuffler->records.size++] = fresh;
+    return CHL_OK;
+  }
+  // A subset is a reservoir sample: the nth example enters it with probability capacity / n.
+  const uint64_t slot = chl_random_below(
+      &shuffler->random, shuffler->is_subset ? shuffler->num_added : shuffler->capacity);
+  if (slot >= shuffler->capacity) return CHL_OK;
+  CHL_TRY(store(&fresh, shuffler, key, example));
+  if (shuffler->is_subset) {
+    chl_free(shuffler->records.data[slot].bytes);
+  } else {
+    shuffler->displaced = shuffler->records.data[slot];
+  }
+  shuffler->records.data[slot] = fresh;
+  return CHL_OK;
+}
+
+static int latest_first(const void *a, const void *b) {
+  const uint64_t first = ((const record *)a)->position, second = ((const record *)b)->position;
+  return (first < second) - (first > second);
+}
+
+// The records then leave from the back.
+void chl_shuffler_finish(chl_shuffler *shuffler) {
+  shuffler->finished = true;
+  if (shuffler->records.size == 0) return;
+  if (shuffler->random_order) {
+    chl_random_shuffle(&shuffler->random, shuffler->records.data, shuffler->records.size,
+                       sizeof(record));
+  } else {
+    qsort(shuffler->records.data, shuffler->records.size, sizeof(record), latest_first);
+  }
+}
+
+chl_status chl_shuffler_next(const char **key, chl_example *example, chl_shuffler *shuffler) {
+  record *lent = &shuffler->lent;
+  chl_free(lent->bytes);
+  *lent = shuffler->displaced;
+  shuffler->displaced = (record){0};
+  if (lent->size == 0) {
+    if (!shuffler->finished || shuffler->records.size == 0) return CHL_END;
+    *lent = shuffler->records.data[--shuffler->records.size];
+  }
+  if (lent->bytes == NULL) {
+    lent->bytes = chl_alloc(lent->size, 1);
+    if (lent->bytes == NULL) return CHL_NOMEM;
+    CHL_TRY(chl_spool_read(lent->bytes, &shuffler->spool, lent->position, lent->size));
+  }
+  *key = (const char *)lent->bytes;
+  const size_t key_size = strlen(*key) + 1;
+  chl_input in;
+  chl_input_open_memory(&in, lent->bytes + key_size, lent->size - key_size);
+  return chl_context(chl_example_codec.read(example, &in), "%s", *key);
+}
