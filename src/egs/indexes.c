@@ -35,10 +35,9 @@ chl_index_bounds chl_indexes_bounds(const chl_indexes *indexes) {
   return bounds;
 }
 
-static chl_status read_count(int32_t *count, chl_input *in) {
+static chl_status read_length(int32_t *count, chl_input *in) {
   CHL_TRY(chl_expect_token(in, "<I1V>"));
-  CHL_TRY(chl_read_int32(count, in));
-  return *count < 0 ? chl_fail(CHL_FORMAT, "a list of indexes claims %d entries", *count) : CHL_OK;
+  return chl_read_count(count, in);
 }
 
 // Replaces `index` with the one that follows it.
@@ -70,7 +69,7 @@ static int32_t skip_unit_steps(chl_input *in, int64_t limit) {
 chl_status chl_read_indexes(chl_indexes *indexes, chl_input *in) {
   indexes->size = 0;
   int32_t left = 0;
-  CHL_TRY(read_count(&left, in));
+  CHL_TRY(read_length(&left, in));
   row_index index = {0};
   while (left > 0) {
     CHL_TRY(read_index(&index, in));
@@ -138,7 +137,7 @@ static chl_status no_grid(int32_t position, row_index index) {
 
 chl_status chl_read_index_grid(chl_index_grid *grid, chl_input *in) {
   int32_t count = 0;
-  CHL_TRY(read_count(&count, in));
+  CHL_TRY(read_length(&count, in));
   if (count == 0) return chl_fail(CHL_INVALID, "an output has no indexes");
   // All the indexes are taken for one frame until a second frame shows otherwise.
   *grid = (chl_index_grid){.num_sequences = count, .t_step = 1};

@@ -1,0 +1,16 @@
+// Merges examples straight into an archive.
+#ifndef CHL_EGS_MINIBATCH_H
+#define CHL_EGS_MINIBATCH_H
+
+#include "egs/merge.h"
+
+typedef struct {
+  chl_batch batch;
+  bool compress;
+} chl_minibatch;
+
+// Only writes. Gives the bytes of chl_merge_examples followed by chl_example_codec, but dense
+// binary features, which are most of a minibatch, go out as each member's are expanded.
+extern const chl_codec chl_minibatch_codec;
+
+#endif
