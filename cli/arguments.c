@@ -9,6 +9,8 @@ const chl_option cli_standard_option_table[] = {
     CHL_OPTION(cli_standard_options, help, "help", "false", "Print this help"),
     CHL_OPTION(cli_standard_options, print_args, "print-args", "true",
                "Echo the command line to standard error"),
+    CHL_OPTION(cli_standard_options, trace, "trace", "",
+               "Write a timeline of the run to this file, for Perfetto or chrome://tracing"),
     CHL_OPTION(cli_standard_options, verbose, "verbose", "0", "Log more as this rises"),
     {0},
 };

@@ -10,6 +10,7 @@ typedef struct {
   const char *config;
   bool help;
   bool print_args;
+  const char *trace;
   int32_t verbose;
 } cli_standard_options;
 

@@ -5,6 +5,7 @@
 
 #include "arguments.h"
 #include "help.h"
+#include "profiling.h"
 #include "suggest.h"
 
 static const char *logged_name = "chainlat";
@@ -75,7 +76,8 @@ static chl_status run_command(cli_invocation *invocation, int argc, char **argv,
   }
   const int32_t verbose = invocation->standard.verbose;
   chl_set_log_handler(print_log, NULL, verbose < CHL_LOG_WARNING ? CHL_LOG_WARNING : verbose);
-  return command->run(invocation->options, &invocation->args);
+  return cli_run_traced(invocation->standard.trace, command, invocation->options,
+                        &invocation->args);
 }
 
 static chl_status dispatch(cli_invocation *invocation, int argc, char **argv) {

@@ -16,3 +16,5 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+add_subdirectory(profiling)

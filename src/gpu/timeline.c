@@ -69,24 +69,24 @@ static chl_status resolve(const timed_range *ranges, size_t count) {
   return status;
 }
 
-// Devices are closed on error paths too, so this keeps the thread's error message.
-static void flush_pending(void) {
-  chl_failure earlier = {0};
+// Releases the lock, before a log handler can come back here. Devices are closed on error paths
+// too, so it keeps the thread's error message.
+static void flush_and_unlock(void) {
+  chl_failure earlier = {0}, failure = {0};
   chl_failure_keep(&earlier, CHL_DEVICE);
   for (size_t first = 0, end = 0; first < num_pending; first = end) {
     while (end < num_pending && pending[end].context == pending[first].context) end++;
-    if (resolve(&pending[first], end - first) != CHL_OK) {
-      chl_warn("the trace lacks some GPU times: %s", chl_error_message());
-    }
+    chl_failure_keep(&failure, resolve(&pending[first], end - first));
   }
   num_pending = 0;
+  pthread_mutex_unlock(&lock);
+  if (failure.status != CHL_OK) chl_warn("the trace lacks some GPU times: %s", failure.message);
   chl_set_error("%s", earlier.message);
 }
 
 void chl_gpu_timeline_flush(void) {
   pthread_mutex_lock(&lock);
-  flush_pending();
-  pthread_mutex_unlock(&lock);
+  flush_and_unlock();
 }
 
 chl_gpu_range chl_gpu_range_begin(const chl_gpu *gpu, chl_gpu_stream stream, const char *name) {
@@ -99,8 +99,11 @@ static void add_pending(const chl_gpu_range *range, chl_gpu_event end) {
   pthread_mutex_lock(&lock);
   pending[num_pending++] = (timed_range){range->host.name, range->gpu->ordinal, range->gpu->context,
                                          range->stream,    range->start,        end};
-  if (num_pending == MAX_PENDING) flush_pending();
-  pthread_mutex_unlock(&lock);
+  if (num_pending == MAX_PENDING) {
+    flush_and_unlock();
+  } else {
+    pthread_mutex_unlock(&lock);
+  }
 }
 
 void chl_gpu_range_end(const chl_gpu_range *range) {

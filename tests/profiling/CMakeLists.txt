@@ -1,0 +1,47 @@
+# Tests that run against stand-ins for NVIDIA's libraries. Each stand-in is built into a folder of
+# its own under stand-ins/, to be put on LD_LIBRARY_PATH.
+set(stand_ins ${PROJECT_BINARY_DIR}/stand-ins)
+
+function(add_stand_in folder library source)
+  add_library(${folder} MODULE ${source})
+  target_include_directories(${folder} PRIVATE ${PROJECT_SOURCE_DIR}/src
+                             ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(${folder} PRIVATE ${ARGN})
+  target_compile_options(${folder} PRIVATE -Wno-missing-prototypes -Wno-unused-parameter)
+  set_target_properties(${folder} PROPERTIES C_VISIBILITY_PRESET default PREFIX "" SUFFIX ""
+                        OUTPUT_NAME ${library} LIBRARY_OUTPUT_DIRECTORY ${stand_ins}/${folder})
+endfunction()
+
+function(add_run name program)
+  add_test(NAME ${name} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
+endfunction()
+
+foreach(program test_gpu_layer test_nvml)
+  add_executable(${program} ${program}.c)
+  target_link_libraries(${program} PRIVATE test_support)
+endforeach()
+
+foreach(driver 450 550)
+  add_stand_in(driver-${driver} libcuda.so.1 stand_in_driver.c DRIVER=${driver})
+  add_dependencies(test_gpu_layer driver-${driver})
+  add_run(test_gpu_layer_${driver} test_gpu_layer LD_LIBRARY_PATH=${stand_ins}/driver-${driver})
+endforeach()
+
+# The releases at which NVML's process list changed, as major * 1000 + minor.
+foreach(release 450057 450066 510039 535043 535098 535104)
+  add_stand_in(nvml-${release} libnvidia-ml.so.1 stand_in_nvml.c RELEASE=${release})
+  add_dependencies(test_nvml nvml-${release} driver-550)
+  add_run(test_nvml_${release} test_nvml
+          LD_LIBRARY_PATH=${stand_ins}/driver-550:${stand_ins}/nvml-${release})
+endforeach()
+
+if(CHAINLAT_NVTX AND CHAINLAT_NVTX_DIR)
+  add_stand_in(nvtx-tool nvtx-tool.so nvtx_tool.c)
+  target_include_directories(nvtx-tool SYSTEM PRIVATE ${CHAINLAT_NVTX_DIR})
+  add_executable(test_nvtx test_nvtx.c)
+  target_link_libraries(test_nvtx PRIVATE test_support)
+  add_dependencies(test_nvtx nvtx-tool)
+  add_run(test_nvtx test_nvtx NVTX_INJECTION64_PATH=${stand_ins}/nvtx-tool/nvtx-tool.so
+          NVTX_TOOL_LOG=${CMAKE_CURRENT_BINARY_DIR}/nvtx.log)
+endif()

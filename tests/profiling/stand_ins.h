@@ -1,0 +1,33 @@
+// What the stand-in libraries and their tests agree on. Tests steer the libraries through
+// environment variables, which are read at every call.
+#ifndef TESTS_PROFILING_STAND_INS_H
+#define TESTS_PROFILING_STAND_INS_H
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu/driver.h"
+
+#define MIB (UINT64_C(1) << 20)
+
+enum { STAND_IN_GPUS = 2, STAND_IN_MULTIPROCESSORS = 10, STAND_IN_STATIC_SHARED = 1000 };
+
+#define STAND_IN_GPU_BYTES (64 * MIB)
+// What NVML charges to the calling process on the GPU with this CUDA ordinal.
+#define STAND_IN_CHARGE(ordinal) ((5000 + 1000 * (ordinal)) * MIB)
+
+// The stand-in driver exports one of these, named stand_in_log.
+typedef struct {
+  int retained_contexts, pushed_contexts, live_events, live_streams;
+  int events_recorded;
+  const char *launcher;  // The function that the latest launch came through.
+  unsigned grid[3], block[3], cluster;
+} stand_in_driver_log;
+
+static inline bool variable_is(const char *name, const char *value) {
+  const char *setting = getenv(name);
+  return setting != NULL && strcmp(setting, value) == 0;
+}
+
+#endif
