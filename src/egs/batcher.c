@@ -122,7 +122,7 @@ void chl_batcher_finish(chl_batcher *batcher) {
 
 static size_t num_waiting(const group *g) { return g->members.size - g->num_given; }
 
-static chl_status lend(chl_batch *batch, chl_batcher *batcher, group *g, size_t size) {
+static chl_status lend(chl_example_group *batch, chl_batcher *batcher, group *g, size_t size) {
   CHL_TRY(chl_vec_resize(&batcher->lent_examples, size));
   CHL_TRY(chl_vec_resize(&batcher->lent_keys, size));
   if (g->tallies.size == 0 || g->tallies.data[g->tallies.size - 1].size != size) {
@@ -134,11 +134,11 @@ static chl_status lend(chl_batch *batch, chl_batcher *batcher, group *g, size_t 
     batcher->lent_examples.data[i] = &m->example;
     batcher->lent_keys.data[i] = m->key.data;
   }
-  *batch = (chl_batch){batcher->lent_examples.data, batcher->lent_keys.data, size};
+  *batch = (chl_example_group){batcher->lent_examples.data, batcher->lent_keys.data, size};
   return CHL_OK;
 }
 
-chl_status chl_batcher_next(chl_batch *batch, chl_batcher *batcher) {
+chl_status chl_batcher_next(chl_example_group *batch, chl_batcher *batcher) {
   for (; batcher->current < batcher->groups.size; batcher->current++) {
     group *g = &batcher->groups.data[batcher->current];
     if (!batcher->finished && num_waiting(g) < g->full_size) break;

@@ -20,7 +20,7 @@ CHL_MUST_USE chl_status chl_batcher_add(chl_batcher *batcher, const char *key,
 // Ends the input, so that sizes below the largest may be used.
 void chl_batcher_finish(chl_batcher *batcher);
 // Lends the members of a minibatch until the next call of this or chl_batcher_add.
-CHL_MUST_USE chl_status chl_batcher_next(chl_batch *batch, chl_batcher *batcher);
+CHL_MUST_USE chl_status chl_batcher_next(chl_example_group *batch, chl_batcher *batcher);
 
 // At the end: logs Kaldi's summary, and warns of the examples that fitted no size.
 CHL_MUST_USE chl_status chl_batcher_report(const chl_batcher *batcher);

@@ -13,7 +13,7 @@ typedef struct {
   CHL_VEC(const chl_disc_supervision *) disc;
 } scratch;
 
-static chl_status check_structures(scratch *s, const chl_batch *batch) {
+static chl_status check_structures(scratch *s, const chl_example_group *batch) {
   if (batch->count == 0 || batch->examples[0]->outputs.size == 0) {
     return chl_fail(CHL_INVALID, "there is no example to merge");
   }
@@ -72,7 +72,8 @@ static chl_status merge_indexes(chl_example_input *out, const chl_example_input 
 }
 
 // A member without weights counts as having ones, if another has any.
-static chl_status merge_deriv_weights(chl_floats *out, const chl_batch *batch, size_t output) {
+static chl_status merge_deriv_weights(chl_floats *out, const chl_example_group *batch,
+                                      size_t output) {
   bool any = false;
   for (size_t i = 0; i < batch->count; i++) {
     any |= batch->examples[i]->outputs.data[output].deriv_weights.size > 0;
@@ -93,7 +94,7 @@ static chl_status merge_deriv_weights(chl_floats *out, const chl_batch *batch, s
   return CHL_OK;
 }
 
-static chl_status merge_output(chl_example_output *out, scratch *s, const chl_batch *batch,
+static chl_status merge_output(chl_example_output *out, scratch *s, const chl_example_group *batch,
                                size_t output) {
   const chl_example_output *model = &batch->examples[0]->outputs.data[output];
   CHL_TRY(chl_example_set_name(&out->name, model->name.data));
@@ -116,7 +117,7 @@ static chl_status merge_output(chl_example_output *out, scratch *s, const chl_ba
 }
 
 static chl_status merge_parts(chl_example *out, chl_sizes *sources, scratch *s,
-                              const chl_batch *batch) {
+                              const chl_example_group *batch) {
   CHL_TRY(check_structures(s, batch));
   const chl_example *model = batch->examples[0];
   CHL_TRY(chl_context(order_inputs(sources, s, model), "example %s", batch->keys[0]));
@@ -133,7 +134,7 @@ static chl_status merge_parts(chl_example *out, chl_sizes *sources, scratch *s,
 }
 
 chl_status chl_merge_without_features(chl_example *out, chl_sizes *sources,
-                                      const chl_batch *batch) {
+                                      const chl_example_group *batch) {
   chl_example_clear(out);
   scratch s = {0};
   const chl_status status = merge_parts(out, sources, &s, batch);
@@ -146,7 +147,8 @@ chl_status chl_merge_without_features(chl_example *out, chl_sizes *sources,
   return status;
 }
 
-static chl_status stack_features(chl_general_matrix *out, const chl_batch *batch, size_t input) {
+static chl_status stack_features(chl_general_matrix *out, const chl_example_group *batch,
+                                 size_t input) {
   const chl_general_matrix **parts =
       (const chl_general_matrix **)chl_alloc(batch->count, sizeof(const chl_general_matrix *));
   if (parts == NULL) return CHL_NOMEM;
@@ -158,7 +160,7 @@ static chl_status stack_features(chl_general_matrix *out, const chl_batch *batch
   return status;
 }
 
-static chl_status merge(chl_example *out, chl_sizes *sources, const chl_batch *batch,
+static chl_status merge(chl_example *out, chl_sizes *sources, const chl_example_group *batch,
                         bool compress) {
   CHL_TRY(chl_merge_without_features(out, sources, batch));
   for (size_t i = 0; i < sources->size; i++) {
@@ -172,7 +174,7 @@ static chl_status merge(chl_example *out, chl_sizes *sources, const chl_batch *b
   return CHL_OK;
 }
 
-chl_status chl_merge_examples(chl_example *out, const chl_batch *batch, bool compress) {
+chl_status chl_merge_examples(chl_example *out, const chl_example_group *batch, bool compress) {
   chl_sizes sources = {0};
   const chl_status status = merge(out, &sources, batch, compress);
   if (status != CHL_OK) chl_example_clear(out);

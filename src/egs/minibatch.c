@@ -29,7 +29,8 @@ static size_t count_values(const chl_general_matrix *matrix) {
   return (size_t)chl_general_rows(matrix) * (size_t)chl_general_cols(matrix);
 }
 
-static void send_features(chl_output *out, float *values, const chl_batch *batch, size_t input) {
+static void send_features(chl_output *out, float *values, const chl_example_group *batch,
+                          size_t input) {
   const chl_general_matrix *model = &batch->examples[0]->inputs.data[input].features;
   chl_write_token(out, "FM");
   chl_write_int32(out, chl_general_rows(model) * (int32_t)batch->count);
@@ -41,7 +42,7 @@ static void send_features(chl_output *out, float *values, const chl_batch *batch
   }
 }
 
-static chl_status prepare(chl_output *out, scratch *s, const chl_batch *batch) {
+static chl_status prepare(chl_output *out, scratch *s, const chl_example_group *batch) {
   CHL_TRY(chl_merge_without_features(&s->merged, &s->sources, batch));
   CHL_TRY(chl_vec_resize(&s->feature_offsets, s->sources.size));
   s->frame.binary = true;
@@ -55,7 +56,7 @@ static chl_status prepare(chl_output *out, scratch *s, const chl_batch *batch) {
   return chl_vec_reserve(&out->buffer, held + MAX_MATRIX_HEADER + CHUNK_SIZE);
 }
 
-static chl_status write_streamed(chl_output *out, scratch *s, const chl_batch *batch) {
+static chl_status write_streamed(chl_output *out, scratch *s, const chl_example_group *batch) {
   CHL_TRY(prepare(out, s, batch));
   size_t sent = 0;
   for (size_t i = 0; i < s->sources.size; i++) {
@@ -68,13 +69,13 @@ static chl_status write_streamed(chl_output *out, scratch *s, const chl_batch *b
   return out->status == CHL_NOMEM ? CHL_NOMEM : CHL_OK;
 }
 
-static chl_status write_whole(chl_output *out, scratch *s, const chl_minibatch *minibatch) {
+static chl_status write_whole(chl_output *out, scratch *s, const chl_pending_merge *minibatch) {
   CHL_TRY(chl_merge_examples(&s->merged, &minibatch->batch, minibatch->compress));
   return chl_example_codec.write(out, &s->merged);
 }
 
 // One member that is not sparse makes the merged features dense.
-static bool will_be_dense(const chl_minibatch *minibatch) {
+static bool will_be_dense(const chl_pending_merge *minibatch) {
   if (minibatch->compress || minibatch->batch.count == 0) return false;
   const chl_example *first = minibatch->batch.examples[0];
   for (size_t i = 0; i < first->inputs.size; i++) {
@@ -84,7 +85,7 @@ static bool will_be_dense(const chl_minibatch *minibatch) {
 }
 
 static chl_status write_minibatch(chl_output *out, const void *object) {
-  const chl_minibatch *minibatch = object;
+  const chl_pending_merge *minibatch = object;
   scratch s = {0};
   const chl_status status = out->binary && will_be_dense(minibatch)
                                 ? write_streamed(out, &s, &minibatch->batch)
@@ -98,4 +99,4 @@ static chl_status write_minibatch(chl_output *out, const void *object) {
 }
 
 const chl_codec chl_minibatch_codec = {
-    .name = "minibatch", .size = sizeof(chl_minibatch), .write = write_minibatch};
+    .name = "minibatch", .size = sizeof(chl_pending_merge), .write = write_minibatch};

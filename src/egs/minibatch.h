@@ -5,9 +5,9 @@
 #include "egs/merge.h"
 
 typedef struct {
-  chl_batch batch;
+  chl_example_group batch;
   bool compress;
-} chl_minibatch;
+} chl_pending_merge;
 
 // Only writes. Gives the bytes of chl_merge_examples followed by chl_example_codec, but dense
 // binary features, which are most of a minibatch, go out as each member's are expanded.

@@ -45,10 +45,10 @@ static void test_streamed_minibatch_equals_the_merged_example(UNUSED_STATE) {
       CHL_SWAP(*first, example.inputs.data[2]);
     }
     const chl_example *members[] = {&example, &example, &example};
-    const chl_batch batch = {members, (const char *[]){"a", "b", "c"}, CHL_COUNT(members)};
+    const chl_example_group batch = {members, (const char *[]){"a", "b", "c"}, CHL_COUNT(members)};
     assert_ok(chl_merge_examples(&merged, &batch, false));
     chl_bytes plain = stored_form(&chl_example_codec, &merged);
-    chl_bytes streamed = stored_form(&chl_minibatch_codec, &(chl_minibatch){batch, false});
+    chl_bytes streamed = stored_form(&chl_minibatch_codec, &(chl_pending_merge){batch, false});
     assert_int_equal(streamed.size, plain.size);
     assert_memory_equal(streamed.data, plain.data, plain.size);
     chl_vec_clear(&plain);
@@ -61,7 +61,7 @@ static void test_streamed_minibatch_equals_the_merged_example(UNUSED_STATE) {
 static void test_unlike_examples_are_not_merged(UNUSED_STATE) {
   chl_example a = first_example(archives[3]), b = first_example(archives[3]), merged = {0};
   assert_ok(chl_example_shift(&b, 1));
-  const chl_batch batch = {(const chl_example *[]){&a, &b}, (const char *[]){"a", "b"}, 2};
+  const chl_example_group batch = {(const chl_example *[]){&a, &b}, (const char *[]){"a", "b"}, 2};
   assert_fails(chl_merge_examples(&merged, &batch, false), CHL_INVALID, "example b: ");
   assert_fails(chl_example_shift(&b, INT32_MAX), CHL_INVALID, "out of range");
   chl_example_clear(&a);
@@ -93,7 +93,8 @@ static void test_damaged_examples_are_refused_or_usable(UNUSED_STATE) {
   for (size_t i = 0; i < 3; i++) {
     chl_example example = first_example(archives[i]), merged = {0};
     chl_bytes bytes = stored_form(&chl_example_codec, &example);
-    const chl_batch twice = {(const chl_example *[]){&example, &example}, (const char *[]){"a", "b"}, 2};
+    const chl_example_group twice = {(const chl_example *[]){&example, &example},
+                                     (const char *[]){"a", "b"}, 2};
     for (size_t at = 0; at + 1 < bytes.size; at++) {
       assert_int_not_equal(parse(&example, bytes.data, at), CHL_OK);
       const uint8_t bit = (uint8_t)(1U << at % 8);
@@ -172,7 +173,7 @@ static chl_status run_pipeline(pipeline *p, const chl_bytes *record) {
     CHL_TRY(chl_batcher_add(p->batcher, key, &p->example));
   }
   chl_batcher_finish(p->batcher);
-  chl_minibatch minibatch = {0};
+  chl_pending_merge minibatch = {0};
   CHL_TRY(chl_batcher_next(&minibatch.batch, p->batcher));
   CHL_TRY(chl_minibatch_codec.write(&p->out, &minibatch));
   minibatch.compress = true;
