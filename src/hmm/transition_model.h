@@ -19,7 +19,7 @@ typedef struct {
   bool is_final;  // It enters the HMM's final state.
 } chl_transition;
 
-typedef struct {
+typedef struct chl_transition_model {
   chl_topology topology;
   CHL_VEC(chl_tuple) tuples;            // In increasing order of their fields.
   CHL_VEC(chl_transition) transitions;  // By transition-id; item 0 is unused.
