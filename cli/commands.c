@@ -3,9 +3,11 @@
 
 #include "command.h"
 
+extern const cli_command cli_loss_commands[];
 extern const cli_command cli_setup_commands[];
 
 const cli_family cli_families[] = {
+    {"The LF-MMI loss", cli_loss_commands},
     {"Set-up", cli_setup_commands},
     {NULL, NULL},
 };

@@ -7,6 +7,7 @@
 #ifndef CHL_LAT_FORWARD_BACKWARD_H
 #define CHL_LAT_FORWARD_BACKWARD_H
 
+#include "base/log_math.h"
 #include "fst/fst.h"
 
 // All are log-likelihoods. A zeroed struct is empty, and one that is used again keeps its memory.
@@ -35,12 +36,6 @@ static inline double chl_arc_posterior(const chl_path_sums *sums, const chl_fst 
 
 static inline double chl_final_posterior(const chl_path_sums *sums, int32_t state) {
   return exp(sums->alpha.data[state] + sums->final.data[state] - sums->total);
-}
-
-// log(exp(a) + exp(b)).
-static inline double chl_log_add(double a, double b) {
-  const double high = a > b ? a : b, low = a > b ? b : a;
-  return low == -INFINITY ? high : high + log1p(exp(low - high));
 }
 
 #endif

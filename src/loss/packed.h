@@ -68,6 +68,12 @@ CHL_PORTABLE chl_numerator chl_numerator_at(const chl_packed_sequence *sizes,
   return n;
 }
 
+CHL_PORTABLE int64_t chl_sequence_words(const chl_packed_sequence *s) {
+  const int64_t tables = s->form == CHL_NUMERATOR_SYNCHRONOUS ? 2 * (int64_t)s->frames + 3 : 0;
+  return s->num_deriv_weights + tables + s->num_columns + 3 * (int64_t)s->num_states + 2 +
+         6 * (int64_t)s->num_arcs;
+}
+
 CHL_PORTABLE const chl_packed_sequence *chl_packed_table(const void *packed) {
   return (const chl_packed_sequence *)((const chl_packed_header *)packed + 1);
 }

@@ -1,0 +1,26 @@
+// Turns one numerator graph into the arrays of packed.h, in linear time.
+#ifndef CHL_LOSS_PACK_NUMERATOR_H
+#define CHL_LOSS_PACK_NUMERATOR_H
+
+#include "fst/fst.h"
+#include "loss/packed.h"
+
+// Memory that is kept from one graph to the next. A zeroed packer is ready.
+typedef struct {
+  chl_fst without_epsilons;
+  chl_ints order;    // The reachable states, breadth first.
+  chl_ints numbers;  // Each state's place in `order`, or CHL_NO_STATE.
+  chl_ints times;    // For each place, the fewest frames that reach it.
+  chl_ints column_pdfs, pdf_columns;
+  CHL_VEC(chl_packed_arc) out_arcs;
+  chl_ints out_begin, frame_states, frame_columns;
+} chl_numerator_packer;
+
+// Appends the arrays that follow the derivative weights, and sets the form and the counts in
+// `sizes`, whose frames must be set. A NULL graph gives the absent form.
+CHL_MUST_USE chl_status chl_pack_numerator(chl_ints *words, chl_packed_sequence *sizes,
+                                           chl_numerator_packer *packer, const chl_fst *graph,
+                                           int32_t num_pdfs);
+void chl_numerator_packer_clear(chl_numerator_packer *packer);
+
+#endif
