@@ -7,7 +7,9 @@ typedef CHL_VEC(uint8_t) any_vec;
 
 static chl_status grow(any_vec *vec, size_t needed, size_t item_size) {
   if (needed <= vec->capacity) return CHL_OK;
-  const size_t capacity = CHL_MAX(needed, vec->capacity + vec->capacity / 2 + 8);
+  // The first allocation is exact, because many arrays never grow and some have large items.
+  const size_t roomy = vec->capacity == 0 ? 0 : vec->capacity + vec->capacity / 2 + 8;
+  const size_t capacity = CHL_MAX(needed, roomy);
   uint8_t *data = chl_realloc(vec->data, capacity, item_size);
   if (data == NULL) return CHL_NOMEM;
   vec->data = data;
