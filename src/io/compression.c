@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "base/macros.h"
+#include "io/column_lanes.h"
 #include "io/compressed.h"
 
 enum { PIECES = CHL_QUANTILES - 1, BYTE_MAX = UINT8_MAX, WORD_MAX = UINT16_MAX };
@@ -34,6 +35,21 @@ static void decompress_column(float *out, size_t stride, const chl_compressed *m
   }
 }
 
+// The last group of columns may overlap the one before.
+static void decompress_in_lanes(float *out, size_t stride, const chl_compressed *matrix) {
+  for (int64_t next = 0; next < matrix->cols; next += CHL_COLUMN_LANES) {
+    const int32_t first = (int32_t)CHL_MIN(next, matrix->cols - CHL_COLUMN_LANES);
+    chl_lane_quantiles quantiles;
+    for (int lane = 0; lane < CHL_COLUMN_LANES; lane++) {
+      float q[CHL_QUANTILES];
+      read_quantiles(q, matrix, first + lane);
+      for (int i = 0; i < CHL_QUANTILES; i++) quantiles.of[i][lane] = q[i];
+    }
+    chl_expand_column_lanes(out + first, stride, chl_column_bytes(matrix, first),
+                            (size_t)matrix->rows, &quantiles);
+  }
+}
+
 static void decompress_rows(float *out, size_t stride, const chl_compressed *matrix) {
   const bool wide = matrix->form == CHL_FORM_TWO_BYTES;
   const float min = matrix->min,
@@ -49,10 +65,13 @@ static void decompress_rows(float *out, size_t stride, const chl_compressed *mat
 void chl_decompress_to(float *out, size_t stride, const chl_compressed *matrix) {
   if (matrix->form != CHL_FORM_COLUMNS) {
     decompress_rows(out, stride, matrix);
-    return;
+  } else if (chl_suits_column_lanes(matrix)) {
+    decompress_in_lanes(out, stride, matrix);
+  } else {
+    for (int32_t col = 0; col < matrix->cols; col++) {
+      decompress_column(out + col, stride, matrix, col);
+    }
   }
-  for (int32_t col = 0; col < matrix->cols; col++)
-    decompress_column(out + col, stride, matrix, col);
 }
 
 chl_status chl_decompress(chl_matrix *out, const chl_compressed *matrix) {
