@@ -4,10 +4,18 @@
 #include "command.h"
 
 extern const cli_command cli_loss_commands[];
+extern const cli_command cli_nbest_commands[];
+extern const cli_command cli_linear_commands[];
+extern const cli_command cli_edit_commands[];
+extern const cli_command cli_prune_commands[];
 extern const cli_command cli_setup_commands[];
 
 const cli_family cli_families[] = {
     {"The LF-MMI loss", cli_loss_commands},
+    {"Best paths", cli_nbest_commands},
+    {"N-best lists", cli_linear_commands},
+    {"Editing lattices", cli_edit_commands},
+    {"Pruning lattices", cli_prune_commands},
     {"Set-up", cli_setup_commands},
     {NULL, NULL},
 };

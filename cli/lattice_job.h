@@ -3,6 +3,7 @@
 #ifndef CLI_LATTICE_JOB_H
 #define CLI_LATTICE_JOB_H
 
+#include "base/options.h"
 #include "lat/lattice_io.h"
 #include "records.h"
 
@@ -21,5 +22,21 @@ CHL_MUST_USE chl_status cli_run_lattice_job(cli_counts *counts, const cli_lattic
 
 // Fails unless a record was done, which is when Kaldi's lattice programs give exit status 1.
 CHL_MUST_USE chl_status cli_require_done(const cli_counts *counts, const char *rspecifier);
+
+// Gives CHL_INVALID, for a lattice that has states but no successful path.
+CHL_MUST_USE chl_status cli_fail_without_path(void);
+
+// For commands that take no option but --num-threads.
+typedef struct {
+  int32_t num_threads;
+} cli_thread_options;
+
+extern const chl_option cli_thread_option_table[];
+
+// Fails unless the value of option `name` is finite and, if it must be `invertible`, not zero.
+CHL_MUST_USE chl_status cli_check_scale(const char *name, float scale, bool invertible);
+
+// Settles the two ways in which Kaldi lets the acoustic scale be given.
+CHL_MUST_USE chl_status cli_choose_acoustic_scale(float *scale, float inverse);
 
 #endif

@@ -29,6 +29,11 @@ int32_t chl_intern_find(const chl_intern *table, const void *key, size_t size);
 // which may be NULL, does not count.
 const void *chl_intern_key(const chl_intern *table, int32_t id, size_t *size);
 
+// The bytes that the table has filled.
+static inline size_t chl_intern_bytes(const chl_intern *table) {
+  return table->keys.size + table->ends.size * sizeof(size_t) + table->num_slots * sizeof(uint64_t);
+}
+
 // Forgets the keys and keeps the memory.
 void chl_intern_reset(chl_intern *table);
 void chl_intern_clear(chl_intern *table);

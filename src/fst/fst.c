@@ -58,6 +58,14 @@ bool chl_fst_is_acceptor(const chl_fst *fst) {
   return true;
 }
 
+bool chl_fst_has_output_epsilons(const chl_fst *fst) {
+  const size_t num_arcs = chl_fst_num_arcs(fst);
+  for (size_t i = 0; i < num_arcs; i++) {
+    if (fst->arcs[i].olabel == CHL_EPSILON) return true;
+  }
+  return false;
+}
+
 static bool has_valid_costs(chl_weight weight) {
   return isfinite(weight.graph + weight.acoustic) ||
          (weight.graph == INFINITY && weight.acoustic == INFINITY);

@@ -62,6 +62,7 @@ void chl_fst_clear(chl_fst *fst);
 void chl_fst_make_empty(chl_fst *fst);
 
 bool chl_fst_is_acceptor(const chl_fst *fst);
+bool chl_fst_has_output_epsilons(const chl_fst *fst);
 
 // Fails with CHL_INVALID, naming the state, if a cost is NaN or minus infinity, or if only one of a
 // weight's two costs is infinite. Algorithms end safely on such graphs, but with no useful result.

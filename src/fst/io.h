@@ -8,9 +8,6 @@
 #include "fst/fst.h"
 #include "io/codec.h"
 
-// The first byte of every OpenFst file.
-enum { CHL_FST_FIRST_BYTE = 0xd6 };
-
 // Reads a `vector`, `const` or compact-acceptor graph, whose arc type sets `fst->kind`. Symbol
 // tables are skipped.
 CHL_MUST_USE chl_status chl_read_fst_binary(chl_fst *fst, chl_input *in);

@@ -19,17 +19,17 @@ static chl_status copy_strings(chl_fst *path, const chl_fst *fst) {
   return copy_string(&path->final[num_arcs], path, fst);
 }
 
-chl_status chl_fst_make_path(chl_fst *path, const chl_fst *fst, const chl_arc *const *arcs,
-                             size_t num_arcs, chl_weight final) {
+chl_status chl_fst_follow_route(chl_fst *path, const chl_fst *fst, const chl_route *route) {
+  const size_t num_arcs = route->arcs.size;
   if (num_arcs >= INT32_MAX) return chl_fail(CHL_LIMIT, "the path has too many arcs");
   CHL_TRY(chl_fst_allocate(path, fst->kind, (int32_t)num_arcs + 1, num_arcs));
   for (size_t i = 0; i < num_arcs; i++) {
-    path->arcs[i] = *arcs[i];
+    path->arcs[i] = fst->arcs[route->arcs.data[i]];
     path->arcs[i].next = (int32_t)i + 1;
     path->arc_begin[i + 1] = i + 1;
     path->final[i] = CHL_WEIGHT_ZERO;
   }
-  path->final[num_arcs] = final;
+  path->final[num_arcs] = fst->final[route->end];
   const chl_status status = copy_strings(path, fst);
   if (status != CHL_OK) chl_fst_make_empty(path);
   return status;

@@ -46,6 +46,16 @@ void chl_fst_remove_strings(chl_fst *fst) {
   chl_strings_clear(&fst->strings);
 }
 
+static void remove_costs(chl_weight *weight) {
+  if (!chl_weight_is_zero(*weight)) weight->graph = weight->acoustic = 0;
+}
+
+void chl_fst_remove_costs(chl_fst *fst) {
+  const size_t num_arcs = chl_fst_num_arcs(fst);
+  for (size_t i = 0; i < num_arcs; i++) remove_costs(&fst->arcs[i].weight);
+  for (int32_t s = 0; s < fst->num_states; s++) remove_costs(&fst->final[s]);
+}
+
 static chl_weight summed(chl_weight weight) { return chl_tropical(weight.graph + weight.acoustic); }
 
 void chl_fst_make_tropical(chl_fst *fst) {

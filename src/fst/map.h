@@ -25,6 +25,8 @@ void chl_fst_project(chl_fst *fst, chl_fst_side side);
 // Swaps the sides.
 void chl_fst_invert(chl_fst *fst);
 void chl_fst_remove_strings(chl_fst *fst);
+// Zero weights stay zero.
+void chl_fst_remove_costs(chl_fst *fst);
 
 // Makes the graph tropical: each weight becomes the sum of its costs.
 void chl_fst_make_tropical(chl_fst *fst);

@@ -19,7 +19,7 @@ enum { NO_SPELLING = -1 };
 struct chl_path_search {
   chl_suffixes suffixes;
   int32_t last_given;  // NOT_SOUGHT at first.
-  CHL_VEC(const chl_arc *) path_arcs;
+  chl_route route;
 
   // These are set up when a second path is wanted.
   chl_ints next_best;    // For each suffix, the next of the same state.
@@ -173,26 +173,30 @@ static chl_status advance(chl_path_search *search) {
   return CHL_OK;
 }
 
-chl_status chl_path_search_next(chl_fst *path, chl_path_search *search) {
+chl_status chl_path_search_route(const chl_route **route, chl_path_search *search) {
   if (search->last_given != CHL_NO_SUFFIX) CHL_TRY(advance(search));
   if (search->last_given == CHL_NO_SUFFIX) return CHL_END;
   const chl_fst *fst = search->suffixes.fst;
   const chl_suffix *items = search->suffixes.items.data, *suffix = &items[search->last_given];
-  search->path_arcs.size = 0;
+  search->route.arcs.size = 0;
   for (; suffix->arc != NULL; suffix = &items[suffix->rest]) {
-    CHL_TRY(chl_vec_push(&search->path_arcs, suffix->arc));
+    CHL_TRY(chl_vec_push(&search->route.arcs, (size_t)(suffix->arc - fst->arcs)));
   }
-  return chl_fst_make_path(path, fst, search->path_arcs.data, search->path_arcs.size,
-                           fst->final[suffix->state]);
+  search->route.end = suffix->state;
+  *route = &search->route;
+  return CHL_OK;
+}
+
+chl_status chl_path_search_next(chl_fst *path, chl_path_search *search) {
+  const chl_route *route;
+  CHL_TRY(chl_path_search_route(&route, search));
+  return chl_fst_follow_route(path, search->suffixes.fst, route);
 }
 
 static chl_status begin_search(chl_path_search *search, const chl_fst *fst) {
   CHL_TRY(chl_find_best_suffixes(&search->suffixes, fst, true));
-  if (!search->unique || !search->suffixes.cyclic) return CHL_OK;
-  for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
-    if (fst->arcs[i].olabel == CHL_EPSILON) {
-      return chl_fail(CHL_INVALID, "the %s has both a cycle and epsilons", chl_fst_noun(fst));
-    }
+  if (search->unique && search->suffixes.cyclic && chl_fst_has_output_epsilons(fst)) {
+    return chl_fail(CHL_INVALID, "the %s has both a cycle and epsilons", chl_fst_noun(fst));
   }
   return CHL_OK;
 }
@@ -223,7 +227,7 @@ chl_status chl_path_search_new_unique(chl_path_search **out, const chl_fst *fst)
 void chl_path_search_free(chl_path_search *search) {
   if (search == NULL) return;
   chl_vec_clear(&search->suffixes.items);
-  chl_vec_clear(&search->path_arcs);
+  chl_vec_clear(&search->route.arcs);
   chl_vec_clear(&search->next_best);
   chl_vec_clear(&search->last_joined);
   chl_vec_clear(&search->final_used);

@@ -4,6 +4,17 @@
 
 #include "fst/fst.h"
 
+// A path through a graph: indices of its arcs, and the final state that they lead to.
+typedef struct {
+  chl_sizes arcs;
+  int32_t end;
+} chl_route;
+
+// Replaces `path` with a linear graph of the kind of `fst`, whose arc i leads from state i to i + 1
+// and has the labels and weight of the route's.
+CHL_MUST_USE chl_status chl_fst_follow_route(chl_fst *path, const chl_fst *fst,
+                                             const chl_route *route);
+
 // Gives the paths of a graph one by one, best first. The graph may be cyclic.
 typedef struct chl_path_search chl_path_search;
 
@@ -12,18 +23,14 @@ CHL_MUST_USE chl_status chl_path_search_new(chl_path_search **out, const chl_fst
 // The same, but gives only the best path for each sequence of output labels. If the graph is
 // cyclic, all its arcs must have output labels.
 CHL_MUST_USE chl_status chl_path_search_new_unique(chl_path_search **out, const chl_fst *fst);
-// Replaces `path` with a linear graph of the same kind, whose arc i leads from state i to i + 1 and
-// has the labels and weight of the original. Returns CHL_END when no path is left.
+// Lends the next path until the next call. Returns CHL_END when none is left.
+CHL_MUST_USE chl_status chl_path_search_route(const chl_route **route, chl_path_search *search);
+// The same, as a linear graph.
 CHL_MUST_USE chl_status chl_path_search_next(chl_fst *path, chl_path_search *search);
 void chl_path_search_free(chl_path_search *search);
 
 // The first such path; an empty graph if there is none. `path` must not be `fst`.
 CHL_MUST_USE chl_status chl_fst_best_path(chl_fst *path, const chl_fst *fst);
-
-// Replaces `path` with the linear graph of some arcs of `fst` and a final weight.
-CHL_MUST_USE chl_status chl_fst_make_path(chl_fst *path, const chl_fst *fst,
-                                          const chl_arc *const *arcs, size_t num_arcs,
-                                          chl_weight final);
 
 // What a linear graph spells, without epsilons.
 typedef struct {

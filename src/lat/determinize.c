@@ -1,0 +1,254 @@
+// The subset construction, best first (Povey et al., 2012).
+//
+// A state of the result stands for a subset (subset.h), and an arc not yet made waits in a queue
+// under the cost of the best complete path through it. That cost is exact, so arcs beyond the beam
+// are never made, and stopping at a limit is the same as having had a narrower beam.
+#include "lat/determinize.h"
+
+#include "base/macros.h"
+#include "fst/builder.h"
+#include "fst/connect.h"
+#include "fst/distance.h"
+#include "fst/paths.h"
+#include "fst/prune.h"
+#include "fst/sort.h"
+#include "lat/lattice_io.h"
+#include "lat/subset.h"
+
+enum { MAX_ATTEMPTS = 10 };
+
+const chl_option chl_determinize_option_table[] = {
+    CHL_OPTION_IN(chl_determinize_options, beam, "beam", "10", 0, INFINITY,
+                  "Keep word sequences within this cost of the best, after scaling"),
+    CHL_OPTION_IN(chl_determinize_options, delta, "delta", "0.0009765625", 0, INFINITY,
+                  "Costs this close count as equal when states are compared"),
+    CHL_OPTION(chl_determinize_options, max_mem, "max-mem", "50000000",
+               "Narrow the beam to keep work and result within this many bytes, if positive"),
+    CHL_OPTION(chl_determinize_options, max_states, "max-states", "-1",
+               "Narrow the beam on passing this many states, if positive"),
+    CHL_OPTION(chl_determinize_options, max_arcs, "max-arcs", "-1",
+               "Narrow the beam on passing this many arcs, if positive"),
+    CHL_OPTION(chl_determinize_options, max_loop, "max-loop", "0",
+               "Refuse a lattice if one run of wordless arcs covers more states, if positive"),
+    CHL_OPTION_IN(chl_determinize_options, retry_cutoff, "retry-cutoff", "0.5", 0, 1,
+                  "If a limit leaves less than this part of the beam, prune the input and retry"),
+    {0},
+};
+
+typedef struct {
+  int32_t state, word;
+} planned_arc;
+
+typedef struct {
+  const chl_determinize_options *options;
+  chl_subset_maker maker;
+  chl_near_table subsets;  // One for each state of the result.
+  chl_builder result;
+  size_t num_finals;
+  chl_doubles forward;   // For each state of the result, the best cost of reaching it.
+  chl_doubles backward;  // For each state of the lattice, the best cost of going on to the end.
+  double best_cost, cutoff;
+  CHL_VEC(planned_arc) plans;
+  chl_heap queue;  // Of indices into `plans`.
+
+  // The lattice's input labels are replaced by dense ids, which index `word_costs`.
+  chl_intern words;
+  chl_doubles word_costs;  // Infinite between uses.
+  CHL_VEC(const chl_arc *) first_arcs;
+
+  chl_fst best_path;
+} determinizer;
+
+static chl_status number_words(determinizer *work, chl_fst *lattice) {
+  for (size_t i = 0; i < chl_fst_num_arcs(lattice); i++) {
+    chl_arc *arc = &lattice->arcs[i];
+    CHL_TRY(chl_intern_add(&arc->ilabel, &work->words, &arc->olabel, sizeof arc->olabel));
+  }
+  CHL_TRY(chl_vec_resize(&work->word_costs, (size_t)chl_intern_count(&work->words)));
+  for (size_t i = 0; i < work->word_costs.size; i++) work->word_costs.data[i] = INFINITY;
+  return CHL_OK;
+}
+
+// What the subset maker last took out, as a weight of the result.
+static chl_weight removed_weight(determinizer *work) {
+  const chl_ints *prefix = &work->maker.prefix;
+  chl_weight weight = work->maker.removed;
+  weight.string = chl_builder_add_string(&work->result, (chl_span){prefix->data, prefix->size});
+  return weight;
+}
+
+static chl_status add_final_weight(determinizer *work, int32_t state, double cutoff) {
+  size_t count;
+  const chl_near_item *items = chl_near_list(&count, &work->subsets, state);
+  CHL_TRY(chl_subset_finish(&work->maker, items, count));
+  if (work->forward.data[state] + chl_weight_cost(work->maker.removed) <= cutoff) {
+    chl_builder_set_final(&work->result, state, removed_weight(work));
+    work->num_finals++;
+  }
+  return work->result.status;
+}
+
+// Queues an arc for each word but `except` that the state can read within the beam.
+static chl_status queue_arcs(determinizer *work, int32_t state, int32_t except) {
+  const chl_fst *lattice = work->maker.lattice;
+  size_t count;
+  const chl_near_item *items = chl_near_list(&count, &work->subsets, state);
+  work->first_arcs.size = 0;
+  for (size_t i = 0; i < count; i++) {
+    const double so_far = work->forward.data[state] + chl_weight_cost(items[i].weight);
+    const chl_arc *end = chl_arcs_end(lattice, items[i].label);
+    for (const chl_arc *arc = chl_arcs_begin(lattice, items[i].label); arc != end; arc++) {
+      const double cost = so_far + chl_weight_cost(arc->weight) + work->backward.data[arc->next];
+      if (!(cost <= work->cutoff) || arc->olabel == CHL_EPSILON || arc->olabel == except) continue;
+      double *best = &work->word_costs.data[arc->ilabel];
+      if (*best == INFINITY) CHL_TRY(chl_vec_push(&work->first_arcs, arc));
+      *best = CHL_MIN(*best, cost);
+    }
+  }
+  for (size_t i = 0; i < work->first_arcs.size; i++) {
+    const chl_arc *arc = work->first_arcs.data[i];
+    double *best = &work->word_costs.data[arc->ilabel];
+    if (work->plans.size == INT32_MAX) return chl_fail(CHL_LIMIT, "the lattice has too many arcs");
+    CHL_TRY(chl_heap_push(&work->queue, *best, (int32_t)work->plans.size));
+    CHL_TRY(chl_vec_push(&work->plans, (planned_arc){state, arc->olabel}));
+    *best = INFINITY;
+  }
+  return CHL_OK;
+}
+
+// Finds or adds the state of the subset that was made last.
+static chl_status name_subset(int32_t *state, determinizer *work, double forward) {
+  CHL_TRY(chl_near_add(state, &work->subsets, &work->maker.subset));
+  if ((size_t)*state < work->forward.size) return CHL_OK;
+  chl_builder_add_state(&work->result);
+  return chl_vec_push(&work->forward, forward);
+}
+
+static chl_status add_arc(int32_t *next, determinizer *work, int32_t state, int32_t word) {
+  size_t count;
+  const chl_near_item *items = chl_near_list(&count, &work->subsets, state);
+  CHL_TRY(chl_subset_advance(&work->maker, items, count, word));
+  const chl_weight weight = removed_weight(work);
+  CHL_TRY(name_subset(next, work, work->forward.data[state] + chl_weight_cost(weight)));
+  chl_builder_add_arc(&work->result, state, (chl_arc){word, word, *next, weight});
+  return work->result.status;
+}
+
+// This comes first, so that neither a limit nor ties in the queue can cost the best path.
+static chl_status add_best_path(determinizer *work) {
+  int32_t state;
+  CHL_TRY(chl_subset_begin(&work->maker));
+  CHL_TRY(name_subset(&state, work, 0));
+  for (size_t i = 0; i < chl_fst_num_arcs(&work->best_path); i++) {
+    const int32_t word = work->best_path.arcs[i].olabel;
+    if (word == CHL_EPSILON) continue;
+    CHL_TRY(add_final_weight(work, state, work->cutoff));
+    CHL_TRY(queue_arcs(work, state, word));
+    CHL_TRY(add_arc(&state, work, state, word));
+  }
+  CHL_TRY(add_final_weight(work, state, DBL_MAX));
+  return queue_arcs(work, state, CHL_EPSILON);
+}
+
+// The result counts twice: sorting it, and later writing it, each make a copy.
+static size_t bytes_in_use(const determinizer *work) {
+  const chl_builder *result = &work->result;
+  const size_t result_bytes = result->final.size * (sizeof(chl_weight) + sizeof(size_t)) +
+                              result->arcs.size * (sizeof(chl_arc) + sizeof(int32_t)) +
+                              result->strings.ends.size * sizeof(size_t) +
+                              result->strings.symbols.size * sizeof(int32_t);
+  return 2 * result_bytes + chl_subset_maker_bytes(&work->maker) + chl_near_bytes(&work->subsets) +
+         work->forward.size * sizeof(double) +
+         work->plans.size * (sizeof(planned_arc) + sizeof(chl_heap_item));
+}
+
+static bool exceeds(size_t amount, int32_t limit) { return limit > 0 && amount > (size_t)limit; }
+
+static bool is_full(const determinizer *work) {
+  const chl_determinize_options *options = work->options;
+  return exceeds(work->result.final.size, options->max_states) ||
+         exceeds(work->result.arcs.size + work->num_finals, options->max_arcs) ||
+         exceeds(bytes_in_use(work), options->max_mem);
+}
+
+// Narrows `beam` if a limit is reached.
+static chl_status explore(double *beam, determinizer *work, chl_fst *lattice) {
+  CHL_TRY(chl_fst_best_path(&work->best_path, lattice));
+  if (chl_fst_is_empty(&work->best_path)) return CHL_OK;
+  CHL_TRY(number_words(work, lattice));
+  CHL_TRY(chl_fst_costs_to_end(&work->backward, lattice));
+  work->best_cost = work->backward.data[lattice->start];
+  work->cutoff = chl_beam_cutoff(work->best_cost, *beam);
+  CHL_TRY(add_best_path(work));
+  while (work->queue.size > 0) {
+    const chl_heap_item best = chl_heap_pop(&work->queue);
+    if (is_full(work)) {
+      *beam = fmin(fmax(best.cost - work->best_cost, 0), nextafter(*beam, 0));
+      break;
+    }
+    const int32_t num_states = chl_near_count(&work->subsets);
+    const planned_arc plan = work->plans.data[best.id];
+    int32_t next;
+    CHL_TRY(add_arc(&next, work, plan.state, plan.word));
+    if (next < num_states) continue;
+    CHL_TRY(add_final_weight(work, next, work->cutoff));
+    CHL_TRY(queue_arcs(work, next, CHL_EPSILON));
+  }
+  return CHL_OK;
+}
+
+static chl_status attempt(chl_fst *out, double *beam, chl_fst *lattice,
+                          const chl_determinize_options *options) {
+  chl_fst_clear(out);
+  determinizer work = {
+      .options = options,
+      .maker = {.lattice = lattice, .max_steps = options->max_loop},
+      .subsets.delta = options->delta,
+      .result.kind = CHL_FST_COMPACT_LATTICE,
+  };
+  chl_status status = explore(beam, &work, lattice);
+  chl_subset_maker_clear(&work.maker);
+  chl_near_clear(&work.subsets);
+  chl_vec_clear(&work.forward);
+  chl_vec_clear(&work.backward);
+  chl_vec_clear(&work.plans);
+  chl_vec_clear(&work.queue);
+  chl_intern_clear(&work.words);
+  chl_vec_clear(&work.word_costs);
+  chl_vec_clear(&work.first_arcs);
+  chl_fst_clear(&work.best_path);
+  if (status == CHL_OK) status = chl_builder_finish(out, &work.result);
+  chl_builder_clear(&work.result);
+  return status;
+}
+
+// Paths far outside the beam still swell the subsets, so a pruned input can reach a wider beam.
+static chl_status determinize(chl_fst *out, double *reached_beam, chl_fst *lattice,
+                              const chl_determinize_options *options) {
+  CHL_TRY(chl_fst_check_costs(lattice));
+  CHL_TRY(chl_lattice_convert(lattice, CHL_FST_COMPACT_LATTICE));
+  CHL_TRY(chl_fst_prune(lattice, INFINITY));
+  CHL_TRY(chl_fst_top_sort(lattice));
+  CHL_TRY(chl_fst_sort_arcs(lattice, CHL_OUTPUT_LABELS));
+  double beam = options->beam;
+  for (int attempts = 1;; attempts++) {
+    *reached_beam = beam;
+    CHL_TRY(attempt(out, reached_beam, lattice, options));
+    if (isinf(beam) || *reached_beam >= beam * options->retry_cutoff || attempts == MAX_ATTEMPTS) {
+      break;
+    }
+    beam = fmax(sqrt(beam * *reached_beam), beam / 2);
+    CHL_TRY(chl_fst_prune(lattice, beam));
+  }
+  CHL_TRY(chl_fst_connect(out));
+  return chl_fst_top_sort(out);
+}
+
+chl_status chl_lattice_determinize(chl_fst *lattice, double *reached_beam,
+                                   const chl_determinize_options *options) {
+  chl_fst result = {0};
+  const chl_status status = determinize(&result, reached_beam, lattice, options);
+  if (status != CHL_OK) chl_fst_clear(&result);
+  chl_fst_move(lattice, &result);
+  return status;
+}

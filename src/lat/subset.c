@@ -1,0 +1,220 @@
+// Paths are linked backwards and point to the frames that the lattice and the residuals already
+// hold, so frames are copied only for the paths that win.
+#include "lat/subset.h"
+
+#include "base/macros.h"
+
+enum { NO_PATH = -1 };
+
+// The path `before` and then `frames`.
+typedef struct chl_subset_path {
+  double graph, acoustic;
+  const int32_t *frames;
+  size_t num_frames, length;  // Of `frames`, and of the whole path.
+  int32_t before;
+} path;
+
+static chl_status spell(chl_ints *out, const chl_subset_maker *maker, const path *last) {
+  CHL_TRY(chl_vec_resize(out, last->length));
+  for (const path *p = last; p->length > 0; p = &maker->paths.data[p->before]) {
+    if (p->num_frames > 0) {
+      memcpy(out->data + p->length - p->num_frames, p->frames, p->num_frames * sizeof *p->frames);
+    }
+    if (p->before == NO_PATH) break;
+  }
+  return CHL_OK;
+}
+
+static int compare_costs(const path *a, const path *b) {
+  const double total_a = a->graph + a->acoustic, total_b = b->graph + b->acoustic;
+  if (total_a != total_b) return total_a < total_b ? -1 : 1;
+  return (a->graph > b->graph) - (a->graph < b->graph);
+}
+
+static chl_span span_of(const chl_ints *ints) { return (chl_span){ints->data, ints->size}; }
+
+// In Kaldi's order.
+static chl_status is_better(bool *better, chl_subset_maker *maker, const path *a, const path *b) {
+  const int order = compare_costs(a, b);
+  *better = order < 0;
+  if (order != 0) return CHL_OK;
+  CHL_TRY(spell(&maker->frames, maker, a));
+  CHL_TRY(spell(&maker->other_frames, maker, b));
+  *better = chl_span_compare(span_of(&maker->frames), span_of(&maker->other_frames)) < 0;
+  return CHL_OK;
+}
+
+static path extended(const chl_subset_maker *maker, int32_t before, chl_weight weight) {
+  const path *p = &maker->paths.data[before];
+  const chl_span frames = chl_strings_get(&maker->lattice->strings, weight.string);
+  return (path){p->graph + weight.graph,
+                p->acoustic + weight.acoustic,
+                frames.data,
+                frames.size,
+                p->length + frames.size,
+                before};
+}
+
+static chl_status add_residual(int32_t *index, chl_subset_maker *maker, chl_weight residual) {
+  path first = {.graph = residual.graph, .acoustic = residual.acoustic, .before = NO_PATH};
+  if (residual.string != 0) {
+    size_t size;
+    first.frames = chl_intern_key(&maker->residuals, residual.string - 1, &size);
+    first.num_frames = first.length = size / sizeof *first.frames;
+  }
+  *index = (int32_t)maker->paths.size;
+  return chl_vec_push(&maker->paths, first);
+}
+
+// The state is still in the queue if it has a path, so nothing yet depends on that path.
+static chl_status offer(chl_subset_maker *maker, int32_t state, path offered) {
+  int32_t *best = &maker->best_paths.data[state];
+  if (*best == 0) {
+    CHL_TRY(chl_vec_push(&maker->paths, offered));
+    *best = (int32_t)maker->paths.size;
+    return chl_heap_push(&maker->queue, state, state);
+  }
+  bool better;
+  CHL_TRY(is_better(&better, maker, &offered, &maker->paths.data[*best - 1]));
+  if (better) maker->paths.data[*best - 1] = offered;
+  return CHL_OK;
+}
+
+// Follows wordless arcs from the states in the queue, lowest first. Leaves the states that belong
+// in the subset in `subset`, and their paths in `members`.
+static chl_status follow_wordless_arcs(chl_subset_maker *maker) {
+  const chl_fst *lattice = maker->lattice;
+  maker->subset.size = maker->members.size = 0;
+  for (int32_t steps = 0; maker->queue.size > 0; steps++) {
+    if (steps > maker->max_steps && maker->max_steps > 0) {
+      return chl_fail(CHL_LIMIT, "following wordless arcs took over %d steps", maker->max_steps);
+    }
+    const int32_t state = chl_heap_pop(&maker->queue).id, index = maker->best_paths.data[state] - 1;
+    maker->best_paths.data[state] = 0;
+    const chl_arc *arc = chl_arcs_begin(lattice, state), *end = chl_arcs_end(lattice, state);
+    for (; arc != end && arc->olabel == CHL_EPSILON; arc++) {
+      CHL_TRY(offer(maker, arc->next, extended(maker, index, arc->weight)));
+    }
+    if (arc == end && !chl_fst_is_final(lattice, state)) continue;
+    CHL_TRY(chl_vec_push(&maker->subset, (chl_near_item){.label = state}));
+    CHL_TRY(chl_vec_push(&maker->members, index));
+  }
+  return CHL_OK;
+}
+
+// Spells the members one after another in `frames`.
+static chl_status spell_members(chl_subset_maker *maker) {
+  maker->frames.size = 0;
+  CHL_TRY(chl_vec_reserve(&maker->frames, 1));
+  for (size_t i = 0; i < maker->members.size; i++) {
+    CHL_TRY(spell(&maker->other_frames, maker, &maker->paths.data[maker->members.data[i]]));
+    CHL_TRY(chl_vec_append(&maker->frames, maker->other_frames.data, maker->other_frames.size));
+  }
+  return CHL_OK;
+}
+
+// Sets `removed` and `prefix` to what the members share.
+static chl_status find_common_part(chl_subset_maker *maker) {
+  const path *best = &maker->paths.data[maker->members.data[0]];
+  const int32_t *first = maker->frames.data, *frames = first + best->length;
+  size_t shared = best->length;
+  for (size_t i = 1; i < maker->members.size; i++) {
+    const path *member = &maker->paths.data[maker->members.data[i]];
+    if (compare_costs(member, best) < 0) best = member;
+    const size_t limit = CHL_MIN(shared, member->length);
+    for (shared = 0; shared < limit && frames[shared] == first[shared];) shared++;
+    frames += member->length;
+  }
+  maker->removed = (chl_weight){(float)best->graph, (float)best->acoustic, 0};
+  return chl_vec_assign(&maker->prefix, first, shared);
+}
+
+static chl_status store_residuals(chl_subset_maker *maker) {
+  const int32_t *frames = maker->frames.data;
+  const size_t shared = maker->prefix.size;
+  for (size_t i = 0; i < maker->members.size; i++) {
+    const path *member = &maker->paths.data[maker->members.data[i]];
+    chl_weight *residual = &maker->subset.data[i].weight;
+    residual->graph = (float)(member->graph - maker->removed.graph);
+    residual->acoustic = (float)(member->acoustic - maker->removed.acoustic);
+    if (member->length > shared) {
+      CHL_TRY(chl_intern_add(&residual->string, &maker->residuals, frames + shared,
+                             (member->length - shared) * sizeof *frames));
+      residual->string++;
+    }
+    frames += member->length;
+  }
+  return CHL_OK;
+}
+
+chl_status chl_subset_begin(chl_subset_maker *maker) {
+  CHL_TRY(chl_vec_resize_zeroed(&maker->best_paths, (size_t)maker->lattice->num_states));
+  CHL_TRY(offer(maker, maker->lattice->start, (path){.before = NO_PATH}));
+  CHL_TRY(follow_wordless_arcs(maker));
+  CHL_TRY(spell_members(maker));
+  return store_residuals(maker);
+}
+
+// The first arc of the state whose word is not below `word`.
+static const chl_arc *find_word(const chl_fst *lattice, int32_t state, int32_t word) {
+  const chl_arc *arc = chl_arcs_begin(lattice, state);
+  for (size_t count = (size_t)(chl_arcs_end(lattice, state) - arc); count > 0;) {
+    const size_t half = count / 2;
+    const bool below = arc[half].olabel < word;
+    arc += below ? half + 1 : 0;
+    count = below ? count - half - 1 : half;
+  }
+  return arc;
+}
+
+chl_status chl_subset_advance(chl_subset_maker *maker, const chl_near_item *items, size_t count,
+                              int32_t word) {
+  maker->paths.size = 0;
+  for (size_t i = 0; i < count; i++) {
+    const chl_arc *arc = find_word(maker->lattice, items[i].label, word);
+    const chl_arc *end = chl_arcs_end(maker->lattice, items[i].label);
+    if (arc == end || arc->olabel != word) continue;
+    int32_t index;
+    CHL_TRY(add_residual(&index, maker, items[i].weight));
+    for (; arc != end && arc->olabel == word; arc++) {
+      CHL_TRY(offer(maker, arc->next, extended(maker, index, arc->weight)));
+    }
+  }
+  CHL_TRY(follow_wordless_arcs(maker));
+  CHL_TRY(spell_members(maker));
+  CHL_TRY(find_common_part(maker));
+  return store_residuals(maker);
+}
+
+chl_status chl_subset_finish(chl_subset_maker *maker, const chl_near_item *items, size_t count) {
+  maker->paths.size = 0;
+  path best = {.graph = INFINITY, .acoustic = INFINITY, .before = NO_PATH};
+  for (size_t i = 0; i < count; i++) {
+    if (!chl_fst_is_final(maker->lattice, items[i].label)) continue;
+    int32_t index;
+    CHL_TRY(add_residual(&index, maker, items[i].weight));
+    const path ending = extended(maker, index, maker->lattice->final[items[i].label]);
+    bool better;
+    CHL_TRY(is_better(&better, maker, &ending, &best));
+    if (better) best = ending;
+  }
+  maker->removed = (chl_weight){(float)best.graph, (float)best.acoustic, 0};
+  return spell(&maker->prefix, maker, &best);
+}
+
+size_t chl_subset_maker_bytes(const chl_subset_maker *maker) {
+  return chl_intern_bytes(&maker->residuals) + maker->paths.capacity * sizeof(path) +
+         maker->frames.capacity * sizeof(int32_t);
+}
+
+void chl_subset_maker_clear(chl_subset_maker *maker) {
+  chl_vec_clear(&maker->subset);
+  chl_vec_clear(&maker->prefix);
+  chl_intern_clear(&maker->residuals);
+  chl_vec_clear(&maker->paths);
+  chl_vec_clear(&maker->best_paths);
+  chl_vec_clear(&maker->queue);
+  chl_vec_clear(&maker->members);
+  chl_vec_clear(&maker->frames);
+  chl_vec_clear(&maker->other_frames);
+}
