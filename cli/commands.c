@@ -8,6 +8,7 @@ extern const cli_command cli_nbest_commands[];
 extern const cli_command cli_linear_commands[];
 extern const cli_command cli_edit_commands[];
 extern const cli_command cli_prune_commands[];
+extern const cli_command cli_discriminative_commands[];
 extern const cli_command cli_setup_commands[];
 
 const cli_family cli_families[] = {
@@ -16,6 +17,7 @@ const cli_family cli_families[] = {
     {"N-best lists", cli_linear_commands},
     {"Editing lattices", cli_edit_commands},
     {"Pruning lattices", cli_prune_commands},
+    {"Discriminative training", cli_discriminative_commands},
     {"Set-up", cli_setup_commands},
     {NULL, NULL},
 };
