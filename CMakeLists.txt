@@ -30,6 +30,7 @@ if(CHAINLAT_SANITIZE)
 endif()
 
 include(cmake/Library.cmake)
+include(cmake/Cpu.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Program.cmake)
 if(CHAINLAT_TESTS)

@@ -17,7 +17,7 @@ struct chl_loss {
 };
 
 static const chl_backend *const backends[] = {
-    [CHL_BACKEND_CPU] = &chl_reference_backend,
+    [CHL_BACKEND_CPU] = &chl_cpu_backend,
     [CHL_BACKEND_CUDA] = &chl_cuda_backend,
     [CHL_BACKEND_REFERENCE] = &chl_reference_backend,
 };

@@ -1,0 +1,193 @@
+// The CPU back end: deals the minibatch into blocks of sequences, and the blocks to threads.
+#include "loss/backend.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/pool.h"
+#include "loss/checkpoints.h"
+#include "loss/cpu/block.h"
+#include "loss/cpu/float_mode.h"
+#include "loss/cpu/isa.h"
+
+typedef struct {
+  const chl_isa *isa;
+  chl_cpu_plan plan;
+  chl_pool *pool;
+  size_t num_threads;
+} cpu_backend;
+
+// Full blocks come first, in whole rounds of one for each thread. What is left is shared evenly.
+typedef struct {
+  size_t num_blocks, num_full;
+  size_t full_size, rest_size;
+  size_t num_shares, share_size;  // Sets of buffers, and the sequences that each has room for.
+} schedule;
+
+// The workspace. All but the first three have a piece for each share.
+typedef struct {
+  int32_t *order, *counts;
+  void *cells;
+  float *kept, *states, *pdfs;
+  chl_lanes *scales;
+} parts;
+
+typedef struct {
+  const cpu_backend *backend;
+  const chl_loss_job *job;
+  schedule schedule;
+  parts parts;
+} computation;
+
+static chl_status cpu_open(void **out, const chl_den_graph *graph, const chl_loss_config *config) {
+  cpu_backend *self = *out = chl_alloc_zeroed(1, sizeof *self);
+  if (self == NULL) return CHL_NOMEM;
+  self->num_threads = (size_t)CHL_MAX(config->num_threads, 1);
+  CHL_TRY(chl_isa_choose(&self->isa));
+  CHL_TRY(chl_pool_new(&self->pool, (int)self->num_threads));
+  return chl_cpu_plan_init(&self->plan, graph);
+}
+
+static void cpu_close(void *backend) {
+  cpu_backend *self = backend;
+  if (self == NULL) return;
+  chl_pool_free(self->pool);
+  chl_cpu_plan_clear(&self->plan);
+  chl_free(self);
+}
+
+// The narrowest that hold `count` sequences, or else the widest.
+static const chl_cpu_kernels *kernels_for(const cpu_backend *self, size_t count) {
+  const chl_cpu_kernels *const *kernels = self->isa->kernels;
+  while ((size_t)kernels[0]->lanes < count && kernels[1] != NULL) kernels++;
+  return kernels[0];
+}
+
+static schedule make_schedule(const cpu_backend *self, size_t sequences) {
+  schedule s = {.full_size = (size_t)kernels_for(self, SIZE_MAX)->lanes};
+  s.num_full = sequences / (s.full_size * self->num_threads) * self->num_threads;
+  s.num_blocks = s.num_full;
+  const size_t rest = sequences - s.num_full * s.full_size;
+  if (rest > 0) {
+    const size_t worthwhile = CHL_DIVIDE_UP(rest, (size_t)kernels_for(self, 1)->lanes);
+    s.rest_size = CHL_DIVIDE_UP(rest, CHL_MIN(worthwhile, self->num_threads));
+    s.num_blocks += CHL_DIVIDE_UP(rest, s.rest_size);
+  }
+  s.num_shares = CHL_MIN(s.num_blocks, self->num_threads);
+  s.share_size = s.num_full > 0 ? s.full_size : s.rest_size;
+  return s;
+}
+
+// The floats in a share's piece of each part.
+typedef struct {
+  size_t slots, slot, state_arrays, states, pdfs;
+} share_sizes;
+
+static share_sizes measure_share(const cpu_backend *self, const schedule *s, int32_t frames,
+                                 int32_t interval) {
+  const size_t lanes = (size_t)kernels_for(self, s->share_size)->lanes;
+  return (share_sizes){
+      .slots = (size_t)chl_alpha_slots(frames, interval),
+      .slot = chl_kept_floats(&self->plan, s->share_size),
+      .state_arrays = interval < frames ? 5 : 3,
+      .states = (size_t)self->plan.num_states * lanes,
+      .pdfs = CHL_ROUND_UP((size_t)self->plan.num_pdfs, CHL_MAX_LANES) * lanes,
+  };
+}
+
+static parts take_parts(chl_workspace *workspace, const cpu_backend *self,
+                        const chl_batch_shape *shape, int32_t interval) {
+  const schedule s = make_schedule(self, (size_t)shape->sequences);
+  const share_sizes sizes = measure_share(self, &s, shape->frames, interval);
+  const size_t times = (size_t)shape->frames + 1;
+  parts p;
+  p.order = chl_workspace_take(workspace, "loss:order", (size_t)shape->sequences, sizeof(int32_t));
+  p.counts = chl_workspace_take(workspace, "loss:lengths", times + 1, sizeof(int32_t));
+  p.cells = chl_workspace_take(workspace, "numerator:cells", (size_t)shape->numerator_cells,
+                               sizeof(double));
+  p.kept = chl_workspace_take(workspace, "denominator:alpha", s.num_shares * sizes.slots,
+                              sizes.slot * sizeof(float));
+  p.states = chl_workspace_take(workspace, "denominator:beta", s.num_shares * sizes.state_arrays,
+                                sizes.states * sizeof(float));
+  p.pdfs = chl_workspace_take(workspace, "denominator:frame", s.num_shares * 2,
+                              sizes.pdfs * sizeof(float));
+  p.scales =
+      chl_workspace_take(workspace, "denominator:scales", s.num_shares * times, sizeof(chl_lanes));
+  return p;
+}
+
+static void cpu_measure(chl_workspace *workspace, const void *self, const chl_batch_shape *shape,
+                        int32_t interval) {
+  take_parts(workspace, self, shape, interval);
+}
+
+static chl_den_buffers share_buffers(const computation *work, size_t share) {
+  const int32_t frames = work->job->call.shape.frames;
+  const share_sizes sizes =
+      measure_share(work->backend, &work->schedule, frames, work->job->interval);
+  float *states = work->parts.states + share * sizes.state_arrays * sizes.states;
+  // Unless alphas are recomputed, the backward pass takes over their arrays.
+  float *g = states + (sizes.state_arrays - 3) * sizes.states;
+  float *pdfs = work->parts.pdfs + share * 2 * sizes.pdfs;
+  return (chl_den_buffers){
+      .kept = work->parts.kept + share * sizes.slots * sizes.slot,
+      .alpha = {states, states + sizes.states},
+      .g = {g, g + sizes.states},
+      .h = g + 2 * sizes.states,
+      .x = pdfs,
+      .posteriors = pdfs + sizes.pdfs,
+      .scales = work->parts.scales + share * ((size_t)frames + 1),
+  };
+}
+
+// How many frames a sequence lacks of the shape's.
+static size_t shortfall(const computation *work, int32_t sequence) {
+  const chl_loss_call *call = &work->job->call;
+  const int32_t frames = chl_sequence_frames(call, work->backend->plan.num_pdfs, sequence);
+  return (size_t)(call->shape.frames - CHL_MAX(frames, 0));
+}
+
+// A block takes as long as its longest sequence, so similar lengths go together: a counting sort,
+// longest first.
+static void sort_by_length(const computation *work) {
+  const chl_batch_shape *shape = &work->job->call.shape;
+  int32_t *counts = work->parts.counts;
+  memset(counts, 0, ((size_t)shape->frames + 2) * sizeof *counts);
+  for (int32_t s = 0; s < shape->sequences; s++) counts[shortfall(work, s) + 1]++;
+  for (size_t i = 1; i <= (size_t)shape->frames; i++) counts[i] += counts[i - 1];
+  for (int32_t s = 0; s < shape->sequences; s++) {
+    work->parts.order[counts[shortfall(work, s)]++] = s;
+  }
+}
+
+static chl_status run_block(void *context, size_t index, int worker) {
+  const computation *work = context;
+  const schedule *s = &work->schedule;
+  const size_t full_before = CHL_MIN(index, s->num_full);
+  const size_t first = full_before * s->full_size + (index - full_before) * s->rest_size;
+  const size_t count = CHL_MIN(index < s->num_full ? s->full_size : s->rest_size,
+                               (size_t)work->job->call.shape.sequences - first);
+  chl_den_block block = {
+      .job = work->job,
+      .plan = &work->backend->plan,
+      .kernels = kernels_for(work->backend, count),
+      .buffers = share_buffers(work, s->num_blocks > s->num_shares ? (size_t)worker : index),
+      .count = (int)count,
+      .sequences = work->parts.order + first,
+  };
+  const uint64_t mode = chl_get_float_mode();
+  chl_set_float_mode(CHL_FLUSHING_MODE);
+  chl_compute_block(&block, work->parts.cells);
+  chl_set_float_mode(mode);
+  return CHL_OK;
+}
+
+static chl_status cpu_compute(void *backend, const chl_loss_job *job, chl_workspace *workspace) {
+  const cpu_backend *self = backend;
+  computation work = {self, job, make_schedule(self, (size_t)job->call.shape.sequences),
+                      take_parts(workspace, self, &job->call.shape, job->interval)};
+  sort_by_length(&work);
+  return chl_pool_run(self->pool, work.schedule.num_blocks, run_block, &work);
+}
+
+const chl_backend chl_cpu_backend = {cpu_open, cpu_close, cpu_measure, cpu_compute};

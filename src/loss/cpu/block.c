@@ -1,0 +1,121 @@
+#include "loss/cpu/block.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "loss/cpu/numerator.h"
+#include "loss/tensor.h"
+#include "prof/range.h"
+
+typedef struct {
+  chl_den_block *den;
+  const chl_loss_call *call;
+  chl_cpu_numerator numerators[CHL_MAX_LANES];
+  chl_sequence_sums sums[CHL_MAX_LANES];
+} block;
+
+static void compute_numerators(block *self, void *cells) {
+  const chl_loss_call *call = self->call;
+  const bool need_posteriors = call->derivative.data != NULL || call->xent_derivative.data != NULL;
+  for (int lane = 0; lane < self->den->count; lane++) {
+    const int32_t sequence = self->den->sequences[lane], frames = self->den->frames[lane];
+    if (frames < 0) continue;
+    chl_cpu_numerator *numerator = &self->numerators[lane];
+    *numerator = chl_cpu_numerator_of(call, sequence, frames, cells);
+    const double log_prob = chl_numerator_forward(numerator, &call->outputs, sequence);
+    if (need_posteriors && isfinite(log_prob)) chl_numerator_backward(numerator, log_prob);
+    self->sums[lane].numerator = log_prob;
+  }
+}
+
+// A sequence that has failed takes no further part.
+static void write_results(block *self) {
+  chl_den_block *den = self->den;
+  for (int lane = 0; lane < den->count; lane++) {
+    const int32_t sequence = den->sequences[lane];
+    self->call->results[sequence] = chl_sequence_finish(self->call, &den->job->options, sequence,
+                                                        den->frames[lane], &self->sums[lane]);
+    if (self->call->results[sequence].status != CHL_SEQUENCE_OK) den->frames[lane] = -1;
+  }
+}
+
+static float frame_weight(const chl_cpu_numerator *numerator, int32_t t) {
+  return numerator->graph.sizes.weight * chl_deriv_weight(&numerator->graph, t);
+}
+
+static void subtract_posteriors(float *values, size_t lanes, const chl_cpu_numerator *numerator,
+                                int32_t t) {
+  const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
+  for (int32_t c = columns.begin; c < columns.end; c++) {
+    values[(size_t)numerator->graph.column_pdfs[c] * lanes] -=
+        numerator->columns[columns.offset + c].posterior;
+  }
+}
+
+static void write_derivative(const block *self, int32_t t) {
+  const chl_den_block *den = self->den;
+  const chl_tensor *derivative = &self->call->derivative;
+  chl_lane_rows rows = {.type = derivative->type, .num_pdfs = den->plan->num_pdfs};
+  chl_lanes scale = {0};
+  for (int lane = 0; lane < den->count; lane++) {
+    if (t >= den->frames[lane]) continue;
+    const chl_cpu_numerator *numerator = &self->numerators[lane];
+    subtract_posteriors(den->buffers.posteriors + lane, (size_t)den->kernels->lanes, numerator, t);
+    rows.of[lane] = chl_tensor_row(derivative, den->sequences[lane], t);
+    scale.of[lane] = -frame_weight(numerator, t);
+  }
+  den->kernels->write(&rows, den->buffers.posteriors, &scale);
+}
+
+static void zero_rows(const block *self, const chl_tensor *tensor, int lane, int32_t first) {
+  const size_t size = (size_t)self->den->plan->num_pdfs * chl_element_size(tensor->type);
+  for (int32_t t = first; t < self->call->shape.frames; t++) {
+    memset(chl_tensor_row(tensor, self->den->sequences[lane], t), 0, size);
+  }
+}
+
+static void write_derivatives(const block *self) {
+  for (int32_t t = chl_den_longest(self->den) - 1; t >= 0; t--) {
+    chl_den_backward_frame(self->den, t);
+    write_derivative(self, t);
+  }
+  for (int lane = 0; lane < self->den->count; lane++) {
+    zero_rows(self, &self->call->derivative, lane, CHL_MAX(self->den->frames[lane], 0));
+  }
+}
+
+static void write_xent_derivative(const block *self, int lane) {
+  const chl_tensor *xent = &self->call->xent_derivative;
+  const chl_cpu_numerator *numerator = &self->numerators[lane];
+  zero_rows(self, xent, lane, 0);
+  for (int32_t t = 0; t < self->den->frames[lane]; t++) {
+    void *row = chl_tensor_row(xent, self->den->sequences[lane], t);
+    const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
+    const float weight = frame_weight(numerator, t);
+    for (int32_t c = columns.begin; c < columns.end; c++) {
+      chl_element_set(row, xent->type, (size_t)numerator->graph.column_pdfs[c],
+                      weight * numerator->columns[columns.offset + c].posterior);
+    }
+  }
+}
+
+void chl_compute_block(chl_den_block *den, void *cells) {
+  block self = {.den = den, .call = &den->job->call};
+  for (int lane = 0; lane < CHL_MAX_LANES; lane++) {
+    den->frames[lane] = lane < den->count ? chl_sequence_frames(self.call, den->plan->num_pdfs,
+                                                                den->sequences[lane])
+                                          : -1;
+  }
+  chl_range range = chl_range_begin("numerator");
+  compute_numerators(&self, cells);
+  chl_range_end(&range);
+
+  range = chl_range_begin("denominator");
+  chl_den_forward(self.sums, den);
+  write_results(&self);
+  if (self.call->derivative.data != NULL) write_derivatives(&self);
+  chl_range_end(&range);
+
+  if (self.call->xent_derivative.data == NULL) return;
+  for (int lane = 0; lane < den->count; lane++) write_xent_derivative(&self, lane);
+}

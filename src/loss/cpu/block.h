@@ -1,0 +1,11 @@
+// The whole loss for a block of sequences, on one thread.
+#ifndef CHL_LOSS_CPU_BLOCK_H
+#define CHL_LOSS_CPU_BLOCK_H
+
+#include "loss/cpu/denominator.h"
+
+// `den` has its fields up to `sequences` set, and `cells` are the whole minibatch's. It writes the
+// sequences' results and derivatives.
+void chl_compute_block(chl_den_block *den, void *cells);
+
+#endif

@@ -1,0 +1,172 @@
+#include "loss/cpu/denominator.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "loss/checkpoints.h"
+#include "loss/tensor.h"
+
+int32_t chl_den_longest(const chl_den_block *block) {
+  int32_t longest = 0;
+  for (int lane = 0; lane < block->count; lane++) longest = CHL_MAX(longest, block->frames[lane]);
+  return longest;
+}
+
+// A lane that lacks frame t borrows another's row. Its scale is then zero, so nothing comes of it.
+static chl_lane_rows outputs_at(const chl_den_block *block, int32_t t) {
+  const chl_tensor *outputs = &block->job->call.outputs;
+  chl_lane_rows rows = {.type = outputs->type, .num_pdfs = block->plan->num_pdfs};
+  int lender = 0;
+  while (block->frames[lender] <= t) lender++;
+  for (int lane = 0; lane < block->kernels->lanes; lane++) {
+    const int owner = block->frames[lane] > t ? lane : lender;
+    rows.of[lane] = chl_tensor_row(outputs, block->sequences[owner], t);
+  }
+  return rows;
+}
+
+static float *kept_at(const chl_den_block *block, int32_t t) {
+  const size_t slot = (size_t)chl_alpha_slot(t, block->job->interval);
+  return block->buffers.kept + slot * chl_kept_floats(block->plan, (size_t)block->count);
+}
+
+static void keep_alpha(const chl_den_block *block, int32_t t) {
+  block->kernels->keep(kept_at(block, t), block->buffers.alpha[t % 2],
+                       (size_t)block->plan->num_states, (size_t)block->count);
+}
+
+// From a(t) and the frame in buffers.x. Returns total(t + 1).
+static chl_lanes advance(const chl_den_block *block, int32_t t, bool keep) {
+  const chl_den_buffers *buffers = &block->buffers;
+  return block->kernels->forward(&(chl_forward_step){
+      .scale = buffers->scales[t],
+      .plan = block->plan,
+      .leak = block->job->options.leaky_hmm_coefficient,
+      .x = buffers->x,
+      .alpha = buffers->alpha[t % 2],
+      .next = buffers->alpha[(t + 1) % 2],
+      .kept = keep ? kept_at(block, t) : NULL,
+      .stride = (size_t)block->count,
+  });
+}
+
+// Returns total(0).
+static chl_lanes start_alpha(const chl_den_block *block) {
+  const size_t lanes = (size_t)block->kernels->lanes;
+  double sum = 0;
+  for (size_t i = 0; i < (size_t)block->plan->num_states; i++) {
+    const float initial = block->plan->initial[i];
+    for (size_t lane = 0; lane < lanes; lane++) block->buffers.alpha[0][i * lanes + lane] = initial;
+    sum += initial;
+  }
+  chl_lanes total;
+  for (int lane = 0; lane < CHL_MAX_LANES; lane++) total.of[lane] = (float)sum;
+  return total;
+}
+
+// The score takes the logarithm of the scale, not of the total, so that its rounding cancels.
+static void set_scale(chl_sequence_sums *sums, const chl_den_block *block, int32_t t,
+                      const chl_lanes *total) {
+  chl_lanes *scale = &block->buffers.scales[t];
+  *scale = (chl_lanes){0};
+  for (int lane = 0; lane < block->count; lane++) {
+    if (t > block->frames[lane]) continue;
+    scale->of[lane] = 1 / total->of[lane];
+    sums[lane].denominator -= log((double)scale->of[lane]);
+  }
+}
+
+static void add_squares_in_double(chl_sequence_sums *sums, const chl_lane_rows *rows, int lane) {
+  for (size_t pdf = 0; pdf < (size_t)rows->num_pdfs; pdf++) {
+    const float y = chl_element_get(rows->of[lane], rows->type, pdf);
+    const double excess = (double)y - chl_clamp_output(y);
+    sums->squares += (double)y * y;
+    sums->excess_squares += excess * excess;
+  }
+}
+
+static void read_and_sum(chl_sequence_sums *sums, const chl_den_block *block, int32_t t) {
+  const chl_lane_rows rows = outputs_at(block, t);
+  chl_lanes squares, excess_squares;
+  block->kernels->read_forward(block->buffers.x, &squares, &excess_squares, &rows);
+  for (int lane = 0; lane < block->count; lane++) {
+    if (t >= block->frames[lane]) continue;
+    if (isfinite(squares.of[lane])) {
+      sums[lane].squares += squares.of[lane];
+      sums[lane].excess_squares += excess_squares.of[lane];
+    } else if (isfinite(sums[lane].squares)) {
+      // The outputs may be finite, and only their squares too large for a float.
+      add_squares_in_double(&sums[lane], &rows, lane);
+    }
+  }
+}
+
+static int32_t last_segment(const chl_den_block *block) {
+  return chl_segment_begin(CHL_MAX(chl_den_longest(block) - 1, 0), block->job->interval);
+}
+
+void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block) {
+  const int32_t frames = chl_den_longest(block);
+  const bool for_backward = block->job->call.derivative.data != NULL;
+  block->segment = last_segment(block);
+  chl_lanes total = start_alpha(block);
+  for (int32_t t = 0; t < frames; t++) {
+    set_scale(sums, block, t, &total);
+    read_and_sum(sums, block, t);
+    const bool needed = t >= block->segment || t % block->job->interval == 0;
+    total = advance(block, t, for_backward && needed);
+  }
+  set_scale(sums, block, frames, &total);
+  if (for_backward) keep_alpha(block, frames);
+  for (int lane = 0; lane < block->count; lane++) {
+    sums[lane].denominator += log1p((double)block->job->options.leaky_hmm_coefficient);
+  }
+}
+
+// Fills the shared slots for the segment that holds frame `last`.
+static void recompute_segment(chl_den_block *block, int32_t last) {
+  const int32_t begin = block->segment = chl_segment_begin(last, block->job->interval);
+  block->kernels->restore(block->buffers.alpha[begin % 2], kept_at(block, begin),
+                          (size_t)block->plan->num_states, (size_t)block->count);
+  const int32_t end = (last + 1) % block->job->interval == 0 ? last : last + 1;
+  for (int32_t t = begin; t < end; t++) {
+    const chl_lane_rows rows = outputs_at(block, t);
+    chl_lanes squares, excess_squares;
+    block->kernels->read_forward(block->buffers.x, &squares, &excess_squares, &rows);
+    advance(block, t, t > begin);
+  }
+  keep_alpha(block, end);
+}
+
+static void start_beta(chl_den_block *block, int32_t frames) {
+  const size_t size = (size_t)block->plan->num_states * (size_t)block->kernels->lanes;
+  memset(block->buffers.g[frames % 2], 0, size * sizeof(float));
+  memset(block->buffers.h, 0, size * sizeof(float));
+  block->d = (chl_lanes){0};
+}
+
+void chl_den_backward_frame(chl_den_block *block, int32_t t) {
+  const chl_den_buffers *buffers = &block->buffers;
+  if (t + 1 == chl_den_longest(block)) start_beta(block, t + 1);
+  if (t < block->segment) recompute_segment(block, t);
+  const chl_lane_rows rows = outputs_at(block, t);
+  block->kernels->read_backward(buffers->x, buffers->posteriors, &rows, &block->job->options);
+  chl_backward_step step = {
+      .scale = buffers->scales[t + 1],
+      .earlier_scale = buffers->scales[t],
+      .plan = block->plan,
+      .leak = block->job->options.leaky_hmm_coefficient,
+      .x = buffers->x,
+      .alpha = kept_at(block, t + 1),
+      .earlier_alpha = kept_at(block, t),
+      .stride = (size_t)block->count,
+      .g = buffers->g[(t + 1) % 2],
+      .earlier_g = buffers->g[t % 2],
+      .h = buffers->h,
+      .posteriors = buffers->posteriors,
+  };
+  for (int lane = 0; lane < block->count; lane++) {
+    step.offset.of[lane] = block->frames[lane] == t + 1 ? 1 : step.leak * block->d.of[lane];
+  }
+  block->d = block->kernels->backward(&step);
+}

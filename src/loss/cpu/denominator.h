@@ -1,0 +1,45 @@
+// The denominator's two passes over a block of sequences, frame by frame.
+#ifndef CHL_LOSS_CPU_DENOMINATOR_H
+#define CHL_LOSS_CPU_DENOMINATOR_H
+
+#include "loss/backend.h"
+#include "loss/cpu/kernels.h"
+#include "loss/sequence.h"
+
+// Arrays that a block has to itself, in the forms of kernels.h.
+typedef struct {
+  float *kept;            // The alphas in the slots of checkpoints.h, each chl_kept_floats long.
+  float *alpha[2];        // Over states, for even and odd times.
+  float *g[2], *h;        // Over states.
+  float *x, *posteriors;  // Over pdfs.
+  chl_lanes *scales;      // r(t) for each time.
+} chl_den_buffers;
+
+typedef struct {
+  const chl_loss_job *job;
+  const chl_cpu_plan *plan;
+  const chl_cpu_kernels *kernels;
+  chl_den_buffers buffers;
+  int count;                      // Of lanes in use.
+  const int32_t *sequences;       // For each lane in use.
+  int32_t frames[CHL_MAX_LANES];  // Negative for a lane that takes no part.
+  int32_t segment;  // The first frame of the segment whose alphas are in the shared slots.
+  chl_lanes d;      // Of the backward pass's last frame.
+} chl_den_block;
+
+// A multiple of the widest vector, with room for the kernels' overrun.
+static inline size_t chl_kept_floats(const chl_cpu_plan *plan, size_t count) {
+  return ((size_t)plan->num_states * count / CHL_MAX_LANES + 2) * CHL_MAX_LANES;
+}
+
+int32_t chl_den_longest(const chl_den_block *block);
+
+// Adds to each lane's sums, apart from the numerator's.
+void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block);
+
+// Lanes may drop out after the forward pass. Then call this for each frame below chl_den_longest,
+// last first. It leaves in buffers.posteriors the
+// frame's posteriors, less the derivative of the penalties.
+void chl_den_backward_frame(chl_den_block *block, int32_t t);
+
+#endif

@@ -1,0 +1,25 @@
+// The kernels for one instruction set and one number of lanes. Compiled as it is, this file gives
+// the narrowest portable ones; cmake/Cpu.cmake compiles it again for each of the others.
+#ifndef KERNELS
+#define KERNELS chl_baseline_4
+#define LANES 4
+#define ISA_baseline
+#endif
+
+#include "loss/cpu/kernels.h"
+
+#include "loss/cpu/kernels/arc_steps.h"
+#include "loss/cpu/kernels/matrix_steps.h"
+#include "loss/cpu/kernels/rows.h"
+
+static chl_lanes forward(const chl_forward_step *step) {
+  return step->plan->graph != NULL ? forward_by_arcs(step) : forward_by_matrix(step);
+}
+
+static chl_lanes backward(const chl_backward_step *step) {
+  return step->plan->graph != NULL ? backward_by_arcs(step) : backward_by_matrix(step);
+}
+
+const chl_cpu_kernels KERNELS = {
+    LANES, read_forward, read_backward, write_rows, keep, restore, forward, backward,
+};

@@ -1,0 +1,68 @@
+// The vector code of the CPU back end: one frame's work for a block of sequences, a sequence to a
+// lane. An array "over states" or "over pdfs" has `lanes` floats for each, and is aligned to them.
+// No lane's value depends on another lane. The symbols are those of den_matrix.h.
+#ifndef CHL_LOSS_CPU_KERNELS_H
+#define CHL_LOSS_CPU_KERNELS_H
+
+#include "chainlat/loss.h"
+#include "loss/cpu/plan.h"
+
+// Arrays over pdfs have room for a whole multiple of this many pdfs.
+enum { CHL_MAX_LANES = 16 };
+
+typedef struct {
+  _Alignas(64) float of[CHL_MAX_LANES];
+} chl_lanes;
+
+// One frame of a tensor.
+typedef struct {
+  void *of[CHL_MAX_LANES];
+  int32_t type, num_pdfs;
+} chl_lane_rows;
+
+// Kept alphas have only `stride` floats a state, so that empty lanes cost no memory. Kernels move
+// whole blocks, so they may touch up to CHL_MAX_LANES floats past the last state.
+typedef struct {
+  chl_lanes scale;  // r(t).
+  const chl_cpu_plan *plan;
+  float leak;
+  const float *x;      // Frame t.
+  const float *alpha;  // a(t).
+  float *next;         // Receives a(t + 1).
+  float *kept;         // Receives a(t), unless it is NULL.
+  size_t stride;
+} chl_forward_step;
+
+// Finds b(t) = r(t) * ((W' g(t)) + h(t) + offset), and from it the terms of frame t - 1.
+typedef struct {
+  chl_lanes scale, earlier_scale;  // r(t) and r(t - 1).
+  chl_lanes offset;                // leak * d(t), or one where t is the last time.
+  const chl_cpu_plan *plan;
+  float leak;
+  const float *x;                      // Frame t - 1.
+  const float *alpha, *earlier_alpha;  // a(t) and a(t - 1), as kept.
+  size_t stride;
+  const float *g;     // g(t).
+  float *earlier_g;   // Receives g(t - 1).
+  float *h;           // h(t), which h(t - 1) replaces.
+  float *posteriors;  // Over pdfs; those of frame t - 1 are added.
+} chl_backward_step;
+
+typedef struct chl_cpu_kernels {
+  int lanes;
+  // These two fill `x` with exp(clamped output); every lane needs a row. The first also sums the
+  // squares of chl_sequence_sums. The second starts `posteriors` at minus the penalties'
+  // derivative.
+  void (*read_forward)(float *x, chl_lanes *squares, chl_lanes *excess_squares,
+                       const chl_lane_rows *outputs);
+  void (*read_backward)(float *x, float *posteriors, const chl_lane_rows *outputs,
+                        const chl_loss_options *options);
+  // Writes scale * values, which are over pdfs, to the rows that are not NULL.
+  void (*write)(const chl_lane_rows *out, const float *values, const chl_lanes *scale);
+  void (*keep)(float *kept, const float *alpha, size_t num_states, size_t stride);
+  void (*restore)(float *alpha, const float *kept, size_t num_states, size_t stride);
+  chl_lanes (*forward)(const chl_forward_step *step);    // Returns total(t + 1).
+  chl_lanes (*backward)(const chl_backward_step *step);  // Returns d(t - 1).
+} chl_cpu_kernels;
+
+#endif

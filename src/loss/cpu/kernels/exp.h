@@ -1,0 +1,25 @@
+// exp for arguments in [-87, 87], with a relative error below 3e-7.
+//
+// With n the integer nearest y / log 2, exp(y) = 2^n * exp(f) and |f| <= log(2) / 2. A polynomial
+// gives exp(f), and n is added to its exponent.
+#ifndef CHL_LOSS_CPU_KERNELS_EXP_H
+#define CHL_LOSS_CPU_KERNELS_EXP_H
+
+#include "loss/cpu/kernels/vector.h"
+
+INLINE vec exponential(vec y) {
+  // Floats of this size are whole numbers, so the sum is rounded and has n in its lowest bits.
+  const float rounder = 0x1.8p23f;
+  const vec rounded = multiply_add(y, splat(1.44269504f), splat(rounder));
+  const vec n = rounded - rounder;
+  // log 2 in two parts, the first so short that its product with n is exact.
+  const vec f = multiply_add(n, splat(2.12194440e-4f), multiply_add(n, splat(-0.693359375f), y));
+  vec p = multiply_add(splat(0.00829028866f), f, splat(0.0418981185f));
+  p = multiply_add(p, f, splat(0.166676377f));
+  p = multiply_add(p, f, splat(0.499991481f));
+  p = multiply_add(p, f, splat(0.999999706f));
+  p = multiply_add(p, f, splat(1));
+  return (vec)((bits)p + ((bits)rounded << 23));
+}
+
+#endif

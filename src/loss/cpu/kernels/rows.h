@@ -1,0 +1,97 @@
+// Moves a frame between a tensor, which has a row for each sequence, and an array over pdfs, which
+// has a lane for each. It goes in tiles of WIDTH sequences by WIDTH pdfs.
+#ifndef CHL_LOSS_CPU_KERNELS_ROWS_H
+#define CHL_LOSS_CPU_KERNELS_ROWS_H
+
+#include "loss/cpu/kernels.h"
+#include "loss/cpu/kernels/elements.h"
+#include "loss/cpu/kernels/exp.h"
+#include "loss/sequence.h"
+
+INLINE void load_tile_as(vec tile[WIDTH], void *const *rows, int32_t type, size_t pdf,
+                         size_t count) {
+  UNROLLED_FOR(i, WIDTH) tile[i] = load_elements(rows[i], type, pdf, count);
+}
+
+// The usual cases get code of their own, in which the type and the count are constants.
+INLINE void load_tile(vec tile[WIDTH], const chl_lane_rows *rows, size_t lane, size_t pdf) {
+  const size_t left = (size_t)rows->num_pdfs - pdf;
+  if (left < WIDTH) {
+    load_tile_as(tile, rows->of + lane, rows->type, pdf, left);
+  } else if (rows->type == CHL_FLOAT32) {
+    load_tile_as(tile, rows->of + lane, CHL_FLOAT32, pdf, WIDTH);
+  } else {
+    load_tile_as(tile, rows->of + lane, rows->type, pdf, WIDTH);
+  }
+  transpose(tile);
+}
+
+INLINE void store_tile_as(void *const *rows, int32_t type, size_t pdf, size_t count,
+                          const vec tile[WIDTH]) {
+  UNROLLED_FOR(i, WIDTH) {
+    if (rows[i] != NULL) store_elements(rows[i], type, pdf, count, tile[i]);
+  }
+}
+
+INLINE void store_tile(const chl_lane_rows *rows, size_t lane, size_t pdf, vec tile[WIDTH]) {
+  const size_t left = (size_t)rows->num_pdfs - pdf;
+  transpose(tile);
+  if (left < WIDTH) {
+    store_tile_as(rows->of + lane, rows->type, pdf, left, tile);
+  } else if (rows->type == CHL_FLOAT32) {
+    store_tile_as(rows->of + lane, CHL_FLOAT32, pdf, WIDTH, tile);
+  } else {
+    store_tile_as(rows->of + lane, rows->type, pdf, WIDTH, tile);
+  }
+}
+
+INLINE vec clamp(vec y) { return at_most(at_least(y, -CHL_OUTPUT_LIMIT), CHL_OUTPUT_LIMIT); }
+
+static void read_forward(float *x, chl_lanes *squares, chl_lanes *excess_squares,
+                         const chl_lane_rows *outputs) {
+  *squares = *excess_squares = (chl_lanes){0};
+  for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
+    for (size_t lane = 0; lane < LANES; lane += WIDTH) {
+      vec y[WIDTH], sum = load(squares->of + lane), excess_sum = load(excess_squares->of + lane);
+      load_tile(y, outputs, lane, pdf);
+      UNROLLED_FOR(i, WIDTH) {
+        const vec clamped = clamp(y[i]), excess = y[i] - clamped;
+        sum = multiply_add(y[i], y[i], sum);
+        excess_sum = multiply_add(excess, excess, excess_sum);
+        store(x + (pdf + i) * LANES + lane, exponential(clamped));
+      }
+      store(squares->of + lane, sum);
+      store(excess_squares->of + lane, excess_sum);
+    }
+  }
+}
+
+static void read_backward(float *x, float *posteriors, const chl_lane_rows *outputs,
+                          const chl_loss_options *options) {
+  const vec l2 = splat(options->l2_regularize), range = splat(options->out_of_range_regularize);
+  for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
+    for (size_t lane = 0; lane < LANES; lane += WIDTH) {
+      vec y[WIDTH];
+      load_tile(y, outputs, lane, pdf);
+      UNROLLED_FOR(i, WIDTH) {
+        const vec clamped = clamp(y[i]);
+        const size_t at = (pdf + i) * LANES + lane;
+        store(x + at, exponential(clamped));
+        store(posteriors + at, multiply_add(y[i] - clamped, range, y[i] * l2));
+      }
+    }
+  }
+}
+
+static void write_rows(const chl_lane_rows *out, const float *values, const chl_lanes *scale) {
+  for (size_t pdf = 0; pdf < (size_t)out->num_pdfs; pdf += WIDTH) {
+    for (size_t lane = 0; lane < LANES; lane += WIDTH) {
+      vec tile[WIDTH];
+      const vec factor = load(scale->of + lane);
+      UNROLLED_FOR(i, WIDTH) tile[i] = factor * load(values + (pdf + i) * LANES + lane);
+      store_tile(out, lane, pdf, tile);
+    }
+  }
+}
+
+#endif
