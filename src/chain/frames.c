@@ -10,9 +10,6 @@
 // Returns the end of the layer that follows states [begin, end), or -1 if they are no inner layer.
 static int32_t next_layer_end(const chl_fst *fst, int32_t begin, int32_t end, bool epsilons) {
   bool fits = true;
-  for (int32_t s = begin; s < end; s++) {
-    fits &= fst->arc_begin[s] != fst->arc_begin[s + 1] && !chl_fst_is_final(fst, s);
-  }
   int32_t last = end;
   for (const chl_arc *arc = chl_arcs_begin(fst, begin); arc != chl_arcs_begin(fst, end); arc++) {
     fits &= arc->next >= end && (arc->ilabel == CHL_EPSILON) == epsilons;
@@ -21,11 +18,15 @@ static int32_t next_layer_end(const chl_fst *fst, int32_t begin, int32_t end, bo
   return fits ? last + 1 : -1;
 }
 
-static bool is_last_layer(const chl_fst *fst, int32_t begin) {
-  for (int32_t s = begin; s < fst->num_states; s++) {
-    if (!chl_fst_is_final(fst, s)) return false;
+// Whether the states from `last_layer` on are final and have no arcs, and the others the reverse.
+static bool ends_at(const chl_fst *fst, int32_t last_layer) {
+  bool fits = true;
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    const bool is_last = s >= last_layer, has_no_arcs = fst->arc_begin[s] == fst->arc_begin[s + 1];
+    fits &= chl_fst_is_final(fst, s) == is_last;
+    fits &= has_no_arcs == is_last;
   }
-  return fst->arc_begin[begin] == chl_fst_num_arcs(fst);
+  return fits;
 }
 
 int32_t chl_count_layers(int32_t *frame_begin, const chl_fst *fst) {
@@ -41,7 +42,7 @@ int32_t chl_count_layers(int32_t *frame_begin, const chl_fst *fst) {
     begin = end;
     end = next_end;
   }
-  if (end < 0 || !is_last_layer(fst, begin)) return -1;
+  if (end < 0 || !ends_at(fst, begin)) return -1;
   if (frame_begin != NULL) {
     frame_begin[frame] = begin;
     frame_begin[frame + 1] = end;

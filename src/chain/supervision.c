@@ -36,6 +36,7 @@ chl_status chl_supervision_copy(chl_supervision *out, const chl_supervision *sup
 static chl_status check_arcs(const chl_fst *fst, int32_t label_dim) {
   if (chl_fst_is_empty(fst)) return chl_fail(CHL_INVALID, "the supervision graph is empty");
   const size_t num_arcs = chl_fst_num_arcs(fst);
+  bool costs_are_valid = true;
   for (const chl_arc *arc = fst->arcs; arc != fst->arcs + num_arcs; arc++) {
     if (arc->ilabel != arc->olabel) {
       return chl_fail(CHL_INVALID, "the supervision graph is no acceptor: an arc has labels %d:%d",
@@ -45,11 +46,10 @@ static chl_status check_arcs(const chl_fst *fst, int32_t label_dim) {
       return chl_fail(CHL_INVALID, "the supervision has label %d, but its label dimension is %d",
                       arc->ilabel, label_dim);
     }
-    if (isnan(arc->weight.graph)) {
-      return chl_fail(CHL_INVALID, "the supervision graph has a cost that is not a number");
-    }
+    costs_are_valid &= arc->weight.graph > -INFINITY;
   }
-  return CHL_OK;
+  for (int32_t s = 0; s < fst->num_states; s++) costs_are_valid &= fst->final[s].graph > -INFINITY;
+  return costs_are_valid ? CHL_OK : chl_context(chl_fst_check_costs(fst), "supervision graph");
 }
 
 static chl_status check_constrained(const chl_supervision *supervision) {

@@ -14,31 +14,40 @@ typedef struct {
   chl_example merged;
   chl_sizes sources, feature_offsets;  // For each input of `merged`.
   chl_output frame;                    // The record without its features.
-  chl_floats values;                   // One member's features.
 } scratch;
 
 // A failure stays in the output's status.
-static void send(chl_output *out, const void *bytes, size_t size) {
-  for (size_t done = 0; done < size && out->status == CHL_OK; done += CHUNK_SIZE) {
-    chl_output_write(out, (const uint8_t *)bytes + done, CHL_MIN(size - done, (size_t)CHUNK_SIZE));
-    if (out->buffer.size >= CHUNK_SIZE && chl_output_flush(out) != CHL_OK) return;
+static bool flush_if_full(chl_output *out) {
+  return out->buffer.size < CHUNK_SIZE || chl_output_flush(out) == CHL_OK;
+}
+
+static void send(chl_output *out, const uint8_t *bytes, size_t size) {
+  for (size_t done = 0; done < size && flush_if_full(out); done += CHUNK_SIZE) {
+    chl_output_write(out, bytes + done, CHL_MIN(size - done, (size_t)CHUNK_SIZE));
   }
 }
 
-static size_t count_values(const chl_general_matrix *matrix) {
-  return (size_t)chl_general_rows(matrix) * (size_t)chl_general_cols(matrix);
+static size_t dense_size(const chl_general_matrix *matrix) {
+  return (size_t)chl_general_rows(matrix) * (size_t)chl_general_cols(matrix) * sizeof(float);
 }
 
-static void send_features(chl_output *out, float *values, const chl_example_group *batch,
-                          size_t input) {
+// Expands in the buffer itself. The values have to be moved only until a flush aligns it.
+static void send_values(chl_output *out, const chl_general_matrix *matrix) {
+  const size_t padding = -out->buffer.size % sizeof(float), size = dense_size(matrix);
+  uint8_t *room = chl_output_extend(out, padding + size);
+  if (room == NULL) return;
+  chl_general_expand_to((void *)(room + padding), (size_t)chl_general_cols(matrix), matrix);
+  if (padding > 0) memmove(room, room + padding, size);
+  out->buffer.size -= padding;
+}
+
+static void send_features(chl_output *out, const chl_example_group *batch, size_t input) {
   const chl_general_matrix *model = &batch->examples[0]->inputs.data[input].features;
   chl_write_token(out, "FM");
   chl_write_int32(out, chl_general_rows(model) * (int32_t)batch->count);
   chl_write_int32(out, chl_general_cols(model));
-  for (size_t i = 0; i < batch->count; i++) {
-    chl_general_expand_to(values, (size_t)chl_general_cols(model),
-                          &batch->examples[i]->inputs.data[input].features);
-    send(out, values, count_values(model) * sizeof *values);
+  for (size_t i = 0; i < batch->count && flush_if_full(out); i++) {
+    send_values(out, &batch->examples[i]->inputs.data[input].features);
   }
 }
 
@@ -48,12 +57,13 @@ static chl_status prepare(chl_output *out, scratch *s, const chl_example_group *
   s->frame.binary = true;
   CHL_TRY(chl_write_example(&s->frame, &s->merged,
                             (chl_example_style){.feature_offsets = s->feature_offsets.data}));
+  size_t largest_piece = CHUNK_SIZE;
   for (size_t i = 0; i < s->sources.size; i++) {
-    CHL_TRY(
-        chl_vec_reserve(&s->values, count_values(&batch->examples[0]->inputs.data[i].features)));
+    const size_t size = dense_size(&batch->examples[0]->inputs.data[i].features);
+    largest_piece = CHL_MAX(largest_piece, size);
   }
   const size_t held = CHL_MAX(out->buffer.size, (size_t)CHUNK_SIZE);
-  return chl_vec_reserve(&out->buffer, held + MAX_MATRIX_HEADER + CHUNK_SIZE);
+  return chl_vec_reserve(&out->buffer, held + largest_piece + MAX_MATRIX_HEADER);
 }
 
 static chl_status write_streamed(chl_output *out, scratch *s, const chl_example_group *batch) {
@@ -61,7 +71,7 @@ static chl_status write_streamed(chl_output *out, scratch *s, const chl_example_
   size_t sent = 0;
   for (size_t i = 0; i < s->sources.size; i++) {
     send(out, s->frame.buffer.data + sent, s->feature_offsets.data[i] - sent);
-    send_features(out, s->values.data, batch, s->sources.data[i]);
+    send_features(out, batch, s->sources.data[i]);
     sent = s->feature_offsets.data[i];
   }
   send(out, s->frame.buffer.data + sent, s->frame.buffer.size - sent);
@@ -94,7 +104,6 @@ static chl_status write_minibatch(chl_output *out, const void *object) {
   chl_vec_clear(&s.sources);
   chl_vec_clear(&s.feature_offsets);
   chl_vec_clear(&s.frame.buffer);
-  chl_vec_clear(&s.values);
   return status;
 }
 
