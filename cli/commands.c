@@ -9,10 +9,12 @@ extern const cli_command cli_linear_commands[];
 extern const cli_command cli_edit_commands[];
 extern const cli_command cli_prune_commands[];
 extern const cli_command cli_discriminative_commands[];
+extern const cli_command cli_egs_commands[];
 extern const cli_command cli_setup_commands[];
 
 const cli_family cli_families[] = {
     {"The LF-MMI loss", cli_loss_commands},
+    {"Training examples", cli_egs_commands},
     {"Best paths", cli_nbest_commands},
     {"N-best lists", cli_linear_commands},
     {"Editing lattices", cli_edit_commands},

@@ -265,7 +265,8 @@ static void test_unmerge_does_not_allocate_the_second_time(UNUSED_STATE) {
 static void assert_refused(minibatch *batch, size_t expected_culprit, const char *message) {
   chl_supervision merged = {0};
   size_t culprit = 0;
-  assert_fails(chl_merge_supervisions(&merged, &culprit, batch->list, MEMBERS), CHL_INVALID, message);
+  assert_fails(chl_merge_supervisions(&merged, &culprit, batch->list, MEMBERS), CHL_INVALID,
+               message);
   assert_int_equal(culprit, expected_culprit);
   assert_int_equal(merged.fst.num_states, 0);
 }
