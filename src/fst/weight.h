@@ -37,6 +37,11 @@ static inline chl_weight chl_costs_times(chl_weight a, chl_weight b) {
   return (chl_weight){a.graph + b.graph, a.acoustic + b.acoustic, 0};
 }
 
+// Undoes chl_costs_times. `b` must not be zero.
+static inline chl_weight chl_costs_divide(chl_weight a, chl_weight b) {
+  return (chl_weight){a.graph - b.graph, a.acoustic - b.acoustic, 0};
+}
+
 // Kaldi's order on costs: negative if `a` is better. The lower total wins, then the lower graph
 // cost. Totals are rounded to float, as they are in Kaldi.
 static inline int chl_costs_compare(chl_weight a, chl_weight b) {

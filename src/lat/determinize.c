@@ -12,7 +12,6 @@
 #include "fst/paths.h"
 #include "fst/prune.h"
 #include "fst/sort.h"
-#include "lat/lattice_io.h"
 #include "lat/subset.h"
 
 enum { MAX_ATTEMPTS = 10 };
@@ -43,6 +42,9 @@ typedef struct {
   const chl_determinize_options *options;
   chl_subset_maker maker;
   chl_near_table subsets;  // One for each state of the result.
+  chl_near_table open_subsets;
+  CHL_VEC(chl_arc) closures;  // For each open subset, where closing leads and what it takes out.
+  chl_strings closure_strings;
   chl_builder result;
   size_t num_finals;
   chl_doubles forward;   // For each state of the result, the best cost of reaching it.
@@ -51,38 +53,39 @@ typedef struct {
   CHL_VEC(planned_arc) plans;
   chl_heap queue;  // Of indices into `plans`.
 
-  // The lattice's input labels are replaced by dense ids, which index `word_costs`.
   chl_intern words;
+  chl_ints word_ids;       // For each arc of the lattice, an index into `word_costs`.
   chl_doubles word_costs;  // Infinite between uses.
   CHL_VEC(const chl_arc *) first_arcs;
 
   chl_fst best_path;
 } determinizer;
 
-static chl_status number_words(determinizer *work, chl_fst *lattice) {
-  for (size_t i = 0; i < chl_fst_num_arcs(lattice); i++) {
-    chl_arc *arc = &lattice->arcs[i];
-    CHL_TRY(chl_intern_add(&arc->ilabel, &work->words, &arc->olabel, sizeof arc->olabel));
+static chl_status number_words(determinizer *work, const chl_fst *lattice) {
+  CHL_TRY(chl_vec_resize_zeroed(&work->word_ids, chl_fst_num_arcs(lattice)));
+  for (size_t i = 0; i < work->word_ids.size; i++) {
+    const int32_t word = lattice->arcs[i].olabel;
+    if (word == CHL_EPSILON) continue;
+    CHL_TRY(chl_intern_add(&work->word_ids.data[i], &work->words, &word, sizeof word));
   }
   CHL_TRY(chl_vec_resize(&work->word_costs, (size_t)chl_intern_count(&work->words)));
   for (size_t i = 0; i < work->word_costs.size; i++) work->word_costs.data[i] = INFINITY;
   return CHL_OK;
 }
 
-// What the subset maker last took out, as a weight of the result.
-static chl_weight removed_weight(determinizer *work) {
-  const chl_ints *prefix = &work->maker.prefix;
-  chl_weight weight = work->maker.removed;
-  weight.string = chl_builder_add_string(&work->result, (chl_span){prefix->data, prefix->size});
-  return weight;
+static double *word_cost(const determinizer *work, const chl_arc *arc) {
+  return &work->word_costs.data[work->word_ids.data[arc - work->maker.lattice->arcs]];
 }
 
 static chl_status add_final_weight(determinizer *work, int32_t state, double cutoff) {
   size_t count;
   const chl_near_item *items = chl_near_list(&count, &work->subsets, state);
   CHL_TRY(chl_subset_finish(&work->maker, items, count));
-  if (work->forward.data[state] + chl_weight_cost(work->maker.removed) <= cutoff) {
-    chl_builder_set_final(&work->result, state, removed_weight(work));
+  chl_weight final = work->maker.removed;
+  if (work->forward.data[state] + chl_weight_cost(final) <= cutoff) {
+    const chl_ints *frames = &work->maker.prefix;
+    final.string = chl_builder_add_string(&work->result, (chl_span){frames->data, frames->size});
+    chl_builder_set_final(&work->result, state, final);
     work->num_finals++;
   }
   return work->result.status;
@@ -100,14 +103,14 @@ static chl_status queue_arcs(determinizer *work, int32_t state, int32_t except) 
     for (const chl_arc *arc = chl_arcs_begin(lattice, items[i].label); arc != end; arc++) {
       const double cost = so_far + chl_weight_cost(arc->weight) + work->backward.data[arc->next];
       if (!(cost <= work->cutoff) || arc->olabel == CHL_EPSILON || arc->olabel == except) continue;
-      double *best = &work->word_costs.data[arc->ilabel];
+      double *best = word_cost(work, arc);
       if (*best == INFINITY) CHL_TRY(chl_vec_push(&work->first_arcs, arc));
       *best = CHL_MIN(*best, cost);
     }
   }
   for (size_t i = 0; i < work->first_arcs.size; i++) {
     const chl_arc *arc = work->first_arcs.data[i];
-    double *best = &work->word_costs.data[arc->ilabel];
+    double *best = word_cost(work, arc);
     if (work->plans.size == INT32_MAX) return chl_fail(CHL_LIMIT, "the lattice has too many arcs");
     CHL_TRY(chl_heap_push(&work->queue, *best, (int32_t)work->plans.size));
     CHL_TRY(chl_vec_push(&work->plans, (planned_arc){state, arc->olabel}));
@@ -124,13 +127,41 @@ static chl_status name_subset(int32_t *state, determinizer *work, double forward
   return chl_vec_push(&work->forward, forward);
 }
 
+// Extends `arc` by closing the subset that was made last, unless one near it has been closed.
+static chl_status close_subset(chl_arc *arc, determinizer *work, double forward) {
+  chl_subset_maker *maker = &work->maker;
+  int32_t id;
+  CHL_TRY(chl_near_add(&id, &work->open_subsets, &maker->subset));
+  if ((size_t)id == work->closures.size) {
+    size_t count;
+    const chl_near_item *items = chl_near_list(&count, &work->open_subsets, id);
+    CHL_TRY(chl_subset_close(maker, items, count));
+    chl_arc closure = {.weight = maker->removed};
+    CHL_TRY(chl_strings_add(&closure.weight.string, &work->closure_strings,
+                            (chl_span){maker->prefix.data, maker->prefix.size}));
+    CHL_TRY(name_subset(&closure.next, work, forward + chl_weight_cost(closure.weight)));
+    CHL_TRY(chl_vec_push(&work->closures, closure));
+  }
+  const chl_arc *closure = &work->closures.data[id];
+  const chl_span frames = chl_strings_get(&work->closure_strings, closure->weight.string);
+  arc->next = closure->next;
+  arc->weight = chl_costs_times(arc->weight, closure->weight);
+  return chl_vec_append(&work->result.strings.symbols, frames.data, frames.size);
+}
+
 static chl_status add_arc(int32_t *next, determinizer *work, int32_t state, int32_t word) {
+  chl_subset_maker *maker = &work->maker;
   size_t count;
   const chl_near_item *items = chl_near_list(&count, &work->subsets, state);
-  CHL_TRY(chl_subset_advance(&work->maker, items, count, word));
-  const chl_weight weight = removed_weight(work);
-  CHL_TRY(name_subset(next, work, work->forward.data[state] + chl_weight_cost(weight)));
-  chl_builder_add_arc(&work->result, state, (chl_arc){word, word, *next, weight});
+  CHL_TRY(chl_subset_advance(maker, items, count, word));
+  CHL_TRY(chl_vec_append(&work->result.strings.symbols, maker->prefix.data, maker->prefix.size));
+  chl_arc arc = {word, word, CHL_NO_STATE, maker->removed};
+  const double forward = work->forward.data[state] + chl_weight_cost(arc.weight);
+  CHL_TRY(maker->is_open ? close_subset(&arc, work, forward)
+                         : name_subset(&arc.next, work, forward));
+  CHL_TRY(chl_strings_close(&arc.weight.string, &work->result.strings));
+  chl_builder_add_arc(&work->result, state, arc);
+  *next = arc.next;
   return work->result.status;
 }
 
@@ -150,16 +181,21 @@ static chl_status add_best_path(determinizer *work) {
   return queue_arcs(work, state, CHL_EPSILON);
 }
 
+static size_t string_bytes(const chl_strings *strings) {
+  return strings->ends.size * sizeof(size_t) + strings->symbols.size * sizeof(int32_t);
+}
+
 // The result counts twice: sorting it, and later writing it, each make a copy.
 static size_t bytes_in_use(const determinizer *work) {
   const chl_builder *result = &work->result;
-  const size_t result_bytes = result->final.size * (sizeof(chl_weight) + sizeof(size_t)) +
-                              result->arcs.size * (sizeof(chl_arc) + sizeof(int32_t)) +
-                              result->strings.ends.size * sizeof(size_t) +
-                              result->strings.symbols.size * sizeof(int32_t);
-  return 2 * result_bytes + chl_subset_maker_bytes(&work->maker) + chl_near_bytes(&work->subsets) +
-         work->forward.size * sizeof(double) +
-         work->plans.size * (sizeof(planned_arc) + sizeof(chl_heap_item));
+  const size_t states = result->final.size * (sizeof(chl_weight) + sizeof(size_t) + sizeof(double));
+  const size_t arcs = result->arcs.size * (sizeof(chl_arc) + sizeof(int32_t));
+  const size_t closures = chl_near_bytes(&work->open_subsets) +
+                          work->closures.size * sizeof(chl_arc) +
+                          string_bytes(&work->closure_strings);
+  const size_t plans = work->plans.size * (sizeof(planned_arc) + sizeof(chl_heap_item));
+  return 2 * (states + arcs + string_bytes(&result->strings)) + closures + plans +
+         chl_subset_maker_bytes(&work->maker) + chl_near_bytes(&work->subsets);
 }
 
 static bool exceeds(size_t amount, int32_t limit) { return limit > 0 && amount > (size_t)limit; }
@@ -172,7 +208,7 @@ static bool is_full(const determinizer *work) {
 }
 
 // Narrows `beam` if a limit is reached.
-static chl_status explore(double *beam, determinizer *work, chl_fst *lattice) {
+static chl_status explore(double *beam, determinizer *work, const chl_fst *lattice) {
   CHL_TRY(chl_fst_best_path(&work->best_path, lattice));
   if (chl_fst_is_empty(&work->best_path)) return CHL_OK;
   CHL_TRY(number_words(work, lattice));
@@ -197,23 +233,28 @@ static chl_status explore(double *beam, determinizer *work, chl_fst *lattice) {
   return CHL_OK;
 }
 
-static chl_status attempt(chl_fst *out, double *beam, chl_fst *lattice,
+static chl_status attempt(chl_fst *out, double *beam, const chl_fst *lattice,
                           const chl_determinize_options *options) {
   chl_fst_clear(out);
   determinizer work = {
       .options = options,
       .maker = {.lattice = lattice, .max_steps = options->max_loop},
       .subsets.delta = options->delta,
+      .open_subsets.delta = options->delta,
       .result.kind = CHL_FST_COMPACT_LATTICE,
   };
   chl_status status = explore(beam, &work, lattice);
   chl_subset_maker_clear(&work.maker);
   chl_near_clear(&work.subsets);
+  chl_near_clear(&work.open_subsets);
+  chl_vec_clear(&work.closures);
+  chl_strings_clear(&work.closure_strings);
   chl_vec_clear(&work.forward);
   chl_vec_clear(&work.backward);
   chl_vec_clear(&work.plans);
   chl_vec_clear(&work.queue);
   chl_intern_clear(&work.words);
+  chl_vec_clear(&work.word_ids);
   chl_vec_clear(&work.word_costs);
   chl_vec_clear(&work.first_arcs);
   chl_fst_clear(&work.best_path);
@@ -226,7 +267,6 @@ static chl_status attempt(chl_fst *out, double *beam, chl_fst *lattice,
 static chl_status determinize(chl_fst *out, double *reached_beam, chl_fst *lattice,
                               const chl_determinize_options *options) {
   CHL_TRY(chl_fst_check_costs(lattice));
-  CHL_TRY(chl_lattice_convert(lattice, CHL_FST_COMPACT_LATTICE));
   CHL_TRY(chl_fst_prune(lattice, INFINITY));
   CHL_TRY(chl_fst_top_sort(lattice));
   CHL_TRY(chl_fst_sort_arcs(lattice, CHL_OUTPUT_LABELS));

@@ -1,17 +1,21 @@
 // Paths are linked backwards and point to the frames that the lattice and the residuals already
 // hold, so frames are copied only for the paths that win.
+//
+// Costs are summed in float and in Kaldi's sequence. Lattices are full of alignments that tie but
+// for rounding, and which of them wins decides which states of the result are the same.
 #include "lat/subset.h"
 
 #include "base/macros.h"
+#include "lat/times.h"
 
 enum { NO_PATH = -1 };
 
 // The path `before` and then `frames`.
 typedef struct chl_subset_path {
-  double graph, acoustic;
+  chl_weight costs;
+  int32_t before;
   const int32_t *frames;
   size_t num_frames, length;  // Of `frames`, and of the whole path.
-  int32_t before;
 } path;
 
 static chl_status spell(chl_ints *out, const chl_subset_maker *maker, const path *last) {
@@ -25,17 +29,11 @@ static chl_status spell(chl_ints *out, const chl_subset_maker *maker, const path
   return CHL_OK;
 }
 
-static int compare_costs(const path *a, const path *b) {
-  const double total_a = a->graph + a->acoustic, total_b = b->graph + b->acoustic;
-  if (total_a != total_b) return total_a < total_b ? -1 : 1;
-  return (a->graph > b->graph) - (a->graph < b->graph);
-}
-
 static chl_span span_of(const chl_ints *ints) { return (chl_span){ints->data, ints->size}; }
 
 // In Kaldi's order.
 static chl_status is_better(bool *better, chl_subset_maker *maker, const path *a, const path *b) {
-  const int order = compare_costs(a, b);
+  const int order = chl_costs_compare(a->costs, b->costs);
   *better = order < 0;
   if (order != 0) return CHL_OK;
   CHL_TRY(spell(&maker->frames, maker, a));
@@ -44,26 +42,21 @@ static chl_status is_better(bool *better, chl_subset_maker *maker, const path *a
   return CHL_OK;
 }
 
-static path extended(const chl_subset_maker *maker, int32_t before, chl_weight weight) {
+static path extended(const chl_subset_maker *maker, int32_t before, chl_weight costs,
+                     chl_span frames) {
   const path *p = &maker->paths.data[before];
-  const chl_span frames = chl_strings_get(&maker->lattice->strings, weight.string);
-  return (path){p->graph + weight.graph,
-                p->acoustic + weight.acoustic,
-                frames.data,
-                frames.size,
-                p->length + frames.size,
-                before};
+  return (path){chl_costs_times(p->costs, costs), before, frames.data, frames.size,
+                p->length + frames.size};
 }
 
-static chl_status add_residual(int32_t *index, chl_subset_maker *maker, chl_weight residual) {
-  path first = {.graph = residual.graph, .acoustic = residual.acoustic, .before = NO_PATH};
-  if (residual.string != 0) {
+static path residual_path(const chl_subset_maker *maker, const chl_near_item *item) {
+  path first = {.costs = item->weight, .before = NO_PATH};
+  if (item->weight.string != 0) {
     size_t size;
-    first.frames = chl_intern_key(&maker->residuals, residual.string - 1, &size);
+    first.frames = chl_intern_key(&maker->residuals, item->weight.string - 1, &size);
     first.num_frames = first.length = size / sizeof *first.frames;
   }
-  *index = (int32_t)maker->paths.size;
-  return chl_vec_push(&maker->paths, first);
+  return first;
 }
 
 // The state is still in the queue if it has a path, so nothing yet depends on that path.
@@ -80,24 +73,41 @@ static chl_status offer(chl_subset_maker *maker, int32_t state, path offered) {
   return CHL_OK;
 }
 
-// Follows wordless arcs from the states in the queue, lowest first. Leaves the states that belong
-// in the subset in `subset`, and their paths in `members`.
+static chl_status follow(chl_subset_maker *maker, int32_t before, const chl_arc *arc) {
+  const chl_span frames = chl_arc_frames(maker->lattice, arc);
+  return offer(maker, arc->next, extended(maker, before, arc->weight, frames));
+}
+
+static chl_status add_member(chl_subset_maker *maker, int32_t state, int32_t index) {
+  CHL_TRY(chl_vec_push(&maker->subset, (chl_near_item){.label = state}));
+  return chl_vec_push(&maker->members, index);
+}
+
+// Takes the lowest state from the queue, and the index of its path.
+static int32_t dequeue(int32_t *index, chl_subset_maker *maker) {
+  const int32_t state = chl_heap_pop(&maker->queue).id;
+  *index = maker->best_paths.data[state] - 1;
+  maker->best_paths.data[state] = 0;
+  return state;
+}
+
+static void begin_subset(chl_subset_maker *maker) {
+  maker->paths.size = maker->subset.size = maker->members.size = 0;
+  maker->is_open = false;
+}
+
+// Empties the queue into the subset, following wordless arcs on the way.
 static chl_status follow_wordless_arcs(chl_subset_maker *maker) {
   const chl_fst *lattice = maker->lattice;
-  maker->subset.size = maker->members.size = 0;
   for (int32_t steps = 0; maker->queue.size > 0; steps++) {
     if (steps > maker->max_steps && maker->max_steps > 0) {
       return chl_fail(CHL_LIMIT, "following wordless arcs took over %d steps", maker->max_steps);
     }
-    const int32_t state = chl_heap_pop(&maker->queue).id, index = maker->best_paths.data[state] - 1;
-    maker->best_paths.data[state] = 0;
+    int32_t index;
+    const int32_t state = dequeue(&index, maker);
     const chl_arc *arc = chl_arcs_begin(lattice, state), *end = chl_arcs_end(lattice, state);
-    for (; arc != end && arc->olabel == CHL_EPSILON; arc++) {
-      CHL_TRY(offer(maker, arc->next, extended(maker, index, arc->weight)));
-    }
-    if (arc == end && !chl_fst_is_final(lattice, state)) continue;
-    CHL_TRY(chl_vec_push(&maker->subset, (chl_near_item){.label = state}));
-    CHL_TRY(chl_vec_push(&maker->members, index));
+    for (; arc != end && arc->olabel == CHL_EPSILON; arc++) CHL_TRY(follow(maker, index, arc));
+    if (arc != end || chl_fst_is_final(lattice, state)) CHL_TRY(add_member(maker, state, index));
   }
   return CHL_OK;
 }
@@ -120,12 +130,12 @@ static chl_status find_common_part(chl_subset_maker *maker) {
   size_t shared = best->length;
   for (size_t i = 1; i < maker->members.size; i++) {
     const path *member = &maker->paths.data[maker->members.data[i]];
-    if (compare_costs(member, best) < 0) best = member;
+    if (chl_costs_compare(member->costs, best->costs) < 0) best = member;
     const size_t limit = CHL_MIN(shared, member->length);
     for (shared = 0; shared < limit && frames[shared] == first[shared];) shared++;
     frames += member->length;
   }
-  maker->removed = (chl_weight){(float)best->graph, (float)best->acoustic, 0};
+  maker->removed = best->costs;
   return chl_vec_assign(&maker->prefix, first, shared);
 }
 
@@ -135,8 +145,7 @@ static chl_status store_residuals(chl_subset_maker *maker) {
   for (size_t i = 0; i < maker->members.size; i++) {
     const path *member = &maker->paths.data[maker->members.data[i]];
     chl_weight *residual = &maker->subset.data[i].weight;
-    residual->graph = (float)(member->graph - maker->removed.graph);
-    residual->acoustic = (float)(member->acoustic - maker->removed.acoustic);
+    *residual = chl_costs_divide(member->costs, maker->removed);
     if (member->length > shared) {
       CHL_TRY(chl_intern_add(&residual->string, &maker->residuals, frames + shared,
                              (member->length - shared) * sizeof *frames));
@@ -145,6 +154,12 @@ static chl_status store_residuals(chl_subset_maker *maker) {
     frames += member->length;
   }
   return CHL_OK;
+}
+
+static chl_status normalize(chl_subset_maker *maker) {
+  CHL_TRY(spell_members(maker));
+  CHL_TRY(find_common_part(maker));
+  return store_residuals(maker);
 }
 
 chl_status chl_subset_begin(chl_subset_maker *maker) {
@@ -169,36 +184,49 @@ static const chl_arc *find_word(const chl_fst *lattice, int32_t state, int32_t w
 
 chl_status chl_subset_advance(chl_subset_maker *maker, const chl_near_item *items, size_t count,
                               int32_t word) {
-  maker->paths.size = 0;
+  begin_subset(maker);
   for (size_t i = 0; i < count; i++) {
     const chl_arc *arc = find_word(maker->lattice, items[i].label, word);
     const chl_arc *end = chl_arcs_end(maker->lattice, items[i].label);
     if (arc == end || arc->olabel != word) continue;
-    int32_t index;
-    CHL_TRY(add_residual(&index, maker, items[i].weight));
+    const int32_t index = (int32_t)maker->paths.size;
+    CHL_TRY(chl_vec_push(&maker->paths, residual_path(maker, &items[i])));
     for (; arc != end && arc->olabel == word; arc++) {
-      CHL_TRY(offer(maker, arc->next, extended(maker, index, arc->weight)));
+      CHL_TRY(follow(maker, index, arc));
     }
   }
+  while (maker->queue.size > 0) {
+    int32_t index;
+    const int32_t state = dequeue(&index, maker);
+    const chl_arc *arc = chl_arcs_begin(maker->lattice, state);
+    maker->is_open |= arc != chl_arcs_end(maker->lattice, state) && arc->olabel == CHL_EPSILON;
+    CHL_TRY(add_member(maker, state, index));
+  }
+  return normalize(maker);
+}
+
+chl_status chl_subset_close(chl_subset_maker *maker, const chl_near_item *items, size_t count) {
+  begin_subset(maker);
+  for (size_t i = 0; i < count; i++)
+    CHL_TRY(offer(maker, items[i].label, residual_path(maker, &items[i])));
   CHL_TRY(follow_wordless_arcs(maker));
-  CHL_TRY(spell_members(maker));
-  CHL_TRY(find_common_part(maker));
-  return store_residuals(maker);
+  return normalize(maker);
 }
 
 chl_status chl_subset_finish(chl_subset_maker *maker, const chl_near_item *items, size_t count) {
   maker->paths.size = 0;
-  path best = {.graph = INFINITY, .acoustic = INFINITY, .before = NO_PATH};
+  path best = {.costs = CHL_WEIGHT_ZERO, .before = NO_PATH};
   for (size_t i = 0; i < count; i++) {
     if (!chl_fst_is_final(maker->lattice, items[i].label)) continue;
-    int32_t index;
-    CHL_TRY(add_residual(&index, maker, items[i].weight));
-    const path ending = extended(maker, index, maker->lattice->final[items[i].label]);
+    const int32_t index = (int32_t)maker->paths.size;
+    CHL_TRY(chl_vec_push(&maker->paths, residual_path(maker, &items[i])));
+    const path ending = extended(maker, index, maker->lattice->final[items[i].label],
+                                 chl_final_frames(maker->lattice, items[i].label));
     bool better;
     CHL_TRY(is_better(&better, maker, &ending, &best));
     if (better) best = ending;
   }
-  maker->removed = (chl_weight){(float)best.graph, (float)best.acoustic, 0};
+  maker->removed = best.costs;
   return spell(&maker->prefix, maker, &best);
 }
 

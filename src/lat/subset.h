@@ -1,8 +1,9 @@
 // The subsets that determinisation works with.
 //
-// After some words, a lattice can be in any of several states. Their subset lists each of them that
-// is final or has a word to read, in order, with the residual of the best path there: its weight,
-// less the costs of the best such path and the frames that they all begin with.
+// After some words, a lattice can be in any of several states. A subset lists them in order, each
+// with the residual of the best path there: its weight, less the costs of the best such path and
+// the frames that they all begin with. It is open if wordless arcs are still to be followed. Once
+// closed, it keeps only the states that are final or have a word to read.
 #ifndef CHL_LAT_SUBSET_H
 #define CHL_LAT_SUBSET_H
 
@@ -13,12 +14,13 @@
 // Zero it and set the first two fields. An item's label is a state, and its string is 0 or 1 + an
 // id in `residuals`.
 typedef struct {
-  const chl_fst *lattice;  // Compact and sorted, both its states and its arcs.
+  const chl_fst *lattice;  // With its states sorted, and its arcs by word.
   int32_t max_steps;       // States that one subset may visit, if positive.
 
   chl_near_items subset;  // The latest result,
   chl_weight removed;     // the costs that were taken out of it,
   chl_ints prefix;        // and the frames.
+  bool is_open;
 
   chl_intern residuals;
   CHL_VEC(struct chl_subset_path) paths;
@@ -27,12 +29,15 @@ typedef struct {
   chl_ints members, frames, other_frames;
 } chl_subset_maker;
 
-// The subset before any word. Nothing is taken out of it, since no arc could carry that.
+// The closed subset before any word. Nothing is taken out of it, since no arc could carry that.
 CHL_MUST_USE chl_status chl_subset_begin(chl_subset_maker *maker);
 
 // The subset that `items` lead to by `word`, which one of them must be able to read.
 CHL_MUST_USE chl_status chl_subset_advance(chl_subset_maker *maker, const chl_near_item *items,
                                            size_t count, int32_t word);
+
+CHL_MUST_USE chl_status chl_subset_close(chl_subset_maker *maker, const chl_near_item *items,
+                                         size_t count);
 
 // Sets `removed` and `prefix` to the best way for `items` to end; zero if there is none.
 CHL_MUST_USE chl_status chl_subset_finish(chl_subset_maker *maker, const chl_near_item *items,
