@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "egs/shuffle.h"
+#include "heap.h"
 #include "records.h"
 
 const chl_option cli_shuffle_option_table[] = {
@@ -26,16 +27,16 @@ typedef struct {
   const chl_codec *codec;
   chl_shuffler *shuffler;
   chl_writer *writer;
-  chl_example example;
   cli_counts counts;
   size_t num_written;
 } shuffling;
 
 static chl_status write_ready(shuffling *self) {
   const char *key;
+  chl_packed_example example;
   chl_status status;
-  while ((status = chl_shuffler_next(&key, &self->example, self->shuffler)) == CHL_OK) {
-    CHL_TRY(chl_writer_put(self->writer, key, &self->example));
+  while ((status = chl_shuffler_next_packed(&key, &example, self->shuffler)) == CHL_OK) {
+    CHL_TRY(chl_writer_put(self->writer, key, &example));
     self->num_written++;
   }
   return status == CHL_END ? CHL_OK : status;
@@ -57,7 +58,6 @@ static chl_status read_all(shuffling *self, const char *rspecifier) {
 
 static chl_status finish(shuffling *self, chl_status status) {
   chl_shuffler_free(self->shuffler);
-  chl_example_clear(&self->example);
   CHL_TRY(chl_writer_close(self->writer, status));
   return self->counts.read > 0 ? CHL_OK : chl_fail(CHL_INVALID, "the input has no examples");
 }
@@ -68,7 +68,8 @@ static chl_status shuffle(shuffling *self, const cli_shuffle_options *options,
   const bool partial = options->buffer_size > 0;
   CHL_TRY(partial ? chl_shuffler_new_buffered(&self->shuffler, seed, (size_t)options->buffer_size)
                   : chl_shuffler_new_full(&self->shuffler, seed, options->max_memory));
-  CHL_TRY(chl_writer_open(&self->writer, args->values[1], self->codec, CLI_IO_FLAGS));
+  CHL_TRY(chl_writer_open(&self->writer, args->values[1], &chl_packed_example_codec, CLI_IO_FLAGS));
+  if (partial) cli_expect_large_heap();
   CHL_TRY(read_all(self, args->values[0]));
   CHL_TRY(write_ready(self));
   chl_info("Shuffled order of %zu neural-network training examples %s", self->num_written,
@@ -82,7 +83,7 @@ static chl_status subset(shuffling *self, const cli_subset_options *options, con
   CHL_TRY(chl_shuffler_new_subset(&self->shuffler, (uint64_t)options->srand, (size_t)options->count,
                                   options->randomize_order));
   CHL_TRY(read_all(self, args->values[0]));
-  CHL_TRY(chl_writer_open(&self->writer, args->values[1], self->codec, CLI_IO_FLAGS));
+  CHL_TRY(chl_writer_open(&self->writer, args->values[1], &chl_packed_example_codec, CLI_IO_FLAGS));
   CHL_TRY(write_ready(self));
   chl_info("Selected a subset of %zu out of %zu %s training examples ", self->num_written,
            self->counts.read, kind);

@@ -25,7 +25,7 @@ typedef struct {
 } chl_example_output;
 
 // A zeroed example is valid and empty. One that was read has at least one input and one output,
-// and all of them cover the same number of sequences.
+// its outputs cover the same number of sequences, and its inputs no others.
 typedef struct chl_example {
   chl_example_kind kind;
   CHL_VEC(chl_example_input) inputs;

@@ -121,7 +121,7 @@ static chl_status check_sequences(const chl_example *example) {
   }
   for (size_t i = 0; i < example->inputs.size; i++) {
     const chl_index_bounds bounds = chl_indexes_bounds(&example->inputs.data[i].indexes);
-    if (bounds.min_n != 0 || bounds.max_n != count - 1) {
+    if (bounds.min_n < 0 || bounds.max_n >= count) {
       return chl_fail(CHL_INVALID, "input '%s' has sequences %d to %d, but the outputs 0 to %d",
                       example->inputs.data[i].name.data, bounds.min_n, bounds.max_n, count - 1);
     }

@@ -8,12 +8,13 @@
 #include "io/token.h"
 
 // Small enough to stay in the cache between being expanded and being written.
-enum { CHUNK_SIZE = 1 << 17, MAX_MATRIX_HEADER = 32 };
+enum { CHUNK_SIZE = 1 << 17, MAX_MATRIX_HEADER = 64 };
 
 typedef struct {
   chl_example merged;
   chl_sizes sources, feature_offsets;  // For each input of `merged`.
   chl_output frame;                    // The record without its features.
+  chl_floats values;                   // One member's features, on their way to text.
 } scratch;
 
 // A failure stays in the output's status.
@@ -27,13 +28,14 @@ static void send(chl_output *out, const uint8_t *bytes, size_t size) {
   }
 }
 
-static size_t dense_size(const chl_general_matrix *matrix) {
-  return (size_t)chl_general_rows(matrix) * (size_t)chl_general_cols(matrix) * sizeof(float);
+static size_t count_values(const chl_general_matrix *matrix) {
+  return (size_t)chl_general_rows(matrix) * (size_t)chl_general_cols(matrix);
 }
 
 // Expands in the buffer itself. The values have to be moved only until a flush aligns it.
-static void send_values(chl_output *out, const chl_general_matrix *matrix) {
-  const size_t padding = -out->buffer.size % sizeof(float), size = dense_size(matrix);
+static void send_binary_rows(chl_output *out, const chl_general_matrix *matrix) {
+  const size_t padding = -out->buffer.size % sizeof(float);
+  const size_t size = count_values(matrix) * sizeof(float);
   uint8_t *room = chl_output_extend(out, padding + size);
   if (room == NULL) return;
   chl_general_expand_to((void *)(room + padding), (size_t)chl_general_cols(matrix), matrix);
@@ -41,28 +43,51 @@ static void send_values(chl_output *out, const chl_general_matrix *matrix) {
   out->buffer.size -= padding;
 }
 
-static void send_features(chl_output *out, const chl_example_group *batch, size_t input) {
-  const chl_general_matrix *model = &batch->examples[0]->inputs.data[input].features;
-  chl_write_token(out, "FM");
-  chl_write_int32(out, chl_general_rows(model) * (int32_t)batch->count);
-  chl_write_int32(out, chl_general_cols(model));
-  for (size_t i = 0; i < batch->count && flush_if_full(out); i++) {
-    send_values(out, &batch->examples[i]->inputs.data[input].features);
+static void send_text_rows(chl_output *out, float *values, const chl_general_matrix *matrix) {
+  const size_t cols = (size_t)chl_general_cols(matrix), count = count_values(matrix);
+  chl_general_expand_to(values, cols, matrix);
+  for (size_t i = 0; i < count && flush_if_full(out); i++) {
+    if (i % cols == 0) chl_output_text(out, "\n  ");
+    chl_write_float(out, values[i]);
   }
+}
+
+// As chl_write_matrix does for the members' features, one below another.
+static void send_features(chl_output *out, scratch *s, const chl_example_group *batch,
+                          size_t input) {
+  const chl_general_matrix *model = &batch->examples[0]->inputs.data[input].features;
+  if (out->binary) {
+    chl_write_token(out, "FM");
+    chl_write_int32(out, chl_general_rows(model) * (int32_t)batch->count);
+    chl_write_int32(out, chl_general_cols(model));
+  } else {
+    chl_output_text(out, " [");
+  }
+  for (size_t i = 0; i < batch->count && flush_if_full(out); i++) {
+    const chl_general_matrix *features = &batch->examples[i]->inputs.data[input].features;
+    if (out->binary) {
+      send_binary_rows(out, features);
+    } else {
+      send_text_rows(out, s->values.data, features);
+    }
+  }
+  if (!out->binary) chl_output_text(out, "]\n");
 }
 
 static chl_status prepare(chl_output *out, scratch *s, const chl_example_group *batch) {
   CHL_TRY(chl_merge_without_features(&s->merged, &s->sources, batch));
   CHL_TRY(chl_vec_resize(&s->feature_offsets, s->sources.size));
-  s->frame.binary = true;
+  s->frame.binary = out->binary;
   CHL_TRY(chl_write_example(&s->frame, &s->merged,
                             (chl_example_style){.feature_offsets = s->feature_offsets.data}));
-  size_t largest_piece = CHUNK_SIZE;
+  size_t most_values = 0;
   for (size_t i = 0; i < s->sources.size; i++) {
-    const size_t size = dense_size(&batch->examples[0]->inputs.data[i].features);
-    largest_piece = CHL_MAX(largest_piece, size);
+    const size_t count = count_values(&batch->examples[0]->inputs.data[i].features);
+    most_values = CHL_MAX(most_values, count);
   }
+  if (!out->binary) CHL_TRY(chl_vec_reserve(&s->values, most_values));
   const size_t held = CHL_MAX(out->buffer.size, (size_t)CHUNK_SIZE);
+  const size_t largest_piece = CHL_MAX(most_values * sizeof(float), (size_t)CHUNK_SIZE);
   return chl_vec_reserve(&out->buffer, held + largest_piece + MAX_MATRIX_HEADER);
 }
 
@@ -71,7 +96,7 @@ static chl_status write_streamed(chl_output *out, scratch *s, const chl_example_
   size_t sent = 0;
   for (size_t i = 0; i < s->sources.size; i++) {
     send(out, s->frame.buffer.data + sent, s->feature_offsets.data[i] - sent);
-    send_features(out, batch, s->sources.data[i]);
+    send_features(out, s, batch, s->sources.data[i]);
     sent = s->feature_offsets.data[i];
   }
   send(out, s->frame.buffer.data + sent, s->frame.buffer.size - sent);
@@ -97,13 +122,13 @@ static bool will_be_dense(const chl_pending_merge *minibatch) {
 static chl_status write_minibatch(chl_output *out, const void *object) {
   const chl_pending_merge *minibatch = object;
   scratch s = {0};
-  const chl_status status = out->binary && will_be_dense(minibatch)
-                                ? write_streamed(out, &s, &minibatch->batch)
-                                : write_whole(out, &s, minibatch);
+  const chl_status status = will_be_dense(minibatch) ? write_streamed(out, &s, &minibatch->batch)
+                                                     : write_whole(out, &s, minibatch);
   chl_example_clear(&s.merged);
   chl_vec_clear(&s.sources);
   chl_vec_clear(&s.feature_offsets);
   chl_vec_clear(&s.frame.buffer);
+  chl_vec_clear(&s.values);
   return status;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
 } chl_pending_merge;
 
 // Only writes. Gives the bytes of chl_merge_examples followed by chl_example_codec, but dense
-// binary features, which are most of a minibatch, go out as each member's are expanded.
+// features, which are most of a minibatch, go out as each member's are expanded.
 extern const chl_codec chl_minibatch_codec;
 
 #endif

@@ -7,7 +7,7 @@
 #include "egs/example_io.h"
 #include "egs/spool.h"
 
-// A key, its terminating zero, and an example.
+// A key, its terminating zero, the kind of example as one byte, and the example.
 typedef struct {
   uint8_t *bytes;  // NULL if they are in the spool.
   size_t size;
@@ -78,6 +78,7 @@ static chl_status store(record *out, chl_shuffler *shuffler, const char *key,
   const chl_bytes *packed = &shuffler->packed.buffer;
   shuffler->packed.buffer.size = 0;
   chl_output_write(&shuffler->packed, key, strlen(key) + 1);
+  chl_output_char(&shuffler->packed, (char)example->kind);
   CHL_TRY(chl_write_example(&shuffler->packed, example, (chl_example_style){.exact = true}));
   if (packed->size > shuffler->room) {
     *out = (record){NULL, packed->size, shuffler->spool.size};
@@ -133,7 +134,8 @@ void chl_shuffler_finish(chl_shuffler *shuffler) {
   }
 }
 
-chl_status chl_shuffler_next(const char **key, chl_example *example, chl_shuffler *shuffler) {
+chl_status chl_shuffler_next_packed(const char **key, chl_packed_example *example,
+                                    chl_shuffler *shuffler) {
   record *lent = &shuffler->lent;
   chl_free(lent->bytes);
   *lent = shuffler->displaced;
@@ -148,8 +150,37 @@ chl_status chl_shuffler_next(const char **key, chl_example *example, chl_shuffle
     CHL_TRY(chl_spool_read(lent->bytes, &shuffler->spool, lent->position, lent->size));
   }
   *key = (const char *)lent->bytes;
-  const size_t key_size = strlen(*key) + 1;
-  chl_input in;
-  chl_input_open_memory(&in, lent->bytes + key_size, lent->size - key_size);
-  return chl_context(chl_example_codec.read(example, &in), "%s", *key);
+  const size_t kind_at = strlen(*key) + 1;
+  *example = (chl_packed_example){(chl_example_kind)lent->bytes[kind_at], lent->bytes + kind_at + 1,
+                                  lent->size - kind_at - 1};
+  return CHL_OK;
 }
+
+static chl_status unpack(chl_example *example, const chl_packed_example *packed) {
+  chl_input in;
+  chl_input_open_memory(&in, packed->bytes, packed->size);
+  return chl_example_codec.read(example, &in);
+}
+
+chl_status chl_shuffler_next(const char **key, chl_example *example, chl_shuffler *shuffler) {
+  chl_packed_example packed;
+  CHL_TRY(chl_shuffler_next_packed(key, &packed, shuffler));
+  return chl_context(unpack(example, &packed), "%s", *key);
+}
+
+// A packed chain example is in Kaldi's binary form; a discriminative one has unrounded weights.
+static chl_status write_packed(chl_output *out, const void *object) {
+  const chl_packed_example *packed = object;
+  if (out->binary && packed->kind == CHL_CHAIN_EXAMPLE) {
+    chl_output_write(out, packed->bytes, packed->size);
+    return out->status;
+  }
+  chl_example example = {0};
+  chl_status status = unpack(&example, packed);
+  if (status == CHL_OK) status = chl_example_codec.write(out, &example);
+  chl_example_clear(&example);
+  return status;
+}
+
+const chl_codec chl_packed_example_codec = {
+    .name = "example", .size = sizeof(chl_packed_example), .write = write_packed};

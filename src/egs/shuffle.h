@@ -28,4 +28,18 @@ void chl_shuffler_finish(chl_shuffler *shuffler);
 CHL_MUST_USE chl_status chl_shuffler_next(const char **key, chl_example *example,
                                           chl_shuffler *shuffler);
 
+// An example as it waited, for a caller that only writes it.
+typedef struct {
+  chl_example_kind kind;
+  const uint8_t *bytes;
+  size_t size;
+} chl_packed_example;
+
+// As chl_shuffler_next, but lends the example too.
+CHL_MUST_USE chl_status chl_shuffler_next_packed(const char **key, chl_packed_example *example,
+                                                 chl_shuffler *shuffler);
+
+// Only writes. Gives the bytes of chl_example_codec, without parsing where it can.
+extern const chl_codec chl_packed_example_codec;
+
 #endif

@@ -29,6 +29,15 @@ def test_shuffle_is_a_permutation_that_the_seed_fixes(chainlat, kind, buffer_siz
     assert "Shuffled order of 40 neural-network training examples" in first.log
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_binary_output_is_that_of_a_copy(chainlat, kind):
+    shuffled, copied = (
+        chainlat(egs.command(kind, verb), "ark:-", "ark:-", stdin=egs.archive(1, kind=kind)).stdout
+        for verb in ("shuffle", "copy")
+    )
+    assert shuffled == copied
+
+
 def test_a_buffer_bounds_how_early_an_example_comes(chainlat):
     keys = egs.keys(run(chainlat, "shuffle", egs.archive(60), "--buffer-size=5").text)
     assert max(int(key[2:]) - position for position, key in enumerate(keys)) == 4

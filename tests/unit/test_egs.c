@@ -21,9 +21,9 @@ static chl_example first_example(const char *rspecifier) {
   return example;
 }
 
-static chl_bytes stored_form(const chl_codec *codec, const void *object) {
+static chl_bytes stored_form(const chl_example *example) {
   chl_output out = {.binary = true};
-  assert_ok(codec->write(&out, object));
+  assert_ok(chl_example_codec.write(&out, example));
   return out.buffer;
 }
 
@@ -47,12 +47,15 @@ static void test_streamed_minibatch_equals_the_merged_example(UNUSED_STATE) {
     const chl_example *members[] = {&example, &example, &example};
     const chl_example_group batch = {members, (const char *[]){"a", "b", "c"}, CHL_COUNT(members)};
     assert_ok(chl_merge_examples(&merged, &batch, false));
-    chl_bytes plain = stored_form(&chl_example_codec, &merged);
-    chl_bytes streamed = stored_form(&chl_minibatch_codec, &(chl_pending_merge){batch, false});
-    assert_int_equal(streamed.size, plain.size);
-    assert_memory_equal(streamed.data, plain.data, plain.size);
-    chl_vec_clear(&plain);
-    chl_vec_clear(&streamed);
+    for (int binary = 0; binary <= 1; binary++) {
+      chl_output plain = {.binary = binary}, streamed = {.binary = binary};
+      assert_ok(chl_example_codec.write(&plain, &merged));
+      assert_ok(chl_minibatch_codec.write(&streamed, &(chl_pending_merge){batch, false}));
+      assert_int_equal(streamed.buffer.size, plain.buffer.size);
+      assert_memory_equal(streamed.buffer.data, plain.buffer.data, plain.buffer.size);
+      chl_vec_clear(&plain.buffer);
+      chl_vec_clear(&streamed.buffer);
+    }
     chl_example_clear(&merged);
     chl_example_clear(&example);
   }
@@ -92,7 +95,7 @@ static void test_indexes_survive_storage(UNUSED_STATE) {
 static void test_damaged_examples_are_refused_or_usable(UNUSED_STATE) {
   for (size_t i = 0; i < 3; i++) {
     chl_example example = first_example(archives[i]), merged = {0};
-    chl_bytes bytes = stored_form(&chl_example_codec, &example);
+    chl_bytes bytes = stored_form(&example);
     const chl_example_group twice = {(const chl_example *[]){&example, &example},
                                      (const char *[]){"a", "b"}, 2};
     for (size_t at = 0; at + 1 < bytes.size; at++) {
@@ -184,7 +187,7 @@ static chl_status run_pipeline(pipeline *p, const chl_bytes *record) {
 static void test_every_allocation_may_fail(UNUSED_STATE) {
   for (size_t i = 0; i < CHL_COUNT(archives); i++) {
     chl_example example = first_example(archives[i]);
-    chl_bytes record = stored_form(&chl_example_codec, &example);
+    chl_bytes record = stored_form(&example);
     bool failed = true;
     for (long n = 1; failed; n++) {
       pipeline p = {.out.binary = true};
