@@ -31,6 +31,13 @@ static bool is_epsilon(const chl_arc *arc) {
   return arc->ilabel == CHL_EPSILON && arc->olabel == CHL_EPSILON;
 }
 
+bool chl_fst_has_epsilons(const chl_fst *fst) {
+  for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
+    if (is_epsilon(&fst->arcs[i])) return true;
+  }
+  return false;
+}
+
 static bool nearly_equal(float a, float b) {
   return fabsf(a - b) <= CHL_CYCLE_SLACK * fmaxf(1, fabsf(a));
 }

@@ -3,6 +3,9 @@
 
 #include "fst/fst.h"
 
+// Whether both labels of some arc are epsilon.
+bool chl_fst_has_epsilons(const chl_fst *fst);
+
 // Removes the arcs whose labels are both epsilon, and connects the graph, as OpenFst's RmEpsilon
 // does: each state gets the other arcs and final weights of the states that it reaches by epsilons,
 // and of arcs with equal labels and destination only the best stays. States keep their order. An

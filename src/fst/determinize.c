@@ -1,0 +1,82 @@
+#include "fst/determinize.h"
+
+#include "base/macros.h"
+#include "fst/epsilon.h"
+#include "fst/explorer.h"
+#include "fst/moves.h"
+
+static const float RESIDUAL_STEP = 1.0F / 1024;
+
+// A subset lists its members by increasing state. The least residual is zero.
+typedef struct {
+  int32_t state;
+  float residual;
+} member;
+
+typedef struct {
+  const chl_fst *fst;
+  chl_explorer subsets;
+  chl_moves moves;
+  CHL_VEC(member) target;
+} determinizer;
+
+// Sets the final cost of a subset, and `moves` to the sorted arcs of its members.
+static chl_status gather_moves(determinizer *d, int32_t subset) {
+  size_t size;
+  const member *members = chl_intern_key(&d->subsets.keys, subset, &size);
+  float final = INFINITY;
+  d->moves.size = 0;
+  for (const member *m = members; m != members + size / sizeof *m; m++) {
+    final = CHL_MIN(final, m->residual + d->fst->final[m->state].graph);
+    const chl_arc *arc = chl_arcs_begin(d->fst, m->state), *end = chl_arcs_end(d->fst, m->state);
+    CHL_TRY(chl_vec_reserve(&d->moves, d->moves.size + (size_t)(end - arc)));
+    for (; arc != end; arc++) {
+      const float cost = m->residual + arc->weight.graph;
+      if (cost < INFINITY)
+        d->moves.data[d->moves.size++] = (chl_move){arc->ilabel, arc->next, cost};
+    }
+  }
+  if (final < INFINITY) chl_builder_set_final(&d->subsets.builder, subset, chl_tropical(final));
+  chl_sort_moves(d->moves.data, d->moves.size);
+  return CHL_OK;
+}
+
+// Adds one arc for sorted moves that share a label.
+static chl_status add_arc(determinizer *d, int32_t subset, const chl_move *moves, size_t count) {
+  float least = moves[0].cost;
+  for (size_t i = 1; i < count; i++) least = CHL_MIN(least, moves[i].cost);
+  CHL_TRY(chl_vec_reserve(&d->target, count));
+  size_t size = 0;
+  for (size_t i = 0; i < count; i++) {
+    if (i > 0 && moves[i].next == moves[i - 1].next) continue;  // The cheapest came first.
+    d->target.data[size++] =
+        (member){moves[i].next, chl_round_cost(moves[i].cost - least, RESIDUAL_STEP)};
+  }
+  return chl_explorer_add_arc(&d->subsets, subset, moves[0].label, least, d->target.data,
+                              size * sizeof(member));
+}
+
+static chl_status explore(determinizer *d) {
+  const member start = {d->fst->start, 0};
+  int32_t subset;
+  CHL_TRY(chl_explorer_name(&subset, &d->subsets, &start, sizeof start));
+  for (; subset < chl_explorer_count(&d->subsets); subset++) {
+    CHL_TRY(gather_moves(d, subset));
+    const chl_move *moves = d->moves.data;
+    for (size_t begin = 0, end = 0; begin < d->moves.size; begin = end) {
+      while (end < d->moves.size && moves[end].label == moves[begin].label) end++;
+      CHL_TRY(add_arc(d, subset, moves + begin, end - begin));
+    }
+  }
+  return CHL_OK;
+}
+
+chl_status chl_fst_determinize(chl_fst *fst, int32_t max_states) {
+  if (chl_fst_has_epsilons(fst)) CHL_TRY(chl_fst_remove_epsilons(fst));
+  if (chl_fst_is_empty(fst)) return CHL_OK;
+  determinizer d = {.fst = fst, .subsets.max_states = max_states};
+  const chl_status status = chl_context(explore(&d), "determinisation");
+  chl_vec_clear(&d.moves);
+  chl_vec_clear(&d.target);
+  return chl_explorer_finish(fst, &d.subsets, status);
+}

@@ -1,0 +1,150 @@
+// A state's signature is its final cost and the set of (label, class of destination, cost) of its
+// arcs. We seek the coarsest classes in which all members have one signature.
+#include "fst/minimize.h"
+
+#include "base/intern.h"
+#include "base/macros.h"
+#include "fst/builder.h"
+#include "fst/moves.h"
+#include "fst/push.h"
+#include "fst/sort.h"
+
+static const float MINIMAL_COST_STEP = 1.0F / 65536;
+
+typedef struct {
+  const chl_fst *fst;
+  int32_t *class_of;  // By state.
+  int32_t num_classes;
+  chl_moves signature;  // A head that holds the state's class and final cost, then the arcs.
+  chl_intern signatures;
+  chl_builder builder;
+  chl_arena arena;
+} merger;
+
+static void round_costs(chl_fst *fst, float step) {
+  for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
+    fst->arcs[i].weight = chl_tropical(chl_round_cost(fst->arcs[i].weight.graph, step));
+  }
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    if (!chl_fst_is_final(fst, s)) continue;
+    fst->final[s] = chl_tropical(chl_round_cost(fst->final[s].graph, step));
+  }
+}
+
+static chl_status sign(merger *m, int32_t state) {
+  const chl_arc *arcs = chl_arcs_begin(m->fst, state);
+  const size_t count = (size_t)(chl_arcs_end(m->fst, state) - arcs);
+  CHL_TRY(chl_vec_reserve(&m->signature, count + 1));
+  m->signature.data[0] = (chl_move){0, m->class_of[state], m->fst->final[state].graph};
+  chl_move *moves = m->signature.data + 1;
+  for (size_t i = 0; i < count; i++) {
+    moves[i] = (chl_move){arcs[i].ilabel, m->class_of[arcs[i].next], arcs[i].weight.graph};
+  }
+  chl_sort_moves(moves, count);
+  size_t kept = count > 0;
+  for (size_t i = 1; i < count; i++) {
+    const chl_move move = moves[i], last = moves[kept - 1];
+    if (move.label != last.label || move.next != last.next || move.cost != last.cost) {
+      moves[kept++] = move;
+    }
+  }
+  m->signature.size = kept + 1;
+  return CHL_OK;
+}
+
+static chl_status classify(int32_t *id, merger *m, int32_t state) {
+  CHL_TRY(sign(m, state));
+  return chl_intern_add(id, &m->signatures, m->signature.data,
+                        m->signature.size * sizeof(chl_move));
+}
+
+// Revuz's method: going backwards, the classes of a state's destinations are already settled.
+static chl_status classify_sorted(merger *m) {
+  for (int32_t s = m->fst->num_states - 1; s >= 0; s--) CHL_TRY(classify(&m->class_of[s], m, s));
+  m->num_classes = chl_intern_count(&m->signatures);
+  return CHL_OK;
+}
+
+// Splits each class by its members' signatures. A state that is alone in its class needs none.
+static chl_status split_classes(merger *m, int32_t *new_class, int32_t *sizes) {
+  const int32_t num_states = m->fst->num_states;
+  memset(sizes, 0, (size_t)m->num_classes * sizeof *sizes);
+  for (int32_t s = 0; s < num_states; s++) sizes[m->class_of[s]]++;
+  chl_intern_reset(&m->signatures);
+  for (int32_t s = 0; s < num_states; s++) {
+    if (sizes[m->class_of[s]] > 1) CHL_TRY(classify(&new_class[s], m, s));
+  }
+  m->num_classes = chl_intern_count(&m->signatures);
+  for (int32_t s = 0; s < num_states; s++) {
+    m->class_of[s] = sizes[m->class_of[s]] > 1 ? new_class[s] : m->num_classes++;
+  }
+  return CHL_OK;
+}
+
+// Moore's method: begin with one class, and split until nothing changes.
+static chl_status classify_any(merger *m) {
+  int32_t *new_class = chl_arena_array(&m->arena, int32_t, m->fst->num_states);
+  int32_t *sizes = chl_arena_array(&m->arena, int32_t, m->fst->num_states);
+  CHL_TRY(m->arena.status);
+  m->num_classes = 1;
+  for (int32_t before = 0; m->num_classes > before;) {
+    before = m->num_classes;
+    CHL_TRY(split_classes(m, new_class, sizes));
+  }
+  return CHL_OK;
+}
+
+// Gives the builder a state for each class that the start reaches.
+static chl_status build_quotient(merger *m) {
+  int32_t *member_of = chl_arena_array(&m->arena, int32_t, m->num_classes);
+  int32_t *state_of = chl_arena_array(&m->arena, int32_t, m->num_classes);
+  int32_t *queue = chl_arena_array(&m->arena, int32_t, m->num_classes);
+  CHL_TRY(m->arena.status);
+  for (int32_t s = 0; s < m->fst->num_states; s++) member_of[m->class_of[s]] = s;
+  for (int32_t c = 0; c < m->num_classes; c++) state_of[c] = CHL_NO_STATE;
+  int32_t count = 0;
+  queue[count++] = m->class_of[m->fst->start];
+  state_of[queue[0]] = 0;
+  chl_builder_ensure_states(&m->builder, m->num_classes);
+  for (int32_t state = 0; state < count; state++) {
+    CHL_TRY(sign(m, member_of[queue[state]]));
+    chl_builder_set_final(&m->builder, state, chl_tropical(m->signature.data[0].cost));
+    for (size_t i = 1; i < m->signature.size; i++) {
+      const chl_move move = m->signature.data[i];
+      if (state_of[move.next] == CHL_NO_STATE) {
+        state_of[move.next] = count;
+        queue[count++] = move.next;
+      }
+      chl_builder_add_arc(
+          &m->builder, state,
+          (chl_arc){move.label, move.label, state_of[move.next], chl_tropical(move.cost)});
+    }
+  }
+  return m->builder.status;
+}
+
+static chl_status merge(chl_fst *fst, merger *m) {
+  m->class_of = chl_arena_array(&m->arena, int32_t, fst->num_states);
+  CHL_TRY(m->arena.status);
+  CHL_TRY(chl_fst_is_top_sorted(fst) ? classify_sorted(m) : classify_any(m));
+  chl_intern_clear(&m->signatures);
+  CHL_TRY(build_quotient(m));
+  return chl_builder_finish(fst, &m->builder);
+}
+
+chl_status chl_fst_merge_states(chl_fst *fst, float cost_step) {
+  if (chl_fst_is_empty(fst)) return CHL_OK;
+  round_costs(fst, cost_step);
+  merger m = {.fst = fst};
+  const chl_status status = merge(fst, &m);
+  chl_vec_clear(&m.signature);
+  chl_intern_clear(&m.signatures);
+  chl_builder_clear(&m.builder);
+  chl_arena_clear(&m.arena);
+  return status;
+}
+
+chl_status chl_fst_minimize(chl_fst *fst) {
+  CHL_TRY(chl_fst_push(fst, CHL_KEEP_TOTAL));
+  return chl_fst_merge_states(fst, MINIMAL_COST_STEP);
+}
