@@ -1,0 +1,72 @@
+#include "egs/chunk_stats.h"
+
+#include "base/log.h"
+#include "base/macros.h"
+#include "io/output.h"
+
+void chl_chunk_stats_clear(chl_chunk_stats *stats) {
+  chl_vec_clear(&stats->widths);
+  *stats = (chl_chunk_stats){0};
+}
+
+static chl_status count_width(chl_chunk_stats *stats, int32_t width) {
+  size_t i = 0;
+  while (i < stats->widths.size && stats->widths.data[i].width < width) i++;
+  if (i == stats->widths.size || stats->widths.data[i].width != width) {
+    CHL_TRY(chl_vec_push(&stats->widths, (chl_width_total){width, 0}));
+    for (size_t j = stats->widths.size - 1; j > i; j--) {
+      CHL_SWAP(stats->widths.data[j - 1], stats->widths.data[j]);
+    }
+  }
+  stats->widths.data[i].frames += width;
+  return CHL_OK;
+}
+
+chl_status chl_chunk_stats_add(chl_chunk_stats *stats, const chl_chunks *chunks,
+                               int32_t num_frames) {
+  stats->num_utterances++;
+  stats->input_frames += num_frames;
+  int32_t end = 0;
+  for (size_t i = 0; i < chunks->size; i++) {
+    const chl_chunk chunk = chunks->data[i];
+    CHL_TRY(count_width(stats, chunk.num_frames));
+    stats->num_chunks++;
+    stats->chunk_frames += chunk.num_frames;
+    stats->overlap_frames += CHL_MAX(end - chunk.first_frame, 0);
+    end = chunk.first_frame + chunk.num_frames;
+  }
+  return CHL_OK;
+}
+
+static double percent(int64_t part, int64_t whole) { return 100 * (double)part / (double)whole; }
+
+static chl_status log_widths(const chl_chunk_stats *stats) {
+  chl_output list = {0};
+  for (size_t i = 0; i < stats->widths.size; i++) {
+    const chl_width_total total = stats->widths.data[i];
+    chl_output_printf(&list, "%s%d = %.4g%%", i > 0 ? ", " : "", total.width,
+                      percent(total.frames, stats->chunk_frames));
+  }
+  if (list.status == CHL_OK) {
+    chl_info("Output frames are distributed among chunk-sizes as follows: %.*s",
+             (int)list.buffer.size, (const char *)list.buffer.data);
+  }
+  chl_vec_clear(&list.buffer);
+  return list.status;
+}
+
+chl_status chl_chunk_stats_log(const chl_chunk_stats *stats) {
+  chl_info(
+      "Split %lld utts, with total length %lld frames (%g hours assuming 100 frames per "
+      "second) into %lld chunks.",
+      (long long)stats->num_utterances, (long long)stats->input_frames,
+      (double)stats->input_frames / 360000, (long long)stats->num_chunks);
+  if (stats->num_chunks == 0) return CHL_OK;
+  const double overlap = percent(stats->overlap_frames, stats->input_frames);
+  const double output = percent(stats->chunk_frames, stats->input_frames);
+  chl_info(
+      "Average chunk length was %g frames; overlap between adjacent chunks was %g%% of input "
+      "length; length of output was %g%% of input length (minus overlap = %g%%).",
+      (double)stats->chunk_frames / (double)stats->num_chunks, overlap, output, output - overlap);
+  return stats->widths.size > 1 ? log_widths(stats) : CHL_OK;
+}
