@@ -20,6 +20,13 @@ const cli_family cli_families[] = {
     {"Editing lattices", cli_edit_commands},
     {"Pruning lattices", cli_prune_commands},
     {"Discriminative training", cli_discriminative_commands},
+extern const cli_command cli_prepare_commands[];
+extern const cli_command cli_make_egs_commands[];
+extern const cli_command cli_setup_commands[];
+
+const cli_family cli_families[] = {
+    {"Chain graphs and supervision", cli_prepare_commands},
+    {"Making examples", cli_make_egs_commands},
     {"Set-up", cli_setup_commands},
     {NULL, NULL},
 };

@@ -1,0 +1,289 @@
+"""chain-est-phone-lm, chain-make-den-fst and chain-get-supervision."""
+
+import itertools
+import math
+import random
+import re
+
+import pytest
+from support.acceptors import (
+    Acceptor,
+    assert_close_costs,
+    assert_same_sequences,
+    graphs_of,
+    log_plus,
+    without_graphs,
+)
+from support.toy_system import PHONES, TOPOLOGIES, ToySystem
+
+CONTEXTS = [(1, 0), (2, 1), (2, 0), (3, 1), (4, 1)]
+
+
+def phone_lm(toolkit, folder, phones, *options, stdin=b""):
+    toolkit("chain-est-phone-lm", *options, phones, folder / "lm.fst", stdin=stdin)
+    return Acceptor.from_file(folder / "lm.fst")
+
+
+def assert_identical(ours, theirs):
+    assert (ours.start, ours.finals, ours.arcs) == (theirs.start, theirs.finals, theirs.arcs)
+
+
+def test_phone_lm_is_the_stored_one(chainlat, sample, tmp_path):
+    ours = phone_lm(chainlat, tmp_path, f"ark:{sample}/phones.ark", "--num-extra-lm-states=2000")
+    assert_identical(ours, Acceptor.from_file(sample / "phone_lm.fst"))
+
+
+def test_phone_lm_holds_relative_frequencies(chainlat, tmp_path):
+    lm = phone_lm(chainlat, tmp_path, "ark:-", "--ngram-order=2", stdin=b"a 1 2\nb 1 1 2\nc 2\n")
+    assert lm.cost([1, 2]) == pytest.approx(-math.log(2 / 3 * 2 / 3))
+    assert lm.cost([2, 1]) == math.inf
+
+
+# The sizes and perplexities are Kaldi's.
+@pytest.mark.parametrize(
+    ("options", "size", "perplexity"),
+    [
+        ("--num-extra-lm-states=20", (141, 399), "2.16126"),
+        (
+            "--ngram-order=6 --no-prune-ngram-order=2 --num-extra-lm-states=150",
+            (245, 534),
+            "2.15616",
+        ),
+        ("--no-prune-ngram-order=1 --num-extra-lm-states=30", (45, 190), "5.22015"),
+    ],
+)
+def test_phone_lm_is_pruned(chainlat, sample, tmp_path, options, size, perplexity):
+    lm = tmp_path / "lm.fst"
+    log = chainlat("chain-est-phone-lm", *options.split(), f"ark:{sample}/phones.ark", lm).log
+    assert Acceptor.from_file(lm).size == size
+    assert f"Perplexity on training data is: {perplexity}" in log
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--num-extra-lm-states=100",
+        "--ngram-order=6 --num-extra-lm-states=700 --no-prune-ngram-order=2",
+        "--ngram-order=5 --num-extra-lm-states=40 --no-prune-ngram-order=1",
+        "--ngram-order=3 --num-extra-lm-states=0",
+    ],
+)
+def test_phone_lm_is_kaldis(chainlat, kaldi, shared, tmp_path, options):
+    phones = f"ark:{shared}/an4/model/phones.ark"
+    ours, theirs = (phone_lm(t, tmp_path, phones, *options.split()) for t in (chainlat, kaldi))
+    assert_identical(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [(b"", "no phones"), (b"a\n", "no phones"), (b"a 1\nb 2 0\n", "key b")]
+)
+def test_phone_lm_needs_phones(chainlat, tmp_path, text, message):
+    lm = tmp_path / "lm.fst"
+    assert message in chainlat("chain-est-phone-lm", "ark:-", lm, stdin=text, status=1).log
+    assert not lm.exists()
+
+
+def den_graphs(toolkit, folder, tree, model, lm):
+    toolkit("chain-make-den-fst", tree, model, lm, folder / "den.fst", folder / "norm.fst")
+    return [Acceptor.from_file(folder / name) for name in ("den.fst", "norm.fst")]
+
+
+def assert_as_good(ours, theirs):
+    for our_size, their_size in zip(ours.size, theirs.size, strict=True):
+        assert our_size <= 1.02 * their_size
+    assert_close_costs(ours, theirs, 0.005, log_plus, draws=5, length=50)
+
+
+def test_den_graphs_are_as_good_as_the_stored_ones(chainlat, sample, tmp_path):
+    inputs = (sample / name for name in ("tree", "0.trans_mdl", "phone_lm.fst"))
+    graphs = den_graphs(chainlat, tmp_path, *inputs)
+    for ours, name in zip(graphs, ("den.fst", "normalization.fst"), strict=True):
+        theirs = Acceptor.from_file(sample / name)
+        assert_same_sequences(ours, theirs)
+        assert_as_good(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("system", "lm", "graphs"),
+    [
+        ("an4/model", "an4/model", "an4/model"),
+        ("an4/model", "an4/model/e2e", "an4/model/e2e"),
+        ("workloads/biphone", "workloads/biphone", "workloads/biphone"),
+        ("workloads/triphone", "workloads/biphone", "workloads/triphone"),
+    ],
+)
+def test_large_den_graphs(chainlat, shared, tmp_path, system, lm, graphs):
+    inputs = (f"{system}/tree", f"{system}/0.trans_mdl", f"{lm}/phone_lm.fst")
+    den, _ = den_graphs(chainlat, tmp_path, *(shared / name for name in inputs))
+    assert_as_good(den, Acceptor.from_file(shared / graphs / "den.fst"))
+
+
+def toy_lm(chainlat, folder):
+    rng = random.Random(1)
+    lines = (" ".join(map(str, rng.choices(PHONES, k=rng.randint(1, 6)))) for _ in range(12))
+    text = "".join(f"u{i} {line}\n" for i, line in enumerate(lines))
+    return phone_lm(chainlat, folder, "ark:-", "--ngram-order=3", stdin=text.encode())
+
+
+@pytest.mark.parametrize(("width", "centre"), CONTEXTS)
+def test_den_graph_adds_transitions_to_the_lm(chainlat, tmp_path, width, centre):
+    system, lm = ToySystem(tmp_path, width, centre), toy_lm(chainlat, tmp_path)
+    den, _ = den_graphs(chainlat, tmp_path, *system.files, tmp_path / "lm.fst")
+    for phones in itertools.product(PHONES, repeat=3):
+        cost = lm.cost(phones) - 3 * math.log(2 / 3) - 3 * math.log(1 / 3)
+        assert den.cost(system.labels(phones, (2, 1, 3))) == pytest.approx(cost, abs=0.06)
+
+
+@pytest.mark.parametrize("topology", TOPOLOGIES)
+@pytest.mark.parametrize(("width", "centre"), CONTEXTS)
+def test_den_graph_of_any_shape_is_kaldis(chainlat, kaldi, tmp_path, width, centre, topology):
+    system = ToySystem(tmp_path, width, centre, topology)
+    toy_lm(chainlat, tmp_path)
+    made = (den_graphs(t, tmp_path, *system.files, tmp_path / "lm.fst") for t in (chainlat, kaldi))
+    for ours, theirs in zip(*made, strict=True):
+        assert_same_sequences(ours, theirs)
+        assert_as_good(ours, theirs)
+
+
+def test_strangers_are_refused_by_name(chainlat, sample, tmp_path):
+    def log_of(tree, model):
+        outputs = (tmp_path / "den.fst", tmp_path / "norm.fst")
+        result = chainlat("chain-make-den-fst", tree, model, lm, *outputs, status=1)
+        assert not outputs[0].exists()
+        return result.log
+
+    system, lm = ToySystem(tmp_path), sample / "phone_lm.fst"
+    assert re.search(r"phone_lm.fst.*lack phone \d+", log_of(*system.files))
+    log = log_of(sample / "tree", system.model)
+    assert f"{sample}/tree and the model {system.model} do not belong together" in log
+    assert "72 pdfs and the model has 24" in log
+    (tmp_path / "right").mkdir()
+    mirrored = ToySystem(tmp_path / "right", centre=0)
+    assert "gives phone 1 pdf" in log_of(mirrored.tree, system.model)
+
+
+def supervise(toolkit, system, text, *options, status=0):
+    arguments = (*options, *system.files, "ark:-", "ark,t:-")
+    return toolkit("chain-get-supervision", *arguments, stdin=text.encode(), status=status)
+
+
+def alignment(key, segments):
+    return f"{key} {' ; '.join(f'{phone} {frames}' for phone, frames in segments)}\n"
+
+
+def allowed_sequences(system, segments, left, right, factor):
+    """Tries every way to spread the phones over the output frames."""
+    phones = [phone for phone, _ in segments]
+    heard = [phone for phone, frames in segments for _ in range(frames)]
+    near = [heard[max(t - right, 0) : t + left + 1] for t in range(0, len(heard), factor)]
+    found = set()
+    for cuts in itertools.combinations(range(1, len(near)), len(phones) - 1):
+        durations = [end - begin for begin, end in itertools.pairwise((0, *cuts, len(near)))]
+        spread = [phone for phone, n in zip(phones, durations, strict=True) for _ in range(n)]
+        if all(phone in choices for phone, choices in zip(spread, near, strict=True)):
+            found.add(system.labels(phones, durations))
+    return found
+
+
+def random_alignments(count):
+    rng = random.Random(2)
+    return {
+        f"u{i}": [(rng.choice(PHONES), rng.randint(2, 5)) for _ in range(rng.randint(1, 4))]
+        for i in range(count)
+    }
+
+
+@pytest.mark.parametrize(("left", "right", "factor"), [(0, 0, 1), (2, 1, 1), (1, 4, 3), (5, 5, 2)])
+@pytest.mark.parametrize(("width", "centre"), CONTEXTS)
+def test_supervision_by_enumeration(chainlat, tmp_path, width, centre, left, right, factor):
+    system, alignments = ToySystem(tmp_path, width, centre), random_alignments(20)
+    text = "".join(itertools.starmap(alignment, alignments.items()))
+    options = (f"--left-tolerance={left}", f"--right-tolerance={right}")
+    result = supervise(chainlat, system, text, *options, f"--frame-subsampling-factor={factor}")
+    got = {key: graph.sequences() for key, graph in graphs_of(result.text).items()}
+    wanted = {k: allowed_sequences(system, v, left, right, factor) for k, v in alignments.items()}
+    assert got == {key: sequences for key, sequences in wanted.items() if sequences}
+
+
+def assert_equivalent_archives(ours, theirs):
+    assert without_graphs(ours) == without_graphs(theirs)
+    pairs = list(zip(graphs_of(ours).values(), graphs_of(theirs).values(), strict=True))
+    assert pairs
+    for a, b in pairs:
+        assert_same_sequences(a, b)
+        assert_close_costs(a, b, 1e-5, per_path=1 / 1024)  # Kaldi finds the best cost no closer.
+
+
+@pytest.mark.parametrize("topology", TOPOLOGIES)
+@pytest.mark.parametrize(("width", "centre"), CONTEXTS)
+def test_supervision_of_any_shape_is_kaldis(chainlat, kaldi, tmp_path, width, centre, topology):
+    system = ToySystem(tmp_path, width, centre, topology)
+    text = "".join(itertools.starmap(alignment, random_alignments(20).items()))
+    options = ("--left-tolerance=1", "--right-tolerance=2", "--convert-to-pdfs=false")
+    assert_equivalent_archives(
+        *(supervise(t, system, text, *options).text for t in (chainlat, kaldi))
+    )
+
+
+@pytest.mark.parametrize("option", ["--lm-scale=0.5", "--convert-to-pdfs=false"])
+def test_supervision_from_lattices_is_kaldis(chainlat, kaldi, shared, option):
+    an4 = shared / "an4"
+    arguments = (
+        *("--lattice-input", "--frame-subsampling-factor=3", "--left-tolerance=2", option),
+        *(an4 / "model/tree", an4 / "model/0.trans_mdl", f"ark:{an4}/egs/phone_lats.ark"),
+    )
+    assert_equivalent_archives(
+        *(t("chain-get-supervision", *arguments, "ark,t:-").text for t in (chainlat, kaldi))
+    )
+
+
+LATTICE = "u\n0 1 1 3,9,1_1\n0 1 2 1,0,1_1\n1 2 3 4,0,1\n2 2,0,\n\n"
+
+
+def test_lattice_costs_and_weight(chainlat, tmp_path):
+    system = ToySystem(tmp_path)
+    options = ("--lattice-input", "--lm-scale=0.5", "--weight=0.25", "--left-tolerance=0")
+    text = supervise(chainlat, system, LATTICE, *options, "--right-tolerance=0").text
+    assert "<Weight> 0.25 " in text
+    graph = graphs_of(text)["u"]
+    costs = {labels: graph.cost(labels) for labels in graph.sequences()}
+    assert costs == {system.labels((1, 3), (2, 1)): 1, system.labels((2, 3), (2, 1)): 0}
+
+
+def test_bad_utterances_are_skipped_and_counted(chainlat, tmp_path):
+    system = ToySystem(tmp_path)
+    good = "".join(f"good{i} 1 6 ; 2 6\n" for i in range(4))
+    bad = "crowded 1 1 ; 2 1 ; 3 1\nempty\nbackwards 1 -4\n"
+    result = supervise(chainlat, system, bad + good, "--frame-subsampling-factor=3")
+    assert len(graphs_of(result.text)) == 4
+    assert "key crowded: too short" in result.log
+    assert "information for 4 utterances, errors on 3" in result.log
+    supervise(chainlat, system, bad + "good 1 6\n", "--frame-subsampling-factor=3", status=1)
+
+
+@pytest.mark.parametrize(
+    ("lattice", "message"),
+    [
+        (LATTICE.replace("1 2 3 ", "1 2 0 "), "lattice-align-phones"),
+        (LATTICE.replace("2,0,\n", "2,0,1\n"), "end at frame 3 of 4"),
+        (LATTICE.replace("1 2 3 4,0,1", "1 2 3 4,0,1\n1 0 3 0,0,1"), "cycl"),
+        ("u\n\n", "empty"),
+    ],
+)
+def test_unaligned_lattices_are_explained(chainlat, tmp_path, lattice, message):
+    log = supervise(chainlat, ToySystem(tmp_path), lattice, "--lattice-input", status=1).log
+    assert re.search(f"key u: .*{message}", log)
+
+
+def test_an_unknown_phone_ends_the_run(chainlat, tmp_path):
+    result = supervise(chainlat, ToySystem(tmp_path), "a 1 4\nb 2 4\nc 9 4\nd 1 4\n", status=1)
+    assert "key c: the tree and the model lack phone 9" in result.log
+    assert list(graphs_of(result.text)) == ["a", "b"]
+
+
+def test_threads_keep_the_order(chainlat, tmp_path):
+    system = ToySystem(tmp_path, 3, 1)
+    text = "".join(itertools.starmap(alignment, random_alignments(200).items()))
+    threaded = supervise(chainlat, system, text, "--num-threads=4")
+    assert threaded.stdout == supervise(chainlat, system, text).stdout
