@@ -5,6 +5,7 @@
 
 #include "arguments.h"
 #include "help.h"
+#include "io/claim.h"
 #include "profiling.h"
 #include "suggest.h"
 
@@ -116,6 +117,7 @@ int main(int argc, char **argv) {
   const struct sigaction ignore = {.sa_handler = ignore_signal, .sa_flags = SA_RESTART};
   sigaction(SIGPIPE, &ignore, NULL);
   sigaction(SIGXFSZ, &ignore, NULL);
+  chl_claim_inputs_for_good();
 
   cli_invocation invocation = {0};
   chl_status status = dispatch(&invocation, argc, argv);

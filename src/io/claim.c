@@ -2,8 +2,12 @@
 
 #include <pthread.h>
 
+#include "base/intern.h"
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static chl_claim *inputs, *outputs;
+static bool keeping_inputs;
+static chl_intern kept_inputs;
 
 static void take_mutex(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }
@@ -13,6 +17,10 @@ static void lock(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, guard_forks);
   take_mutex();
+}
+
+static chl_file_id id_of(const struct stat *file) {
+  return (chl_file_id){file->st_dev, file->st_ino};
 }
 
 static chl_claim *find(chl_claim *list, const struct stat *file) {
@@ -26,7 +34,7 @@ static chl_claim *find(chl_claim *list, const struct stat *file) {
 }
 
 static chl_status add(chl_claim **list, chl_claim *claim, const struct stat *file) {
-  CHL_TRY(chl_vec_push(&claim->files, (chl_file_id){file->st_dev, file->st_ino}));
+  CHL_TRY(chl_vec_push(&claim->files, id_of(file)));
   if (claim->link != NULL) return CHL_OK;
   claim->next = *list;
   claim->link = list;
@@ -39,19 +47,31 @@ static chl_status refuse(void) {
   return chl_fail(CHL_INVALID, "it is both an input and an output; write to another file");
 }
 
+static chl_status add_input(chl_claim *claim, const struct stat *file) {
+  chl_claim *output = find(outputs, file);
+  if (output != NULL && output->intact) {
+    output->contested = true;
+    return refuse();
+  }
+  if (!keeping_inputs) return add(&inputs, claim, file);
+  const chl_file_id id = id_of(file);
+  int32_t place;
+  return chl_intern_add(&place, &kept_inputs, &id, sizeof id);
+}
+
 chl_status chl_claim_input(chl_claim *claim, const struct stat *file) {
   if (!S_ISREG(file->st_mode)) return CHL_OK;
   lock();
-  chl_claim *output = find(outputs, file);
-  const bool contested = output != NULL && output->intact;
-  if (contested) output->contested = true;
-  const chl_status status = contested ? refuse() : add(&inputs, claim, file);
+  const chl_status status = add_input(claim, file);
   unlock();
   return status;
 }
 
 static chl_status add_output(chl_claim *claim, const struct stat *file) {
-  if (find(inputs, file) != NULL) return refuse();
+  const chl_file_id id = id_of(file);
+  // An empty file may be a new one, with the inode of an input that has since been deleted.
+  const bool was_read = file->st_size > 0 && chl_intern_find(&kept_inputs, &id, sizeof id) >= 0;
+  if (was_read || find(inputs, file) != NULL) return refuse();
   if (find(outputs, file) != NULL) return chl_fail(CHL_INVALID, "it is already open as an output");
   claim->intact = true;
   return add(&outputs, claim, file);
@@ -82,4 +102,10 @@ void chl_claim_clear(chl_claim *claim) {
   }
   chl_vec_clear(&claim->files);
   *claim = (chl_claim){0};
+}
+
+void chl_claim_inputs_for_good(void) {
+  lock();
+  keeping_inputs = true;
+  unlock();
 }

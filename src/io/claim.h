@@ -11,8 +11,7 @@
 #include "base/vec.h"
 
 typedef struct {
-  dev_t device;
-  ino_t inode;
+  uint64_t device, inode;
 } chl_file_id;
 
 // A zeroed claim holds nothing. One that holds files must not move.
@@ -31,5 +30,9 @@ CHL_MUST_USE chl_status chl_claim_output(chl_claim *claim, const struct stat *fi
 CHL_MUST_USE chl_status chl_claim_overwrite(chl_claim *claim);
 
 void chl_claim_clear(chl_claim *claim);
+
+// From now on an input stays claimed after it is closed. This is for a program that runs one
+// command; a library's caller may well rewrite a file that it has read.
+void chl_claim_inputs_for_good(void);
 
 #endif
