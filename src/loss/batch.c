@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "chain/unmerge.h"
 #include "loss/pack_numerator.h"
+#include "prof/ledger.h"
 #include "prof/range.h"
 
 struct chl_batch {
@@ -13,7 +14,28 @@ struct chl_batch {
   chl_bytes packed;
   chl_sequence_graphs unmerged;
   chl_numerator_packer packer;
+  bool recorded;  // The ledger knows `words` and `packed`, which must not move meanwhile.
 };
+
+static void forget_memory(chl_batch *batch) {
+  if (!batch->recorded) return;
+  chl_ledger_remove_block(CHL_DEVICE_CPU, batch->words.data);
+  chl_ledger_remove_block(CHL_DEVICE_CPU, batch->packed.data);
+  batch->recorded = false;
+}
+
+static chl_status record_memory(chl_batch *batch, bool reused) {
+  if (!chl_ledger_is_watched()) return CHL_OK;
+  batch->recorded = true;
+  const chl_ints *words = &batch->words;
+  const chl_bytes *packed = &batch->packed;
+  const uint32_t flags = reused ? CHL_MEMORY_REUSED : 0;
+  CHL_TRY(chl_ledger_add_block(&(chl_allocation){"packing:sequences", CHL_DEVICE_CPU, words->data,
+                                                 words->size * sizeof(int32_t),
+                                                 words->capacity * sizeof(int32_t), flags}));
+  return chl_ledger_add_block(&(chl_allocation){"packing:minibatch", CHL_DEVICE_CPU, packed->data,
+                                                packed->size, packed->capacity, flags});
+}
 
 chl_status chl_batch_new(chl_batch **out, int32_t num_pdfs) {
   *out = NULL;
@@ -26,6 +48,7 @@ chl_status chl_batch_new(chl_batch **out, int32_t num_pdfs) {
 
 void chl_batch_free(chl_batch *batch) {
   if (batch == NULL) return;
+  forget_memory(batch);
   chl_vec_clear(&batch->table);
   chl_vec_clear(&batch->words);
   chl_vec_clear(&batch->packed);
@@ -76,6 +99,7 @@ static chl_status add_sequence(chl_batch *batch, const chl_fst *numerator, int32
                                float weight, const float *deriv_weights, size_t stride) {
   if (frames < 1) return chl_fail(CHL_INVALID, "a sequence cannot have %d frames", frames);
   if (!isfinite(weight)) return chl_fail(CHL_INVALID, "the supervision weight is %g", weight);
+  forget_memory(batch);
   chl_packed_sequence sizes = {.first_word = (int64_t)batch->words.size,
                                .first_cell = count_cells(batch),
                                .frames = frames,
@@ -153,7 +177,10 @@ chl_status chl_batch_pack(const void **bytes, size_t *size, chl_batch *batch) {
                                     0};
   const size_t table_size = batch->table.size * sizeof *batch->table.data;
   const size_t words_size = batch->words.size * sizeof *batch->words.data;
+  const size_t capacity_before = batch->packed.capacity;
+  forget_memory(batch);
   CHL_TRY(chl_vec_resize(&batch->packed, sizeof header + table_size + words_size));
+  CHL_TRY(record_memory(batch, batch->packed.capacity == capacity_before));
   memcpy(batch->packed.data, &header, sizeof header);
   memcpy(batch->packed.data + sizeof header, batch->table.data, table_size);
   memcpy(batch->packed.data + sizeof header + table_size, batch->words.data, words_size);

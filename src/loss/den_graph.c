@@ -1,6 +1,7 @@
 #include "loss/den_graph.h"
 
 #include "chain/initial_probs.h"
+#include "prof/ledger.h"
 
 // A larger probability, times exp(30) twice, could overflow a float.
 static const float lowest_cost = -20;
@@ -23,10 +24,10 @@ static chl_status convert(chl_den_graph *out, const chl_fst *fst) {
     return chl_fail(CHL_INVALID, "the denominator graph is empty");
   }
   const size_t num_states = (size_t)fst->num_states;
-  out->arc_begin = chl_arena_array(&out->arena, size_t, num_states + 1);
-  out->arcs = chl_arena_array(&out->arena, chl_den_arc, chl_fst_num_arcs(fst));
-  out->initial = chl_arena_array(&out->arena, float, num_states);
-  CHL_TRY(out->arena.status);
+  out->arc_begin = chl_ledger_alloc("graph:states", num_states + 1, sizeof(size_t));
+  out->arcs = chl_ledger_alloc("graph:arcs", chl_fst_num_arcs(fst), sizeof(chl_den_arc));
+  out->initial = chl_ledger_alloc("graph:initial", num_states, sizeof(float));
+  if (out->arc_begin == NULL || out->arcs == NULL || out->initial == NULL) return CHL_NOMEM;
   memcpy(out->arc_begin, fst->arc_begin, (num_states + 1) * sizeof(size_t));
   for (int32_t state = 0; state < fst->num_states; state++) {
     for (size_t a = fst->arc_begin[state]; a < fst->arc_begin[state + 1]; a++) {
@@ -45,6 +46,8 @@ chl_status chl_den_graph_init(chl_den_graph *out, const chl_fst *fst, int32_t nu
 }
 
 void chl_den_graph_clear(chl_den_graph *graph) {
-  chl_arena_clear(&graph->arena);
+  chl_ledger_free(graph->arc_begin);
+  chl_ledger_free(graph->arcs);
+  chl_ledger_free(graph->initial);
   *graph = (chl_den_graph){0};
 }

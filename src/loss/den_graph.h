@@ -23,7 +23,6 @@ typedef struct {
   size_t *arc_begin;  // State i is left by arcs[arc_begin[i], arc_begin[i + 1]).
   chl_den_arc *arcs;
   float *initial;
-  chl_arena arena;
 } chl_den_graph;
 
 // Checks that the labels are pdf + 1 and the costs usable.
