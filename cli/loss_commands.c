@@ -1,5 +1,7 @@
 #include "loss_commands.h"
 
+#include "profiling.h"
+
 static const chl_option objective_table[] = {
     CLI_LEAKY_OPTION(cli_objective_options, "1e-05"),
     CLI_OUT_OF_RANGE_OPTION(cli_objective_options, "0"),
@@ -33,6 +35,16 @@ static const chl_option benchmark_table[] = {
     {0},
 };
 
+static chl_status run_objective(const void *options, const cli_args *args) {
+  const cli_objective_options *given = options;
+  return cli_run_profiled(given->loss.memory_profile, cli_run_objective, options, args);
+}
+
+static chl_status run_benchmark(const void *options, const cli_args *args) {
+  const cli_benchmark_options *given = options;
+  return cli_run_profiled(given->loss.memory_profile, cli_run_benchmark, options, args);
+}
+
 const cli_command cli_loss_commands[] = {
     {
         .name = "chain-objective",
@@ -49,7 +61,7 @@ const cli_command cli_loss_commands[] = {
         .max_args = 5,
         .options = objective_table,
         .options_size = sizeof(cli_objective_options),
-        .run = cli_run_objective,
+        .run = run_objective,
     },
     {
         .name = "chain-benchmark",
@@ -63,7 +75,7 @@ const cli_command cli_loss_commands[] = {
         .max_args = 2,
         .options = benchmark_table,
         .options_size = sizeof(cli_benchmark_options),
-        .run = cli_run_benchmark,
+        .run = run_benchmark,
     },
     {0},
 };

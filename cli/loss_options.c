@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "fst/io.h"
+#include "profiling.h"
 
 static const char *const device_names[] = {
     [CHL_BACKEND_AUTO] = "auto",
@@ -20,6 +21,7 @@ const chl_option cli_loss_option_table[] = {
                   "Weight of a penalty on the square of each output"),
     CHL_OPTION(cli_loss_options, memory_limit, "memory-limit", "0",
                "The most workspace to use, recomputing from checkpoints to keep to it; 0 for any"),
+    CLI_MEMORY_PROFILE_OPTION(cli_loss_options),
     CHL_OPTION(cli_loss_options, xent_regularize, "xent-regularize", "0",
                "No effect, as in Kaldi's loss: the trainer scales the cross-entropy derivative"),
     CHL_OPTION(cli_loss_options, numerator_threads, "numerator-graph-threads", "0",

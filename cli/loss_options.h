@@ -10,6 +10,7 @@ typedef struct {
   int32_t num_threads;
   float l2_regularize;
   uint64_t memory_limit;
+  const char *memory_profile;
   // Kaldi's programs take these, so scripts pass them.
   float xent_regularize;
   int32_t numerator_threads;

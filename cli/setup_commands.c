@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "doctor.h"
 #include "help.h"
 
 static chl_status io_failure(const char *action, const char *path) {
@@ -72,6 +73,15 @@ static chl_status run_reference(const void *options, const cli_args *args) {
 }
 
 const cli_command cli_setup_commands[] = {
+    {
+        .name = "doctor",
+        .summary = "Describe this build and this machine, and check each back end",
+        .arguments = "",
+        .details = "Says what to do about anything that is missing. Having no GPU is not a "
+                   "failure: the exit status is 1 only if a back end that starts cannot finish "
+                   "a small loss, or gets it wrong.",
+        .run = cli_run_doctor,
+    },
     {
         .name = "kaldi-links",
         .summary = "Fill a folder with links that bear the names of Kaldi's programs",
