@@ -10,23 +10,20 @@ extern const cli_command cli_edit_commands[];
 extern const cli_command cli_prune_commands[];
 extern const cli_command cli_discriminative_commands[];
 extern const cli_command cli_egs_commands[];
+extern const cli_command cli_prepare_commands[];
+extern const cli_command cli_make_egs_commands[];
 extern const cli_command cli_setup_commands[];
 
 const cli_family cli_families[] = {
     {"The LF-MMI loss", cli_loss_commands},
+    {"Chain graphs and supervision", cli_prepare_commands},
+    {"Making examples", cli_make_egs_commands},
     {"Training examples", cli_egs_commands},
     {"Best paths", cli_nbest_commands},
     {"N-best lists", cli_linear_commands},
     {"Editing lattices", cli_edit_commands},
     {"Pruning lattices", cli_prune_commands},
     {"Discriminative training", cli_discriminative_commands},
-extern const cli_command cli_prepare_commands[];
-extern const cli_command cli_make_egs_commands[];
-extern const cli_command cli_setup_commands[];
-
-const cli_family cli_families[] = {
-    {"Chain graphs and supervision", cli_prepare_commands},
-    {"Making examples", cli_make_egs_commands},
     {"Set-up", cli_setup_commands},
     {NULL, NULL},
 };
