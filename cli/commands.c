@@ -13,6 +13,10 @@ extern const cli_command cli_egs_commands[];
 extern const cli_command cli_prepare_commands[];
 extern const cli_command cli_make_egs_commands[];
 extern const cli_command cli_setup_commands[];
+extern const cli_command cli_align_commands[];
+extern const cli_command cli_confidence_commands[];
+extern const cli_command cli_inspect_commands[];
+extern const cli_command cli_scoring_commands[];
 
 const cli_family cli_families[] = {
     {"The LF-MMI loss", cli_loss_commands},
@@ -24,6 +28,10 @@ const cli_family cli_families[] = {
     {"Editing lattices", cli_edit_commands},
     {"Pruning lattices", cli_prune_commands},
     {"Discriminative training", cli_discriminative_commands},
+    {"Alignment", cli_align_commands},
+    {"Posteriors and confidence", cli_confidence_commands},
+    {"Inspecting lattices", cli_inspect_commands},
+    {"Scoring", cli_scoring_commands},
     {"Set-up", cli_setup_commands},
     {NULL, NULL},
 };

@@ -1,0 +1,129 @@
+// Aligns the lattice with a hypothesis, takes the best of each bin as the next hypothesis, and
+// repeats until nothing is gained.
+#include "lat/mbr.h"
+
+#include "base/log.h"
+#include "base/macros.h"
+#include "fst/paths.h"
+#include "lat/prepare.h"
+
+const chl_option chl_mbr_option_table[] = {
+    CHL_OPTION(chl_mbr_options, decode_mbr, "decode-mbr", "true",
+               "Change the words to lower the expected errors; if false, keep the first guess"),
+    CHL_OPTION(chl_mbr_options, print_silence, "print-silence", "false",
+               "Also give the gaps between words, as word 0"),
+    {0},
+};
+
+// The band is as wide as BAND_CELLS allow, which is exact for all but very long utterances.
+enum { MAX_ROUNDS = 100, MIN_BAND = 128, BAND_CELLS = 1 << 23 };
+
+typedef struct {
+  chl_fst path;
+  chl_path_symbols best;
+  chl_ints slots, words;
+} scratch;
+
+// Puts a gap before, between and after the words.
+static chl_status make_slots(chl_ints *slots, const int32_t *words, size_t count) {
+  slots->size = 0;
+  CHL_TRY(chl_vec_push(slots, CHL_EPSILON));
+  for (size_t i = 0; i < count; i++) {
+    if (words[i] == CHL_EPSILON) continue;
+    CHL_TRY(chl_vec_push(slots, words[i]));
+    CHL_TRY(chl_vec_push(slots, CHL_EPSILON));
+  }
+  return CHL_OK;
+}
+
+// A word that no path has in this bin gets no confidence, and the times of the bin's best.
+static chl_timed_word find_in_bin(const chl_sausage *sausage, size_t bin, int32_t word) {
+  const chl_timed_word *entries = sausage->entries.data + sausage->bins.data[bin].first;
+  for (size_t i = 0; i < sausage->bins.data[bin].count; i++) {
+    if (entries[i].word == word) return entries[i];
+  }
+  return (chl_timed_word){word, 0, entries[0].begin, entries[0].end};
+}
+
+// Returns whether the expected distance can fall.
+static bool take_best_words(chl_ints *slots, const chl_sausage *sausage) {
+  bool gained = false;
+  for (size_t i = 0; i < slots->size; i++) {
+    const chl_timed_word *best = &sausage->entries.data[sausage->bins.data[i].first];
+    gained |= best->posterior > find_in_bin(sausage, i, slots->data[i]).posterior;
+    slots->data[i] = best->word;
+  }
+  return gained;
+}
+
+// Divides the time that two overlapping words cover, after `earliest`, by their durations.
+static void separate(chl_timed_word *a, chl_timed_word *b, float earliest) {
+  const float begin = fmaxf(earliest, fminf(a->begin, b->begin)), end = fmaxf(a->end, b->end);
+  const float length_a = a->end - a->begin, length_b = b->end - b->begin;
+  const float cut = length_a > 0 ? begin + (end - begin) * length_a / (length_a + length_b) : begin;
+  a->begin = begin;
+  a->end = b->begin = fminf(cut, end);
+  b->end = end;
+}
+
+static chl_status collect_words(chl_mbr *out, const chl_ints *slots, bool keep_gaps) {
+  out->words.size = 0;
+  for (size_t i = 0; i < slots->size; i++) {
+    if (slots->data[i] == CHL_EPSILON && !keep_gaps) continue;
+    CHL_TRY(chl_vec_push(&out->words, find_in_bin(&out->sausage, i, slots->data[i])));
+    const size_t count = out->words.size;
+    chl_timed_word *last = &out->words.data[count - 1];
+    if (count > 1 && last[-1].end > last->begin) {
+      separate(last - 1, last, count > 2 ? last[-2].end : 0);
+    }
+  }
+  return CHL_OK;
+}
+
+static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_span *hypothesis,
+                         const chl_mbr_options *options) {
+  CHL_TRY(chl_lattice_prepare_compact(lattice));
+  CHL_TRY(chl_lattice_join_final_states(lattice));
+  if (hypothesis != NULL) {
+    CHL_TRY(make_slots(&s->slots, hypothesis->data, hypothesis->size));
+  } else {
+    CHL_TRY(chl_fst_best_path(&s->path, lattice));
+    CHL_TRY(chl_fst_path_symbols(&s->best, &s->path));
+    CHL_TRY(make_slots(&s->slots, s->best.output.data, s->best.output.size));
+  }
+  const size_t band = CHL_MAX(MIN_BAND, BAND_CELLS / lattice->num_states);
+  for (int round = 1;; round++) {
+    const chl_span slots = {s->slots.data, s->slots.size};
+    CHL_TRY(chl_lattice_sausage(&out->sausage, lattice, slots, band));
+    if (!options->decode_mbr || !take_best_words(&s->slots, &out->sausage)) break;
+    if (round == MAX_ROUNDS) {
+      chl_warn("MBR decoding had not settled after %d rounds", MAX_ROUNDS);
+      break;
+    }
+    CHL_TRY(chl_vec_assign(&s->words, s->slots.data, s->slots.size));
+    CHL_TRY(make_slots(&s->slots, s->words.data, s->words.size));
+  }
+  return collect_words(out, &s->slots, options->print_silence);
+}
+
+chl_status chl_lattice_mbr(chl_mbr *out, chl_fst *lattice, const chl_span *hypothesis,
+                           const chl_mbr_options *options) {
+  scratch s = {0};
+  const chl_status status = decode(out, &s, lattice, hypothesis, options);
+  chl_fst_clear(&s.path);
+  chl_path_symbols_clear(&s.best);
+  chl_vec_clear(&s.slots);
+  chl_vec_clear(&s.words);
+  return status;
+}
+
+void chl_mbr_clear(chl_mbr *mbr) {
+  chl_vec_clear(&mbr->words);
+  chl_sausage_clear(&mbr->sausage);
+}
+
+chl_status chl_mbr_word_ids(chl_ints *out, const chl_mbr *mbr) {
+  CHL_TRY(chl_vec_resize(out, mbr->words.size));
+  for (size_t i = 0; i < out->size; i++) out->data[i] = mbr->words.data[i].word;
+  return CHL_OK;
+}

@@ -1,0 +1,66 @@
+#include "lat/score.h"
+
+#include "base/macros.h"
+#include "fst/map.h"
+#include "fst/paths.h"
+#include "fst/prune.h"
+#include "lat/lattice_io.h"
+#include "lat/mbr.h"
+#include "lat/prepare.h"
+
+typedef struct {
+  chl_fst scaled, path;
+  chl_path_symbols best;
+  chl_mbr mbr;
+  chl_ints words, previous;
+} scratch;
+
+static chl_status decode(scratch *s, const chl_fst *lattice, chl_score_setting setting,
+                         const chl_score_plan *plan) {
+  CHL_TRY(chl_fst_copy(&s->scaled, lattice));
+  chl_fst_scale(&s->scaled, 1, 1 / setting.lm_weight);
+  chl_fst_add_word_penalty(&s->scaled, setting.penalty);
+  if (plan->decode_mbr) {
+    CHL_TRY(chl_fst_prune(&s->scaled, plan->beam));
+    CHL_TRY(chl_lattice_mbr(&s->mbr, &s->scaled, NULL, &(chl_mbr_options){.decode_mbr = true}));
+    CHL_TRY(chl_mbr_word_ids(&s->words, &s->mbr));
+  } else {
+    CHL_TRY(chl_fst_best_path(&s->path, &s->scaled));
+    CHL_TRY(chl_fst_path_symbols(&s->best, &s->path));
+    CHL_SWAP(s->words, s->best.output);
+  }
+  chl_drop_wildcards(&s->words, &plan->ignored);
+  return CHL_OK;
+}
+
+static chl_span span_of(const chl_ints *words) { return (chl_span){words->data, words->size}; }
+
+static chl_status score_all(chl_word_errors *errors, scratch *s, const chl_fst *lattice,
+                            chl_span reference, const chl_score_plan *plan) {
+  for (size_t i = 0; i < plan->settings.size; i++) {
+    CHL_TRY(decode(s, lattice, plan->settings.data[i], plan));
+    if (i > 0 && chl_span_compare(span_of(&s->words), span_of(&s->previous)) == 0) {
+      errors[i] = errors[i - 1];
+    } else {
+      CHL_TRY(chl_count_word_errors(&errors[i], reference, span_of(&s->words)));
+    }
+    CHL_SWAP(s->words, s->previous);
+  }
+  return CHL_OK;
+}
+
+chl_status chl_lattice_score(chl_word_errors *errors, chl_fst *lattice, chl_span reference,
+                             const chl_score_plan *plan) {
+  CHL_TRY(chl_lattice_trim(lattice));
+  CHL_TRY(chl_lattice_convert(lattice, CHL_FST_COMPACT_LATTICE));
+  chl_fst_remove_strings(lattice);
+  scratch s = {0};
+  const chl_status status = score_all(errors, &s, lattice, reference, plan);
+  chl_fst_clear(&s.scaled);
+  chl_fst_clear(&s.path);
+  chl_path_symbols_clear(&s.best);
+  chl_mbr_clear(&s.mbr);
+  chl_vec_clear(&s.words);
+  chl_vec_clear(&s.previous);
+  return status;
+}
