@@ -68,9 +68,10 @@ static chl_status posteriors_of_all(posterior_run *self, const char *const *args
                                          .emit = write_posteriors}};
   cli_counts counts;
   CHL_TRY(cli_run_lattice_job(&counts, &job));
-  chl_info("Overall average log-like/frame is %g over %zu frames.  Average acoustic like/frame is %g",
-           mean(self->log_likelihood, self->num_frames), self->num_frames,
-           mean(self->acoustic_log_likelihood, self->num_frames));
+  chl_info(
+      "Overall average log-like/frame is %g over %zu frames.  Average acoustic like/frame is %g",
+      mean(self->log_likelihood, self->num_frames), self->num_frames,
+      mean(self->acoustic_log_likelihood, self->num_frames));
   chl_info("Done %zu lattices.", counts.done);
   return cli_require_done(&counts, args[0]);
 }
@@ -277,7 +278,8 @@ static chl_status decode_to_ctm(ctm_maker *self, const cli_args *args) {
   *run = (mbr_run){.common = options->common, .mbr = options->mbr};
   if (options->inv_acoustic_scale != 1) {
     if (options->inv_acoustic_scale == 0 || run->common.acoustic_scale != 1) {
-      return chl_fail(CHL_INVALID, "--inv-acoustic-scale must not be 0 or go with --acoustic-scale");
+      return chl_fail(CHL_INVALID,
+                      "--inv-acoustic-scale must not be 0 or go with --acoustic-scale");
     }
     run->common.acoustic_scale = 1 / options->inv_acoustic_scale;
   }
@@ -287,7 +289,8 @@ static chl_status decode_to_ctm(ctm_maker *self, const cli_args *args) {
   }
   run->has_hypotheses = args->count > 2 && *args->values[1] != '\0';
   if (run->has_hypotheses) {
-    CHL_TRY(chl_lookup_open(&self->hypotheses, args->values[1], &chl_int_vector_codec, CLI_IO_FLAGS));
+    CHL_TRY(
+        chl_lookup_open(&self->hypotheses, args->values[1], &chl_int_vector_codec, CLI_IO_FLAGS));
   }
   if (args->count > 3 && *args->values[2] != '\0') {
     CHL_TRY(chl_lookup_open(&self->times, args->values[2], &chl_float_pairs_codec, CLI_IO_FLAGS));

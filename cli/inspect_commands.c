@@ -304,8 +304,9 @@ const cli_command cli_inspect_commands[] = {
     {.name = "lattice-draw",
      .summary = "Draw a lattice as SVG, with words, posteriors and the best path",
      .arguments = "<lattice-rspecifier> [<picture-wxfilename>]",
-     .details = "SVG needs Graphviz's dot on the PATH. The picture goes to standard output unless a "
-                "file is named.",
+     .details =
+         "SVG needs Graphviz's dot on the PATH. The picture goes to standard output unless a "
+         "file is named.",
      .min_args = 1,
      .max_args = 2,
      .options = picture_table,

@@ -12,8 +12,8 @@
 // What becomes of a reference that has no hypothesis.
 typedef enum { REFUSE_ABSENT, SKIP_ABSENT, COUNT_ABSENT } absence_mode;
 
-#define MODE_OPTION(owner, default_value)          \
-  CHL_OPTION(owner, mode, "mode", default_value, \
+#define MODE_OPTION(owner, default_value)                                                          \
+  CHL_OPTION(owner, mode, "mode", default_value,                                                   \
              "For a reference with no hypothesis: strict fails, present skips it, all counts its " \
              "words as deleted")
 

@@ -85,7 +85,8 @@ static chl_status cut_word(chl_piece *piece, const void *context, const chl_pend
   if (!pending->is_last && (takes_all || (is_word && !has_word))) return CHL_END;
 
   *piece = (chl_piece){.num_frames = next.num_frames, .fault = next.fault};
-  if (piece->fault == NULL && !next.is_finished) piece->fault = "a path ends inside a word or phone";
+  if (piece->fault == NULL && !next.is_finished)
+    piece->fault = "a path ends inside a word or phone";
   if (has_word && (is_word || takes_all)) {
     piece->label = pending->words.data[0];
     piece->num_words = 1;

@@ -47,7 +47,8 @@ typedef struct {
 
 static void weigh_edges(picture *p) {
   for (int32_t state = 0; state < p->lattice->num_states; state++) {
-    for (const chl_arc *arc = chl_arcs_begin(p->lattice, state); arc != chl_arcs_end(p->lattice, state); arc++) {
+    for (const chl_arc *arc = chl_arcs_begin(p->lattice, state);
+         arc != chl_arcs_end(p->lattice, state); arc++) {
       edge *e = &p->edges[arc - p->lattice->arcs];
       *e = (edge){arc, state, chl_arc_posterior(&p->sums, p->lattice, state, arc), HIDDEN};
       edge **in = &p->vertices[arc->next].likeliest_in, **out = &p->vertices[state].likeliest_out;

@@ -13,7 +13,8 @@ static chl_status start_dot(pid_t *pid, FILE *source, FILE *picture) {
   int error = posix_spawn_file_actions_init(&actions);
   if (error == 0) {
     error = posix_spawn_file_actions_adddup2(&actions, fileno(source), STDIN_FILENO);
-    if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, fileno(picture), STDOUT_FILENO);
+    if (error == 0)
+      error = posix_spawn_file_actions_adddup2(&actions, fileno(picture), STDOUT_FILENO);
     if (error == 0) error = posix_spawnp(pid, arguments[0], &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
   }

@@ -61,7 +61,8 @@ static row gather(const search *s, int32_t state) {
     span.distance[0] = span.first = 0;
     span.end = 1;
   }
-  for (const chl_arc *in = chl_arcs_begin(&s->reversed, state); in != chl_arcs_end(&s->reversed, state); in++) {
+  for (const chl_arc *in = chl_arcs_begin(&s->reversed, state);
+       in != chl_arcs_end(&s->reversed, state); in++) {
     const row *from = &s->rows.data[in->next];
     if (from->distance == NULL) continue;
     cross_arc(s, from, in->olabel);
@@ -146,7 +147,8 @@ typedef struct {
 static int32_t step_back(position *at, chl_word_errors *errors, const search *s) {
   const int32_t distance = distance_at(s, at->state, at->q);
   const chl_arc *inserted = NULL;
-  for (const chl_arc *in = chl_arcs_begin(&s->reversed, at->state); in != chl_arcs_end(&s->reversed, at->state); in++) {
+  for (const chl_arc *in = chl_arcs_begin(&s->reversed, at->state);
+       in != chl_arcs_end(&s->reversed, at->state); in++) {
     const int32_t word = in->olabel;
     const int32_t beside = distance_at(s, in->next, at->q);
     if (word == CHL_EPSILON) {

@@ -31,7 +31,8 @@ static chl_status add_crossing(chl_posteriors *out, sweep *s, chl_span frames, c
 
 static chl_status leave_state(chl_posteriors *out, sweep *s, const chl_fst *lattice,
                               int32_t state) {
-  for (const chl_arc *arc = chl_arcs_begin(lattice, state); arc != chl_arcs_end(lattice, state); arc++) {
+  for (const chl_arc *arc = chl_arcs_begin(lattice, state); arc != chl_arcs_end(lattice, state);
+       arc++) {
     CHL_TRY(add_crossing(out, s, chl_arc_frames(lattice, arc), arc->weight,
                          chl_arc_posterior(&s->sums, lattice, state, arc)));
   }

@@ -6,8 +6,8 @@
 #include "io/sparse.h"
 
 typedef struct {
-  chl_sparse frames;  // A row for each frame, by increasing transition-id, without zeros.
-  double log_likelihood;           // Of all paths together.
+  chl_sparse frames;      // A row for each frame, by increasing transition-id, without zeros.
+  double log_likelihood;  // Of all paths together.
   double acoustic_log_likelihood;  // Its mean over paths, by their posteriors.
 } chl_posteriors;
 

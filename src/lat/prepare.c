@@ -59,11 +59,14 @@ chl_status chl_lattice_join_final_states(chl_fst *lattice) {
 
   const int32_t end = lattice->num_states;
   chl_fst joined = {0};
-  CHL_TRY(chl_fst_allocate(&joined, lattice->kind, end + 1, chl_fst_num_arcs(lattice) + num_finals));
+  CHL_TRY(
+      chl_fst_allocate(&joined, lattice->kind, end + 1, chl_fst_num_arcs(lattice) + num_finals));
   size_t size = 0;
   for (int32_t s = 0; s < end; s++) {
     joined.arc_begin[s] = size;
-    for (const chl_arc *arc = chl_arcs_begin(lattice, s); arc != chl_arcs_end(lattice, s); arc++) { joined.arcs[size++] = *arc; }
+    for (const chl_arc *arc = chl_arcs_begin(lattice, s); arc != chl_arcs_end(lattice, s); arc++) {
+      joined.arcs[size++] = *arc;
+    }
     if (chl_fst_is_final(lattice, s)) {
       joined.arcs[size++] = (chl_arc){CHL_EPSILON, CHL_EPSILON, end, lattice->final[s]};
     }

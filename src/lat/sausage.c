@@ -98,7 +98,8 @@ static size_t place_band(const aligner *al, int32_t state) {
   size_t first = 0;
   int32_t likeliest = 0;
   double largest = -1;
-  for (const chl_arc *in = chl_arcs_begin(&al->reversed, state); in != chl_arcs_end(&al->reversed, state); in++) {
+  for (const chl_arc *in = chl_arcs_begin(&al->reversed, state);
+       in != chl_arcs_end(&al->reversed, state); in++) {
     first = CHL_MAX(first, al->first[in->next]);
     const double share = share_of(al, in->next, in->weight, state);
     if (share > largest) {
@@ -117,7 +118,8 @@ static void go_forward(aligner *al) {
   for (int32_t state = 1; state < al->lattice->num_states; state++) {
     const size_t first = al->first[state] = place_band(al, state);
     double *row = row_of(al, state);
-    for (const chl_arc *in = chl_arcs_begin(&al->reversed, state); in != chl_arcs_end(&al->reversed, state); in++) {
+    for (const chl_arc *in = chl_arcs_begin(&al->reversed, state);
+         in != chl_arcs_end(&al->reversed, state); in++) {
       cross_arc(al, in->next, in->olabel, first + al->band - 1);
       const double share = share_of(al, in->next, in->weight, state);
       for (size_t i = 0; i < al->band; i++) row[i] += share * al->arc_distance[first + i];
@@ -173,7 +175,10 @@ static chl_status go_back(aligner *al) {
   row_of(al, final)[al->band - 1] = 1;
   for (int32_t state = final - 1; state >= 0; state--) {
     memset(al->spare_row, 0, row_bytes);
-    for (const chl_arc *arc = chl_arcs_begin(al->lattice, state); arc != chl_arcs_end(al->lattice, state); arc++) { CHL_TRY(return_along(al, state, arc)); }
+    for (const chl_arc *arc = chl_arcs_begin(al->lattice, state);
+         arc != chl_arcs_end(al->lattice, state); arc++) {
+      CHL_TRY(return_along(al, state, arc));
+    }
     memcpy(row_of(al, state), al->spare_row, row_bytes);
   }
   double mass = 0;  // Of the paths that skip slots before their first arc.
@@ -193,7 +198,8 @@ static int compare_tallies(const void *a, const void *b) {
 }
 
 static chl_status fill_bins(chl_sausage *out, aligner *al) {
-  if (al->tallies.size > 1) qsort(al->tallies.data, al->tallies.size, sizeof(tally), compare_tallies);
+  if (al->tallies.size > 1)
+    qsort(al->tallies.data, al->tallies.size, sizeof(tally), compare_tallies);
   CHL_TRY(chl_vec_resize(&out->bins, al->slots.size));
   CHL_TRY(chl_vec_resize(&out->entries, al->tallies.size));
   size_t i = 0;

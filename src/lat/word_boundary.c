@@ -14,7 +14,8 @@ static chl_status parse_position(chl_phone_position *out, const char *name) {
     *out = (chl_phone_position)i;
     if (strcmp(name, position_names[i]) == 0) return CHL_OK;
   }
-  return chl_fail(CHL_FORMAT, "expected nonword, begin, internal, end or singleton, found %s", name);
+  return chl_fail(CHL_FORMAT, "expected nonword, begin, internal, end or singleton, found %s",
+                  name);
 }
 
 static chl_status add_line(void *context, const chl_lines *lines) {
