@@ -11,7 +11,7 @@
 typedef struct {
   int32_t source;  // 1 + the state whose closure last held this one.
   int32_t hops;    // Arcs on the best path so far.
-  bool queued;
+  bool queued, gathered;
   chl_weight best;  // From the source.
 } closure_entry;
 
@@ -24,7 +24,9 @@ typedef struct {
   int32_t *queue;  // A ring with a place for each state.
   size_t queue_first, queue_size;
   chl_ints closure;
+  chl_ints stack;
   CHL_VEC(chl_arc) arcs;
+  CHL_VEC(chl_arc *) sorted;
 } epsilon_remover;
 
 static bool is_epsilon(const chl_arc *arc) {
@@ -56,6 +58,7 @@ static chl_status reach(epsilon_remover *work, int32_t source, int32_t state, ch
   closure_entry *entry = &work->entries[state];
   if (entry->source != source + 1) {
     entry->source = source + 1;
+    entry->gathered = false;
     CHL_TRY(chl_vec_push(&work->closure, state));
   } else if (!improves(weight, entry->best, &work->builder.strings)) {
     return CHL_OK;
@@ -93,19 +96,26 @@ static chl_status find_closure(epsilon_remover *work, int32_t source) {
   return CHL_OK;
 }
 
-// Collects in `arcs` and `final` what the closure offers.
-static chl_status gather(chl_weight *final, epsilon_remover *work) {
+// Collects in `arcs` and `final` what the closure offers. The order is OpenFst's, depth first and
+// last arc first, so that later algorithms settle ties as Kaldi's do.
+static chl_status gather(chl_weight *final, epsilon_remover *work, int32_t source) {
   const chl_fst *fst = work->fst;
   chl_strings *strings = &work->builder.strings;
   work->arcs.size = 0;
-  for (size_t i = 0; i < work->closure.size; i++) {
-    const int32_t s = work->closure.data[i];
+  CHL_TRY(chl_vec_push(&work->stack, source));
+  while (work->stack.size > 0) {
+    const int32_t s = work->stack.data[--work->stack.size];
+    if (work->entries[s].gathered) continue;
+    work->entries[s].gathered = true;
     const chl_weight before = work->entries[s].best;
     chl_weight ending;
     CHL_TRY(chl_weight_times(&ending, strings, before, fst->final[s]));
     if (chl_weight_compare(ending, *final, strings) < 0) *final = ending;
     for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
-      if (is_epsilon(arc)) continue;
+      if (is_epsilon(arc)) {
+        if (!chl_weight_is_zero(arc->weight)) CHL_TRY(chl_vec_push(&work->stack, arc->next));
+        continue;
+      }
       chl_arc joined = *arc;
       CHL_TRY(chl_weight_times(&joined.weight, strings, before, arc->weight));
       CHL_TRY(chl_vec_push(&work->arcs, joined));
@@ -114,26 +124,39 @@ static chl_status gather(chl_weight *final, epsilon_remover *work) {
   return CHL_OK;
 }
 
-static int compare_transitions(const void *first, const void *second) {
-  const chl_arc *a = first, *b = second;
+static int compare_transitions(const chl_arc *a, const chl_arc *b) {
   if (a->ilabel != b->ilabel) return a->ilabel < b->ilabel ? -1 : 1;
   if (a->olabel != b->olabel) return a->olabel < b->olabel ? -1 : 1;
   return (a->next > b->next) - (a->next < b->next);
 }
 
-static void add_best_arcs(epsilon_remover *work, int32_t source) {
-  chl_arc *arcs = work->arcs.data;
+static int compare_places(const void *first, const void *second) {
+  const chl_arc *a = *(chl_arc *const *)first, *b = *(chl_arc *const *)second;
+  const int order = compare_transitions(a, b);
+  return order != 0 ? order : (a > b) - (a < b);
+}
+
+// Of arcs that differ only in weight, the first stays, with the best weight.
+static chl_status add_best_arcs(epsilon_remover *work, int32_t source) {
   const size_t count = work->arcs.size;
-  if (count > 1) qsort(arcs, count, sizeof *arcs, compare_transitions);
+  CHL_TRY(chl_vec_resize(&work->sorted, count));
+  chl_arc **sorted = work->sorted.data;
+  for (size_t i = 0; i < count; i++) sorted[i] = &work->arcs.data[i];
+  if (count > 1) qsort(sorted, count, sizeof *sorted, compare_places);
   for (size_t i = 0; i < count;) {
-    chl_arc best = arcs[i];
-    for (i++; i < count && compare_transitions(&arcs[i], &best) == 0; i++) {
-      if (chl_weight_compare(arcs[i].weight, best.weight, &work->builder.strings) < 0) {
-        best = arcs[i];
+    chl_arc *first = sorted[i];
+    for (i++; i < count && compare_transitions(sorted[i], first) == 0; i++) {
+      if (chl_weight_compare(sorted[i]->weight, first->weight, &work->builder.strings) < 0) {
+        first->weight = sorted[i]->weight;
       }
+      sorted[i]->next = CHL_NO_STATE;
     }
-    chl_builder_add_arc(&work->builder, source, best);
   }
+  for (size_t i = count; i-- > 0;) {
+    const chl_arc arc = work->arcs.data[i];
+    if (arc.next != CHL_NO_STATE) chl_builder_add_arc(&work->builder, source, arc);
+  }
+  return work->builder.status;
 }
 
 static chl_status remove_epsilons(chl_fst *out, epsilon_remover *work) {
@@ -153,10 +176,9 @@ static chl_status remove_epsilons(chl_fst *out, epsilon_remover *work) {
     if (!work->stays[s]) continue;
     chl_weight final = CHL_WEIGHT_ZERO;
     CHL_TRY(find_closure(work, s));
-    CHL_TRY(gather(&final, work));
+    CHL_TRY(gather(&final, work, s));
     chl_builder_set_final(&work->builder, s, final);
-    add_best_arcs(work, s);
-    CHL_TRY(work->builder.status);
+    CHL_TRY(add_best_arcs(work, s));
   }
   CHL_TRY(chl_builder_finish(out, &work->builder));
   return chl_fst_connect(out);
@@ -173,6 +195,8 @@ chl_status chl_fst_remove_epsilons(chl_fst *fst) {
   chl_builder_clear(&work.builder);
   chl_arena_clear(&work.arena);
   chl_vec_clear(&work.closure);
+  chl_vec_clear(&work.stack);
   chl_vec_clear(&work.arcs);
+  chl_vec_clear(&work.sorted);
   return status;
 }
