@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/macros.h"
+
 static int compare_ints(const void *left, const void *right) {
   const int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
   return (a > b) - (a < b);
@@ -17,4 +19,8 @@ bool chl_sorted_ints_contain(const int32_t *values, size_t count, int32_t value)
   if (count == 0) return false;
   for (; count > 1; count -= count / 2) values += values[count / 2] <= value ? count / 2 : 0;
   return *values == value;
+}
+
+void chl_reverse_ints(int32_t *values, size_t count) {
+  for (size_t i = 0; i < count / 2; i++) CHL_SWAP(values[i], values[count - 1 - i]);
 }
