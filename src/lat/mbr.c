@@ -4,7 +4,9 @@
 
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/sort.h"
 #include "fst/paths.h"
+#include "fst/reverse.h"
 #include "lat/prepare.h"
 
 const chl_option chl_mbr_option_table[] = {
@@ -19,7 +21,7 @@ const chl_option chl_mbr_option_table[] = {
 enum { MAX_ROUNDS = 100, MIN_BAND = 128, BAND_CELLS = 1 << 23 };
 
 typedef struct {
-  chl_fst path;
+  chl_fst reversed, path;
   chl_path_symbols best;
   chl_ints slots, words;
 } scratch;
@@ -80,6 +82,17 @@ static chl_status collect_words(chl_mbr *out, const chl_ints *slots, bool keep_g
   return CHL_OK;
 }
 
+// Searching the reversed lattice settles ties, as between homophones, in the way that Kaldi does.
+static chl_status find_best_words(scratch *s, const chl_fst *lattice) {
+  CHL_TRY(chl_fst_reverse_arcs(&s->reversed, lattice));
+  s->reversed.start = lattice->num_states - 1;
+  CHL_TRY(chl_fst_best_path(&s->path, &s->reversed));
+  chl_fst_clear(&s->reversed);
+  CHL_TRY(chl_fst_path_symbols(&s->best, &s->path));
+  chl_reverse_ints(s->best.output.data, s->best.output.size);
+  return CHL_OK;
+}
+
 static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_span *hypothesis,
                          const chl_mbr_options *options) {
   CHL_TRY(chl_lattice_prepare_compact(lattice));
@@ -87,8 +100,7 @@ static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_s
   if (hypothesis != NULL) {
     CHL_TRY(make_slots(&s->slots, hypothesis->data, hypothesis->size));
   } else {
-    CHL_TRY(chl_fst_best_path(&s->path, lattice));
-    CHL_TRY(chl_fst_path_symbols(&s->best, &s->path));
+    CHL_TRY(find_best_words(s, lattice));
     CHL_TRY(make_slots(&s->slots, s->best.output.data, s->best.output.size));
   }
   const size_t band = CHL_MAX(MIN_BAND, BAND_CELLS / lattice->num_states);
@@ -110,6 +122,7 @@ chl_status chl_lattice_mbr(chl_mbr *out, chl_fst *lattice, const chl_span *hypot
                            const chl_mbr_options *options) {
   scratch s = {0};
   const chl_status status = decode(out, &s, lattice, hypothesis, options);
+  chl_fst_clear(&s.reversed);
   chl_fst_clear(&s.path);
   chl_path_symbols_clear(&s.best);
   chl_vec_clear(&s.slots);

@@ -7,6 +7,7 @@
 #include "lat/oracle.h"
 
 #include "base/macros.h"
+#include "base/sort.h"
 #include "fst/epsilon.h"
 #include "fst/reverse.h"
 #include "fst/sort.h"
@@ -182,9 +183,7 @@ static chl_status trace_back(chl_oracle *out, search *s) {
     const int32_t word = step_back(&at, &out->errors, s);
     if (word != CHL_EPSILON) CHL_TRY(chl_vec_push(&out->words, word));
   }
-  for (size_t i = 0; i < out->words.size / 2; i++) {
-    CHL_SWAP(out->words.data[i], out->words.data[out->words.size - 1 - i]);
-  }
+  chl_reverse_ints(out->words.data, out->words.size);
   return CHL_OK;
 }
 
