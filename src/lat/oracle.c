@@ -144,35 +144,37 @@ typedef struct {
   int32_t state, q;
 } position;
 
-// Takes one step back along a best alignment, and returns the word of the arc that it crossed.
+static bool is_substitution(const search *s, int32_t word, int32_t q) {
+  return word != CHL_EPSILON && q > 0 && word != s->reference[q - 1];
+}
+
+// Takes one step back along a best alignment, and returns the word of the arc that it crossed. Of
+// steps that tie, it prefers pairing to inserting to deleting, and then the highest word, which
+// most often agrees with Kaldi.
 static int32_t step_back(position *at, chl_word_errors *errors, const search *s) {
   const int32_t distance = distance_at(s, at->state, at->q);
-  const chl_arc *inserted = NULL;
-  for (const chl_arc *in = chl_arcs_begin(&s->reversed, at->state);
-       in != chl_arcs_end(&s->reversed, at->state); in++) {
-    const int32_t word = in->olabel;
-    const int32_t beside = distance_at(s, in->next, at->q);
-    if (word == CHL_EPSILON) {
-      if (beside != distance) continue;
-      at->state = in->next;
-      return word;
+  const chl_arc *paired = NULL, *inserted = NULL, *end = chl_arcs_end(&s->reversed, at->state);
+  for (const chl_arc *in = chl_arcs_begin(&s->reversed, at->state); in != end; in++) {
+    const int32_t word = in->olabel, q = at->q - (word != CHL_EPSILON);
+    if (distance_at(s, in->next, q) + is_substitution(s, word, at->q) == distance) {
+      if (paired == NULL || word > paired->olabel) paired = in;
+    } else if (word != CHL_EPSILON && distance_at(s, in->next, at->q) + 1 == distance) {
+      if (inserted == NULL || word > inserted->olabel) inserted = in;
     }
-    const bool differs = at->q > 0 && word != s->reference[at->q - 1];
-    if (distance_at(s, in->next, at->q - 1) + differs == distance) {
-      errors->substitutions += differs;
-      *at = (position){in->next, at->q - 1};
-      return word;
-    }
-    if (inserted == NULL && beside + 1 == distance) inserted = in;
   }
-  if (inserted == NULL) {
-    errors->deletions++;
-    at->q--;
-    return CHL_EPSILON;
+  if (paired != NULL) {
+    errors->substitutions += is_substitution(s, paired->olabel, at->q);
+    *at = (position){paired->next, at->q - (paired->olabel != CHL_EPSILON)};
+    return paired->olabel;
   }
-  errors->insertions++;
-  at->state = inserted->next;
-  return inserted->olabel;
+  if (inserted != NULL) {
+    errors->insertions++;
+    at->state = inserted->next;
+    return inserted->olabel;
+  }
+  errors->deletions++;
+  at->q--;
+  return CHL_EPSILON;
 }
 
 static chl_status trace_back(chl_oracle *out, search *s) {
