@@ -1,0 +1,307 @@
+// Posteriors, oracles and MBR against the enumeration of every path of small random lattices; and
+// the short cuts for long lattices against the same code without them.
+#include "base/macros.h"
+#include "base/random.h"
+#include "fst/builder.h"
+#include "fst/paths.h"
+#include "lat/lattice_io.h"
+#include "lat/mbr.h"
+#include "lat/oracle.h"
+#include "lat/oracle_path.h"
+#include "lat/posteriors.h"
+#include "support/check.h"
+
+enum { NUM_CASES = 2000, MAX_STATES = 7, MAX_FRAMES = 2 * MAX_STATES, NUM_IDS = 3 };
+
+static int32_t draw(chl_random *random, int32_t bound) {
+  return (int32_t)chl_random_below(random, (uint64_t)bound);
+}
+
+static chl_weight random_weight(chl_builder *builder, chl_random *random, int32_t num_frames) {
+  int32_t ids[MAX_FRAMES];
+  for (int32_t i = 0; i < num_frames; i++) ids[i] = 1 + draw(random, NUM_IDS);
+  const int32_t string = chl_builder_add_string(builder, (chl_span){ids, (size_t)num_frames});
+  return (chl_weight){(float)draw(random, 3), (float)draw(random, 5) / 2 - 1, string};
+}
+
+static void add_arc(chl_builder *builder, int32_t from, int32_t to, int32_t word, chl_weight cost) {
+  chl_builder_add_arc(builder, from, (chl_arc){word, word, to, cost});
+}
+
+// It has ties, epsilons, arcs with no frames, final strings, dead ends and a complete path.
+static void make_small_lattice(chl_fst *out, chl_random *random) {
+  chl_builder builder = {.kind = CHL_FST_COMPACT_LATTICE};
+  const int32_t count = 1 + draw(random, MAX_STATES);
+  int32_t times[MAX_STATES + 1] = {0};
+  for (int32_t s = 1; s <= count; s++) times[s] = times[s - 1] + draw(random, 3);
+  chl_builder_ensure_states(&builder, count);
+  for (int32_t s = 0; s < count; s++) {
+    for (int32_t t = s + 1; t < count; t++) {
+      for (int32_t n = draw(random, 4) - 1 + (s == 0 && t == count - 1 ? 2 : 0); n > 0; n--) {
+        const int32_t word = draw(random, 4);
+        add_arc(&builder, s, t, word, random_weight(&builder, random, times[t] - times[s]));
+      }
+    }
+    if (s == count - 1 || draw(random, 4) == 0) {
+      chl_builder_set_final(&builder, s, random_weight(&builder, random, times[count] - times[s]));
+    }
+  }
+  assert_ok(chl_builder_finish(out, &builder));
+}
+
+// Each step offers about three words, some of which skip the next step.
+static void make_long_lattice(chl_fst *out, chl_ints *words, chl_random *random, int32_t length) {
+  chl_builder builder = {.kind = CHL_FST_COMPACT_LATTICE};
+  chl_builder_ensure_states(&builder, length + 1);
+  words->size = 0;
+  for (int32_t s = 0; s < length; s++) {
+    for (int32_t n = 0; n < 3; n++) {
+      const int32_t word = draw(random, 30), step = n == 2 && s + 2 <= length ? 2 : 1;
+      add_arc(&builder, s, s + step, word, random_weight(&builder, random, step));
+      if (n == 0 && draw(random, 8) > 0) assert_ok(chl_vec_push(words, word));
+      if (draw(random, 12) == 0) assert_ok(chl_vec_push(words, 1 + draw(random, 30)));
+    }
+  }
+  chl_builder_set_final(&builder, length, CHL_WEIGHT_ONE);
+  assert_ok(chl_builder_finish(out, &builder));
+}
+
+typedef struct {
+  int32_t words[MAX_STATES], frames[MAX_FRAMES];
+  size_t num_words, num_frames;
+  double cost;
+} path;
+
+typedef CHL_VEC(path) path_list;
+
+static path extended(path so_far, const chl_fst *lattice, int32_t word, chl_weight weight) {
+  const chl_span frames = chl_strings_get(&lattice->strings, weight.string);
+  for (size_t i = 0; i < frames.size; i++) so_far.frames[so_far.num_frames++] = frames.data[i];
+  if (word != CHL_EPSILON) so_far.words[so_far.num_words++] = word;
+  so_far.cost += chl_weight_cost(weight);
+  return so_far;
+}
+
+static void enumerate(path_list *paths, const chl_fst *lattice, int32_t state, path so_far) {
+  if (chl_fst_is_final(lattice, state)) {
+    assert_ok(chl_vec_push(paths, extended(so_far, lattice, CHL_EPSILON, lattice->final[state])));
+  }
+  for (const chl_arc *arc = chl_arcs_begin(lattice, state); arc != chl_arcs_end(lattice, state); arc++) {
+    enumerate(paths, lattice, arc->next, extended(so_far, lattice, arc->olabel, arc->weight));
+  }
+}
+
+static chl_span span_of(const chl_ints *values) { return (chl_span){values->data, values->size}; }
+
+static int64_t edit_distance(chl_span a, chl_span b) {
+  chl_word_errors errors;
+  assert_ok(chl_count_word_errors(&errors, a, b));
+  return chl_total_errors(&errors);
+}
+
+static double total_probability(const path_list *paths) {
+  double total = 0;
+  for (size_t i = 0; i < paths->size; i++) total += exp(-paths->data[i].cost);
+  return total;
+}
+
+typedef void property(chl_fst *lattice, const path_list *paths, chl_random *random);
+
+// Every other lattice is checked in its state-level form.
+static void for_small_lattices(property *check) {
+  chl_fst lattice = {0};
+  path_list paths = {0};
+  for (uint64_t seed = 0; seed < NUM_CASES; seed++) {
+    chl_random random = {seed};
+    make_small_lattice(&lattice, &random);
+    paths.size = 0;
+    enumerate(&paths, &lattice, lattice.start, (path){0});
+    if (seed % 2 == 1) assert_ok(chl_lattice_convert(&lattice, CHL_FST_LATTICE));
+    check(&lattice, &paths, &random);
+  }
+  chl_fst_clear(&lattice);
+  chl_vec_clear(&paths);
+}
+
+static void check_posteriors(chl_fst *lattice, const path_list *paths, chl_random *random) {
+  (void)random;
+  chl_posteriors found = {0};
+  assert_ok(chl_lattice_posteriors(&found, lattice));
+  const double total = total_probability(paths);
+  assert_near(found.log_likelihood, log(total), 1e-9);
+  assert_int_equal(found.frames.ends.size, paths->data[0].num_frames);
+  for (size_t t = 0, entry = 0; t < found.frames.ends.size; t++) {
+    double expected[NUM_IDS + 1] = {0};
+    for (size_t i = 0; i < paths->size; i++) {
+      expected[paths->data[i].frames[t]] += exp(-paths->data[i].cost) / total;
+    }
+    for (int32_t id = 1; id <= NUM_IDS; id++) {
+      if (expected[id] == 0) continue;
+      assert_int_equal(found.frames.entries.data[entry].index, id);
+      assert_near(found.frames.entries.data[entry++].value, expected[id], 1e-6);
+    }
+    assert_int_equal(found.frames.ends.data[t], entry);
+  }
+  chl_posteriors_clear(&found);
+}
+
+static void check_oracle(chl_fst *lattice, const path_list *paths, chl_random *random) {
+  int32_t reference[MAX_STATES];
+  const chl_span truth = {reference, (size_t)draw(random, MAX_STATES)};
+  for (size_t i = 0; i < truth.size; i++) reference[i] = 1 + draw(random, 4);
+  chl_oracle oracle = {0};
+  const chl_intern none = {0};
+  assert_ok(chl_lattice_oracle(&oracle, lattice, truth, &none, (size_t)draw(random, 20)));
+  int64_t fewest = INT64_MAX;
+  double cheapest = INFINITY;  // Of the paths with the oracle's words.
+  for (size_t i = 0; i < paths->size; i++) {
+    const chl_span words = {paths->data[i].words, paths->data[i].num_words};
+    fewest = CHL_MIN(fewest, edit_distance(truth, words));
+    if (chl_span_compare(words, span_of(&oracle.words)) == 0) {
+      cheapest = fmin(cheapest, paths->data[i].cost);
+    }
+  }
+  assert_int_equal(chl_total_errors(&oracle.errors), fewest);
+  assert_int_equal(edit_distance(truth, span_of(&oracle.words)), fewest);
+  assert_int_equal(oracle.errors.insertions - oracle.errors.deletions,
+                   (int64_t)oracle.words.size - (int64_t)truth.size);
+
+  chl_fst best = {0};
+  chl_path_symbols symbols = {0};
+  assert_ok(chl_lattice_path_of_words(&best, lattice, span_of(&oracle.words), &none));
+  assert_ok(chl_fst_path_symbols(&symbols, &best));
+  assert_int_equal(chl_span_compare(span_of(&symbols.output), span_of(&oracle.words)), 0);
+  assert_int_equal(symbols.string.size, paths->data[0].num_frames);
+  assert_true(chl_weight_cost(symbols.costs) == cheapest);
+  chl_path_symbols_clear(&symbols);
+  chl_fst_clear(&best);
+  chl_oracle_clear(&oracle);
+}
+
+static void check_mbr(chl_fst *lattice, const path_list *paths, chl_random *random) {
+  const chl_mbr_options options = {draw(random, 2) == 0, draw(random, 2) == 0};
+  const int32_t given[] = {1 + draw(random, 4), draw(random, 4), draw(random, 4)};
+  const chl_span *hypothesis = draw(random, 2) == 0 ? &(chl_span){given, 3} : NULL;
+  chl_mbr mbr = {0};
+  chl_ints words = {0};
+  assert_ok(chl_lattice_mbr(&mbr, lattice, hypothesis, &options));
+  assert_ok(chl_mbr_word_ids(&words, &mbr));
+  chl_drop_wildcards(&words, &(chl_intern){0});
+
+  // The recursion gives an upper bound, which is tight where paths do not meet.
+  double risk = 0;
+  for (size_t i = 0; i < paths->size; i++) {
+    const path *p = &paths->data[i];
+    risk += exp(-p->cost) * (double)edit_distance(span_of(&words), (chl_span){p->words, p->num_words});
+  }
+  risk /= total_probability(paths);
+  assert_true(mbr.sausage.risk >= risk - 1e-6);
+  if (paths->size == 1) assert_near(mbr.sausage.risk, risk, 1e-3);
+
+  for (size_t i = 0; i < mbr.sausage.bins.size; i++) {
+    const chl_bin *bin = &mbr.sausage.bins.data[i];
+    double sum = 0;
+    for (size_t j = 0; j < bin->count; j++) sum += mbr.sausage.entries.data[bin->first + j].posterior;
+    assert_near(sum, 1, 1e-5);
+  }
+  float time = 0;
+  for (size_t i = 0; i < mbr.words.size; i++) {
+    assert_true(time <= mbr.words.data[i].begin && mbr.words.data[i].begin <= mbr.words.data[i].end);
+    time = mbr.words.data[i].end;
+  }
+  assert_true(time <= (float)paths->data[0].num_frames);
+  chl_vec_clear(&words);
+  chl_mbr_clear(&mbr);
+}
+
+static void posteriors_are_sums_over_paths(UNUSED_STATE) { for_small_lattices(check_posteriors); }
+static void the_oracle_is_the_nearest_path(UNUSED_STATE) { for_small_lattices(check_oracle); }
+static void mbr_bounds_the_risk_and_orders_times(UNUSED_STATE) { for_small_lattices(check_mbr); }
+
+// The whole table of distances, for a sorted lattice whose last state is its only final one.
+static int32_t plain_oracle(const chl_fst *lattice, chl_span truth) {
+  const size_t width = truth.size + 1, size = (size_t)lattice->num_states * width;
+  int32_t *table = test_malloc(size * sizeof *table);
+  for (size_t i = 0; i < size; i++) table[i] = i == 0 ? 0 : INT32_MAX / 2;
+  for (int32_t s = 0; s < lattice->num_states; s++) {
+    int32_t *from = table + (size_t)s * width;
+    for (size_t q = 1; q < width; q++) from[q] = CHL_MIN(from[q], from[q - 1] + 1);
+    for (const chl_arc *arc = chl_arcs_begin(lattice, s); arc != chl_arcs_end(lattice, s); arc++) {
+      int32_t *to = table + (size_t)arc->next * width;
+      for (size_t q = 0; q < width; q++) {
+        to[q] = CHL_MIN(to[q], from[q] + (arc->olabel != CHL_EPSILON));
+        if (q > 0) to[q] = CHL_MIN(to[q], from[q - 1] + (arc->olabel != truth.data[q - 1]));
+      }
+    }
+  }
+  const int32_t distance = table[size - 1];
+  test_free(table);
+  return distance;
+}
+
+static void bounds_and_blocks_leave_the_oracle_exact(UNUSED_STATE) {
+  chl_fst lattice = {0};
+  chl_ints truth = {0};
+  chl_oracle oracle = {0};
+  const chl_intern none = {0};
+  for (uint64_t seed = 0; seed < 20; seed++) {
+    make_long_lattice(&lattice, &truth, &(chl_random){seed}, 400);
+    chl_drop_wildcards(&truth, &none);
+    if (seed % 4 == 0) truth.size /= 5;
+    assert_ok(chl_lattice_oracle(&oracle, &lattice, span_of(&truth), &none, 300 * seed));
+    const int32_t expected = plain_oracle(&lattice, span_of(&truth));
+    assert_true(expected > 64);
+    assert_int_equal(chl_total_errors(&oracle.errors), expected);
+    assert_int_equal(edit_distance(span_of(&truth), span_of(&oracle.words)), expected);
+  }
+  chl_oracle_clear(&oracle);
+  chl_vec_clear(&truth);
+  chl_fst_clear(&lattice);
+}
+
+static void a_band_gives_the_bins_of_the_whole_table(UNUSED_STATE) {
+  chl_fst lattice = {0};
+  chl_ints words = {0}, slots = {0};
+  chl_mbr mbr = {0};
+  chl_sausage banded = {0};
+  for (uint64_t seed = 0; seed < 5; seed++) {
+    make_long_lattice(&lattice, &words, &(chl_random){seed}, 400);
+    const chl_span hypothesis = span_of(&words);
+    const chl_mbr_options keep_all = {.print_silence = true};
+    assert_ok(chl_lattice_mbr(&mbr, &lattice, seed % 2 == 0 ? NULL : &hypothesis, &keep_all));
+    assert_ok(chl_mbr_word_ids(&slots, &mbr));
+    assert_true(slots.size > 400);
+    assert_ok(chl_lattice_sausage(&banded, &lattice, span_of(&slots), 128));
+    assert_near(banded.risk, mbr.sausage.risk, 1e-6);
+    for (size_t i = 0; i < slots.size; i++) {
+      const chl_timed_word *a = &banded.entries.data[banded.bins.data[i].first];
+      const chl_timed_word *b = &mbr.sausage.entries.data[mbr.sausage.bins.data[i].first];
+      assert_near(a->posterior, b->posterior, 1e-4);
+      assert_near(banded.bins.data[i].begin, mbr.sausage.bins.data[i].begin, 1e-3);
+    }
+  }
+  chl_sausage_clear(&banded);
+  chl_mbr_clear(&mbr);
+  chl_vec_clear(&words);
+  chl_vec_clear(&slots);
+  chl_fst_clear(&lattice);
+}
+
+static void errors_are_divided_by_kind(UNUSED_STATE) {
+  const int32_t reference[] = {1, 2, 3, 4, 5, 6, 7}, hypothesis[] = {9, 9, 1, 2, 8, 4, 5, 7};
+  chl_word_errors errors;
+  assert_ok(chl_count_word_errors(&errors, (chl_span){reference, 7}, (chl_span){hypothesis, 8}));
+  assert_memory_equal(&errors, (&(chl_word_errors){2, 1, 1, 7}), sizeof errors);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(posteriors_are_sums_over_paths),
+      cmocka_unit_test(the_oracle_is_the_nearest_path),
+      cmocka_unit_test(mbr_bounds_the_risk_and_orders_times),
+      cmocka_unit_test(bounds_and_blocks_leave_the_oracle_exact),
+      cmocka_unit_test(a_band_gives_the_bins_of_the_whole_table),
+      cmocka_unit_test(errors_are_divided_by_kind),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
