@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 from support import timing
 
 WITH_WORDS = ["sample", "chain", "gmm", "punjabi"]
@@ -26,13 +27,17 @@ def both(chainlat, kaldi):
 
 def assert_same_log(ours, theirs, start):
     timing.assert_same_fields(
-        timing.log_line(ours, start)[2:], timing.log_line(theirs, start)[2:], relative=1e-4, absolute=1e-6
+        timing.log_line(ours, start)[2:],
+        timing.log_line(theirs, start)[2:],
+        relative=1e-4,
+        absolute=1e-6,
     )
 
 
 @on(*WITH_WORDS)
 @pytest.mark.parametrize(
-    "options", [[], ["--silence-label=900", "--partial-word-label=901", "--max-expand=90", "--test"]]
+    "options",
+    [[], ["--silence-label=900", "--partial-word-label=901", "--max-expand=90", "--test"]],
 )
 def test_align_words(both, system, options):
     args = [*options, system.boundaries, system.model, system.lattices, "ark,t:-"]
@@ -85,7 +90,8 @@ def test_to_post_and_depth(both, kaldi, system):
     assert list(ours) == list(theirs)
     for key in ours:
         for a, b in zip(ours[key], theirs[key], strict=True):
-            assert list(a) == list(b) and all(abs(a[i] - b[i]) < 2e-6 for i in a), key
+            assert list(a) == list(b), key
+            assert all(abs(a[i] - b[i]) < 2e-6 for i in a), key
 
     ours, theirs = both("lattice-to-post", *scales, system.lattices, "ark:/dev/null", "ark,t:-")
     timing.assert_same_fields(ours.text.split(), theirs.text.split(), relative=1e-6)
@@ -106,7 +112,7 @@ def test_mbr_decode(chainlat, kaldi, system, options, tmp_path):
 
     (ours, our_tables), (theirs, their_tables) = decode(chainlat), decode(kaldi)
     assert_same_log(ours, theirs, "Average")
-    for our_table, their_table in zip(our_tables, their_tables):
+    for our_table, their_table in zip(our_tables, their_tables, strict=True):
         timing.assert_same_fields(our_table, their_table, relative=1e-5, absolute=1e-6)
 
 
@@ -120,7 +126,9 @@ def test_mbr_decode(chainlat, kaldi, system, options, tmp_path):
     ],
 )
 def test_ctm_after_our_alignment(chainlat, kaldi, system, options):
-    align = f"ark:lattice-align-words {system.boundaries} {system.model} '{system.lattices}' ark:- |"
+    align = (
+        f"ark:lattice-align-words {system.boundaries} {system.model} '{system.lattices}' ark:- |"
+    )
     args = ["lattice-to-ctm-conf", *options, "--confidence-digits=4", align, "-"]
     ours, theirs = chainlat(*args), kaldi(*args)
     timing.assert_same_fields(ours.text.split(), theirs.text.split(), absolute=2.1e-4)
@@ -155,7 +163,7 @@ def test_oracle(chainlat, kaldi, system, wildcards, tmp_path):
     assert timing.log_line(ours, "Overall")[2:9] == timing.log_line(theirs, "Overall")[2:9]
     untied = [key for key, words in our_tables[0].items() if words == their_tables[0][key]]
     assert len(untied) > len(our_tables[0]) / 2
-    for our_table, their_table in zip(our_tables[1:], their_tables[1:]):
+    for our_table, their_table in zip(our_tables[1:], their_tables[1:], strict=True):
         for key in untied:
             timing.assert_same_fields(our_table[key], their_table[key], relative=1e-5)
 
@@ -166,7 +174,9 @@ def test_score_equals_the_recipe(chainlat, kaldi, system, mbr, tmp_path):
     options = ["--min-lmwt=9", "--max-lmwt=10", "--word-ins-penalty=-1,0.5", f"--decode-mbr={mbr}"]
     table = chainlat("score", *options, system.lattices, system.words, system.text).text
     (tmp_path / "text").write_bytes(timing.reference_ids(system))
-    decode = "lattice-prune --beam=6 ark:- ark:- | lattice-mbr-decode" if mbr else "lattice-best-path"
+    decode = (
+        "lattice-prune --beam=6 ark:- ark:- | lattice-mbr-decode" if mbr else "lattice-best-path"
+    )
     for line in table.splitlines()[1:3]:
         weight, *cells = line.replace("*", "").split()
         for penalty, errors in zip([-1, 0.5], cells[1::2], strict=True):
@@ -175,7 +185,10 @@ def test_score_equals_the_recipe(chainlat, kaldi, system, mbr, tmp_path):
                 f"lattice-add-penalty --word-ins-penalty={penalty} ark:- ark:- | "
                 f"{decode} ark:- ark,t:- |"
             )
-            assert errors == f"({kaldi('compute-wer', f'ark:{tmp_path}/text', pipeline).text.split()[3]})"
+            assert (
+                errors
+                == f"({kaldi('compute-wer', f'ark:{tmp_path}/text', pipeline).text.split()[3]})"
+            )
 
 
 @pytest.mark.parametrize("mode", ["present", "all"])
@@ -183,7 +196,8 @@ def test_compute_wer_divides_errors_as_kaldi_does(both, mode, tmp_path):
     draw = random.Random(1)
     for name, step in [("reference", 1), ("hypothesis", 2)]:
         lines = (
-            f"u{i} {' '.join(draw.choices('abc', k=draw.randrange(9)))}\n" for i in range(0, 999, step)
+            f"u{i} {' '.join(draw.choices('abc', k=draw.randrange(9)))}\n"
+            for i in range(0, 999, step)
         )
         (tmp_path / name).write_text("".join(lines))
     tables = [f"ark:{tmp_path}/reference", f"ark:{tmp_path}/hypothesis"]

@@ -105,7 +105,11 @@ def assert_same_graphs(ours, theirs):
         for source, destination, word, graph, acoustic, frames in arcs:
             times[destination] = times[source] + len(frames)
             costs[times[source], word, frames, destination is None].append((graph, acoustic))
-        columns = [sorted(column) for _, pairs in sorted(costs.items()) for column in zip(*pairs)]
+        columns = [
+            sorted(column)
+            for _, pairs in sorted(costs.items())
+            for column in zip(*pairs, strict=True)
+        ]
         return len(times), sorted(costs), [cost for column in columns for cost in column]
 
     ours, theirs = compact_lattices(ours), compact_lattices(theirs)
@@ -114,7 +118,9 @@ def assert_same_graphs(ours, theirs):
         *our_shape, our_costs = describe(ours[key])
         *their_shape, their_costs = describe(theirs[key])
         assert our_shape == their_shape, key
-        assert all(abs(a - b) <= 1e-3 + 2e-5 * abs(b) for a, b in zip(our_costs, their_costs)), key
+        assert all(
+            abs(a - b) <= 1e-3 + 2e-5 * abs(b) for a, b in zip(our_costs, their_costs, strict=True)
+        ), key
 
 
 def lattice_text(key, arcs):
@@ -132,6 +138,8 @@ def concatenate(lattices):
     for arcs in lattices:
         end = offset + 1 + max(arc[0] for arc in arcs)
         for source, destination, *rest in arcs:
-            joined.append((offset + source, end if destination is None else offset + destination, *rest))
+            joined.append(
+                (offset + source, end if destination is None else offset + destination, *rest)
+            )
         offset = end
     return [*joined, (offset, None, 0, 0, 0, ())]
