@@ -95,6 +95,7 @@ static chl_status cut_word(chl_piece *piece, const void *context, const chl_pend
     piece->label = rule->silence_label;
   } else {
     piece->label = rule->partial_word_label;
+    if (is_word) piece->num_frames = pending->frames.size;
     if (piece->fault == NULL) piece->fault = "the last phones have no word";
   }
   return CHL_OK;

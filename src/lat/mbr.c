@@ -17,8 +17,8 @@ const chl_option chl_mbr_option_table[] = {
     {0},
 };
 
-// The band is as wide as BAND_CELLS allow, which is exact for all but very long utterances.
-enum { MAX_ROUNDS = 100, MIN_BAND = 128, BAND_CELLS = 1 << 23 };
+// The band starts as wide as BAND_CELLS allow, which is exact for all but very long utterances.
+enum { MAX_ROUNDS = 100, MIN_BAND = 128, BAND_CELLS = 1 << 23, MAX_BAND_CELLS = 1 << 27 };
 
 typedef struct {
   chl_fst reversed, path;
@@ -93,6 +93,14 @@ static chl_status find_best_words(scratch *s, const chl_fst *lattice) {
   return CHL_OK;
 }
 
+static chl_status align_in_wide_band(chl_sausage *out, size_t *band, const chl_fst *lattice,
+                                     const chl_ints *slots) {
+  for (;; *band *= 2) {
+    CHL_TRY(chl_lattice_sausage(out, lattice, (chl_span){slots->data, slots->size}, *band));
+    if (!out->is_cramped || 2 * *band * (size_t)lattice->num_states > MAX_BAND_CELLS) return CHL_OK;
+  }
+}
+
 static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_span *hypothesis,
                          const chl_mbr_options *options) {
   CHL_TRY(chl_lattice_prepare_compact(lattice));
@@ -103,10 +111,9 @@ static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_s
     CHL_TRY(find_best_words(s, lattice));
     CHL_TRY(make_slots(&s->slots, s->best.output.data, s->best.output.size));
   }
-  const size_t band = CHL_MAX(MIN_BAND, BAND_CELLS / lattice->num_states);
+  size_t band = CHL_MAX(MIN_BAND, BAND_CELLS / lattice->num_states);
   for (int round = 1;; round++) {
-    const chl_span slots = {s->slots.data, s->slots.size};
-    CHL_TRY(chl_lattice_sausage(&out->sausage, lattice, slots, band));
+    CHL_TRY(align_in_wide_band(&out->sausage, &band, lattice, &s->slots));
     if (!options->decode_mbr || !take_best_words(&s->slots, &out->sausage)) break;
     if (round == MAX_ROUNDS) {
       chl_warn("MBR decoding had not settled after %d rounds", MAX_ROUNDS);
@@ -114,6 +121,9 @@ static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_s
     }
     CHL_TRY(chl_vec_assign(&s->words, s->slots.data, s->slots.size));
     CHL_TRY(make_slots(&s->slots, s->words.data, s->words.size));
+  }
+  if (out->sausage.is_cramped) {
+    chl_warn("a very long lattice strays far from its hypothesis, so confidences are approximate");
   }
   return collect_words(out, &s->slots, options->print_silence);
 }

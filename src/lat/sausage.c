@@ -44,6 +44,7 @@ typedef struct {
   // `band` values for each state: D on the way forward, replaced by probability on the way back.
   double *rows;
   double *spare_row;
+  double edge_mass;
   double *arc_distance;  // By q, for the arc in hand.
   uint8_t *arc_move;
   chl_intern tally_ids;
@@ -82,11 +83,13 @@ static void cross_arc(const aligner *al, int32_t source, int32_t word, size_t la
   }
 }
 
+// Among many errors, D is almost as low for too few slots as for the right number, so each word
+// passed (every second slot) earns half an error.
 static size_t best_position(const aligner *al, int32_t state) {
   const double *row = row_of(al, state);
   size_t best = 0;
   for (size_t i = 1; i < al->band; i++) {
-    if (row[i] <= row[best]) best = i;
+    if (row[i] - row[best] < 0.25 * (double)(i - best)) best = i;
   }
   return al->first[state] + best;
 }
@@ -168,6 +171,18 @@ static chl_status return_along(aligner *al, int32_t source, const chl_arc *arc) 
   return CHL_OK;
 }
 
+// The probability in the outer eighths of a state's band, where the hypothesis goes on beyond them.
+static double mass_at_edges(const aligner *al, int32_t state) {
+  const double *row = row_of(al, state);
+  const size_t first = al->first[state];
+  double mass = 0;
+  for (size_t i = 0; i <= al->band / 8; i++) {
+    if (first > 0) mass += row[i];
+    if (first + al->band <= al->slots.size) mass += row[al->band - 1 - i];
+  }
+  return mass;
+}
+
 static chl_status go_back(aligner *al) {
   const size_t row_bytes = al->band * sizeof(double);
   const int32_t final = al->lattice->num_states - 1;
@@ -180,6 +195,7 @@ static chl_status go_back(aligner *al) {
       CHL_TRY(return_along(al, state, arc));
     }
     memcpy(row_of(al, state), al->spare_row, row_bytes);
+    al->edge_mass += mass_at_edges(al, state);
   }
   double mass = 0;  // Of the paths that skip slots before their first arc.
   for (size_t q = al->band - 1; q >= 1; q--) {
@@ -249,6 +265,7 @@ static chl_status align(chl_sausage *out, aligner *al) {
   out->risk = row_of(al, al->lattice->num_states - 1)[al->band - 1];
   if (!isfinite(out->risk)) return chl_fail(CHL_INVALID, "the lattice's costs overflow");
   CHL_TRY(go_back(al));
+  out->is_cramped = al->edge_mass > 1e-3;
   return fill_bins(out, al);
 }
 
@@ -269,5 +286,5 @@ chl_status chl_lattice_sausage(chl_sausage *out, const chl_fst *lattice, chl_spa
 void chl_sausage_clear(chl_sausage *sausage) {
   chl_vec_clear(&sausage->bins);
   chl_vec_clear(&sausage->entries);
-  sausage->risk = 0;
+  *sausage = (chl_sausage){0};
 }

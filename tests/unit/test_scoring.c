@@ -86,7 +86,8 @@ static void enumerate(path_list *paths, const chl_fst *lattice, int32_t state, p
   if (chl_fst_is_final(lattice, state)) {
     assert_ok(chl_vec_push(paths, extended(so_far, lattice, CHL_EPSILON, lattice->final[state])));
   }
-  for (const chl_arc *arc = chl_arcs_begin(lattice, state); arc != chl_arcs_end(lattice, state); arc++) {
+  for (const chl_arc *arc = chl_arcs_begin(lattice, state); arc != chl_arcs_end(lattice, state);
+       arc++) {
     enumerate(paths, lattice, arc->next, extended(so_far, lattice, arc->olabel, arc->weight));
   }
 }
@@ -192,7 +193,8 @@ static void check_mbr(chl_fst *lattice, const path_list *paths, chl_random *rand
   double risk = 0;
   for (size_t i = 0; i < paths->size; i++) {
     const path *p = &paths->data[i];
-    risk += exp(-p->cost) * (double)edit_distance(span_of(&words), (chl_span){p->words, p->num_words});
+    risk +=
+        exp(-p->cost) * (double)edit_distance(span_of(&words), (chl_span){p->words, p->num_words});
   }
   risk /= total_probability(paths);
   assert_true(mbr.sausage.risk >= risk - 1e-6);
@@ -201,12 +203,14 @@ static void check_mbr(chl_fst *lattice, const path_list *paths, chl_random *rand
   for (size_t i = 0; i < mbr.sausage.bins.size; i++) {
     const chl_bin *bin = &mbr.sausage.bins.data[i];
     double sum = 0;
-    for (size_t j = 0; j < bin->count; j++) sum += mbr.sausage.entries.data[bin->first + j].posterior;
+    for (size_t j = 0; j < bin->count; j++)
+      sum += mbr.sausage.entries.data[bin->first + j].posterior;
     assert_near(sum, 1, 1e-5);
   }
   float time = 0;
   for (size_t i = 0; i < mbr.words.size; i++) {
-    assert_true(time <= mbr.words.data[i].begin && mbr.words.data[i].begin <= mbr.words.data[i].end);
+    assert_true(time <= mbr.words.data[i].begin &&
+                mbr.words.data[i].begin <= mbr.words.data[i].end);
     time = mbr.words.data[i].end;
   }
   assert_true(time <= (float)paths->data[0].num_frames);
@@ -265,13 +269,21 @@ static void a_band_gives_the_bins_of_the_whole_table(UNUSED_STATE) {
   chl_mbr mbr = {0};
   chl_sausage banded = {0};
   for (uint64_t seed = 0; seed < 5; seed++) {
-    make_long_lattice(&lattice, &words, &(chl_random){seed}, 400);
-    const chl_span hypothesis = span_of(&words);
+    chl_random random = {seed};
+    make_long_lattice(&lattice, &words, &random, 400);
     const chl_mbr_options keep_all = {.print_silence = true};
-    assert_ok(chl_lattice_mbr(&mbr, &lattice, seed % 2 == 0 ? NULL : &hypothesis, &keep_all));
+    assert_ok(chl_lattice_mbr(&mbr, &lattice, NULL, &keep_all));
+    // Up to 40% of the best path's words are changed, and half as many are added.
+    assert_ok(chl_mbr_word_ids(&words, &mbr));
+    for (size_t i = 0; i < words.size; i++) {
+      if (draw(&random, i % 2 == 1 ? 10 : 20) < (int32_t)seed) words.data[i] = draw(&random, 30);
+    }
+    const chl_span hypothesis = span_of(&words);
+    assert_ok(chl_lattice_mbr(&mbr, &lattice, &hypothesis, &keep_all));
     assert_ok(chl_mbr_word_ids(&slots, &mbr));
     assert_true(slots.size > 400);
     assert_ok(chl_lattice_sausage(&banded, &lattice, span_of(&slots), 128));
+    assert_false(banded.is_cramped);
     assert_near(banded.risk, mbr.sausage.risk, 1e-6);
     for (size_t i = 0; i < slots.size; i++) {
       const chl_timed_word *a = &banded.entries.data[banded.bins.data[i].first];
@@ -281,6 +293,32 @@ static void a_band_gives_the_bins_of_the_whole_table(UNUSED_STATE) {
     }
   }
   chl_sausage_clear(&banded);
+  chl_mbr_clear(&mbr);
+  chl_vec_clear(&words);
+  chl_vec_clear(&slots);
+  chl_fst_clear(&lattice);
+}
+
+static void a_band_that_loses_the_hypothesis_says_so(UNUSED_STATE) {
+  chl_fst lattice = {0};
+  chl_ints words = {0}, slots = {0};
+  chl_mbr mbr = {0};
+  make_long_lattice(&lattice, &words, &(chl_random){1}, 600);
+  assert_ok(chl_lattice_mbr(&mbr, &lattice, NULL, &(chl_mbr_options){.print_silence = true}));
+  assert_ok(chl_mbr_word_ids(&words, &mbr));
+  // The hypothesis first lacks 100 of its words, and then has 100 too many.
+  for (int extra = 0; extra < 2; extra++) {
+    assert_ok(chl_vec_assign(&slots, words.data, extra ? 300 : 100));
+    for (int i = 0; extra && i < 200; i++) assert_ok(chl_vec_push(&slots, i % 2 * 99));
+    assert_ok(chl_vec_append(&slots, words.data + 300, words.size - 300));
+    assert_ok(chl_lattice_sausage(&mbr.sausage, &lattice, span_of(&slots), SIZE_MAX));
+    const double exact = mbr.sausage.risk;
+    for (size_t band = 64; band <= 1024; band *= 2) {
+      assert_ok(chl_lattice_sausage(&mbr.sausage, &lattice, span_of(&slots), band));
+      assert_true(mbr.sausage.is_cramped || fabs(mbr.sausage.risk - exact) < 1e-3);
+      if (band == 64 || band == 1024) assert_int_equal(mbr.sausage.is_cramped, band == 64);
+    }
+  }
   chl_mbr_clear(&mbr);
   chl_vec_clear(&words);
   chl_vec_clear(&slots);
@@ -301,6 +339,7 @@ int main(void) {
       cmocka_unit_test(mbr_bounds_the_risk_and_orders_times),
       cmocka_unit_test(bounds_and_blocks_leave_the_oracle_exact),
       cmocka_unit_test(a_band_gives_the_bins_of_the_whole_table),
+      cmocka_unit_test(a_band_that_loses_the_hypothesis_says_so),
       cmocka_unit_test(errors_are_divided_by_kind),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
