@@ -1,18 +1,21 @@
 // For each state that stays, this finds the best epsilon path to every state in its closure, and
-// puts it before that state's other arcs and final weight.
+// puts it before that state's other arcs and final weight. Later states go first, and a closure
+// stops at a state that is done, whose new arcs stand for all that lies beyond it.
 #include "fst/epsilon.h"
 
 #include <stdlib.h>
 
 #include "fst/builder.h"
 #include "fst/connect.h"
+#include "fst/sort.h"
 #include "fst/suffix.h"
 
 typedef struct {
   int32_t source;  // 1 + the state whose closure last held this one.
   int32_t hops;    // Arcs on the best path so far.
-  bool queued, gathered;
-  chl_weight best;  // From the source.
+  bool queued, gathered, done;
+  chl_weight best;            // From the source.
+  size_t first_arc, end_arc;  // In the builder, once done.
 } closure_entry;
 
 typedef struct {
@@ -24,7 +27,7 @@ typedef struct {
   int32_t *queue;  // A ring with a place for each state.
   size_t queue_first, queue_size;
   chl_ints closure;
-  chl_ints stack;
+  chl_ints order, stack;
   CHL_VEC(chl_arc) arcs;
   CHL_VEC(chl_arc *) sorted;
 } epsilon_remover;
@@ -86,6 +89,7 @@ static chl_status find_closure(epsilon_remover *work, int32_t source) {
     work->queue_size--;
     closure_entry *entry = &work->entries[s];
     entry->queued = false;
+    if (entry->done) continue;
     for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
       if (!is_epsilon(arc) || chl_weight_is_zero(arc->weight)) continue;
       chl_weight weight;
@@ -105,20 +109,22 @@ static chl_status gather(chl_weight *final, epsilon_remover *work, int32_t sourc
   CHL_TRY(chl_vec_push(&work->stack, source));
   while (work->stack.size > 0) {
     const int32_t s = work->stack.data[--work->stack.size];
-    if (work->entries[s].gathered) continue;
-    work->entries[s].gathered = true;
-    const chl_weight before = work->entries[s].best;
-    chl_weight ending;
-    CHL_TRY(chl_weight_times(&ending, strings, before, fst->final[s]));
+    closure_entry *entry = &work->entries[s];
+    if (entry->gathered) continue;
+    entry->gathered = true;
+    chl_weight ending = entry->done ? work->builder.final.data[s] : fst->final[s];
+    CHL_TRY(chl_weight_times(&ending, strings, entry->best, ending));
     if (chl_weight_compare(ending, *final, strings) < 0) *final = ending;
-    for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
-      if (is_epsilon(arc)) {
-        if (!chl_weight_is_zero(arc->weight)) CHL_TRY(chl_vec_push(&work->stack, arc->next));
-        continue;
+    const chl_arc *arcs = entry->done ? work->builder.arcs.data : fst->arcs;
+    const size_t end = entry->done ? entry->end_arc : fst->arc_begin[s + 1];
+    for (size_t i = entry->done ? entry->first_arc : fst->arc_begin[s]; i < end; i++) {
+      chl_arc arc = arcs[i];
+      if (!is_epsilon(&arc)) {
+        CHL_TRY(chl_weight_times(&arc.weight, strings, entry->best, arc.weight));
+        CHL_TRY(chl_vec_push(&work->arcs, arc));
+      } else if (!chl_weight_is_zero(arc.weight)) {
+        CHL_TRY(chl_vec_push(&work->stack, arc.next));
       }
-      chl_arc joined = *arc;
-      CHL_TRY(chl_weight_times(&joined.weight, strings, before, arc->weight));
-      CHL_TRY(chl_vec_push(&work->arcs, joined));
     }
   }
   return CHL_OK;
@@ -152,10 +158,14 @@ static chl_status add_best_arcs(epsilon_remover *work, int32_t source) {
       sorted[i]->next = CHL_NO_STATE;
     }
   }
+  closure_entry *entry = &work->entries[source];
+  entry->first_arc = work->builder.arcs.size;
   for (size_t i = count; i-- > 0;) {
     const chl_arc arc = work->arcs.data[i];
     if (arc.next != CHL_NO_STATE) chl_builder_add_arc(&work->builder, source, arc);
   }
+  entry->end_arc = work->builder.arcs.size;
+  entry->done = true;
   return work->builder.status;
 }
 
@@ -172,7 +182,10 @@ static chl_status remove_epsilons(chl_fst *out, epsilon_remover *work) {
   for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
     work->stays[fst->arcs[i].next] |= !is_epsilon(&fst->arcs[i]);
   }
-  for (int32_t s = 0; s < fst->num_states; s++) {
+  bool acyclic;
+  CHL_TRY(chl_fst_depth_first_order(&work->order, &acyclic, fst));
+  while (work->order.size > 0) {
+    const int32_t s = work->order.data[--work->order.size];
     if (!work->stays[s]) continue;
     chl_weight final = CHL_WEIGHT_ZERO;
     CHL_TRY(find_closure(work, s));
@@ -180,6 +193,7 @@ static chl_status remove_epsilons(chl_fst *out, epsilon_remover *work) {
     chl_builder_set_final(&work->builder, s, final);
     CHL_TRY(add_best_arcs(work, s));
   }
+  chl_arena_clear(&work->arena);
   CHL_TRY(chl_builder_finish(out, &work->builder));
   return chl_fst_connect(out);
 }
@@ -195,6 +209,7 @@ chl_status chl_fst_remove_epsilons(chl_fst *fst) {
   chl_builder_clear(&work.builder);
   chl_arena_clear(&work.arena);
   chl_vec_clear(&work.closure);
+  chl_vec_clear(&work.order);
   chl_vec_clear(&work.stack);
   chl_vec_clear(&work.arcs);
   chl_vec_clear(&work.sorted);
