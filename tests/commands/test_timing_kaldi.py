@@ -42,7 +42,7 @@ def assert_same_log(ours, theirs, start):
 def test_align_words(both, system, options):
     args = [*options, system.boundaries, system.model, system.lattices, "ark,t:-"]
     ours, theirs = both("lattice-align-words", *args)
-    timing.assert_same_graphs(ours.text, theirs.text)
+    assert ours.text.splitlines() == theirs.text.splitlines()
     assert_same_log(ours, theirs, "Successfully")
 
 
@@ -52,12 +52,15 @@ def test_align_words(both, system, options):
 def test_align_phones(both, system, replace, remove):
     options = [f"--replace-output-symbols={replace}", f"--remove-epsilon={remove}"]
     ours, theirs = both("lattice-align-phones", *options, system.model, system.lattices, "ark,t:-")
-    timing.assert_same_graphs(ours.text, theirs.text)
+    assert ours.text.splitlines() == theirs.text.splitlines()
     assert_same_log(ours, theirs, "Successfully")
 
 
-@on("sample", "gmm")
-def test_paths_that_stop_early_align_as_in_kaldi(both, kaldi, system):
+# A chain model's phone may end at any frame.
+@pytest.mark.parametrize(
+    ("system", "phone_status"), [("sample", 0), ("gmm", 1)], indirect=["system"]
+)
+def test_paths_that_stop_early_align_as_in_kaldi(both, kaldi, system, phone_status):
     paths = timing.compact_lattices(kaldi("lattice-1best", system.lattices, "ark,t:-").text)
     text = ""
     for key, arcs in list(paths.items())[:4]:
@@ -69,12 +72,12 @@ def test_paths_that_stop_early_align_as_in_kaldi(both, kaldi, system):
                 cut.append((len(cut), None, 0, 1, 1, frames[:length]))
                 text += timing.lattice_text(f"{key}-{length}-{count}", cut)
     files = [system.model, "ark:-", "ark,t:-"]
-    for command in [
-        ["lattice-align-words", "--partial-word-label=901", system.boundaries],
-        ["lattice-align-phones", "--replace-output-symbols"],
+    for status, *command in [
+        [1, "lattice-align-words", "--partial-word-label=901", system.boundaries],
+        [phone_status, "lattice-align-phones", "--replace-output-symbols"],
     ]:
-        ours, theirs = both(*command, *files, stdin=text.encode(), status=1)
-        timing.assert_same_graphs(ours.text, theirs.text)
+        ours, theirs = both(*command, *files, stdin=text.encode(), status=status)
+        assert ours.text.splitlines() == theirs.text.splitlines()
         assert_same_log(ours, theirs, "Successfully")
 
 

@@ -3,7 +3,6 @@
 import gzip
 import math
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,32 +94,6 @@ def compact_lattices(text):
             frames = tuple(map(int, frames.split("_"))) if frames else ()
             arcs.append((source, destination, word, float(graph), float(acoustic), frames))
     return lattices
-
-
-def assert_same_graphs(ours, theirs):
-    """Two text archives of sorted compact lattices must differ only in numbering and rounding."""
-
-    def describe(arcs):
-        times, costs = {0: 0}, defaultdict(list)
-        for source, destination, word, graph, acoustic, frames in arcs:
-            times[destination] = times[source] + len(frames)
-            costs[times[source], word, frames, destination is None].append((graph, acoustic))
-        columns = [
-            sorted(column)
-            for _, pairs in sorted(costs.items())
-            for column in zip(*pairs, strict=True)
-        ]
-        return len(times), sorted(costs), [cost for column in columns for cost in column]
-
-    ours, theirs = compact_lattices(ours), compact_lattices(theirs)
-    assert list(ours) == list(theirs)
-    for key in ours:
-        *our_shape, our_costs = describe(ours[key])
-        *their_shape, their_costs = describe(theirs[key])
-        assert our_shape == their_shape, key
-        assert all(
-            abs(a - b) <= 1e-3 + 2e-5 * abs(b) for a, b in zip(our_costs, their_costs, strict=True)
-        ), key
 
 
 def lattice_text(key, arcs):
