@@ -1,9 +1,10 @@
 #include "lat/nbest.h"
 
 #include "base/macros.h"
-#include "fst/connect.h"
 #include "fst/epsilon.h"
 #include "fst/map.h"
+#include "fst/prune.h"
+#include "fst/sort.h"
 #include "lat/lattice_io.h"
 #include "lat/times.h"
 
@@ -179,11 +180,11 @@ chl_status chl_lattice_random_paths(chl_nbest *out, chl_fst *lattice, int32_t n,
                                     chl_random *random) {
   chl_nbest_clear(out);
   chl_route route = {0};
-  chl_status status = chl_fst_connect(lattice);
+  chl_fst_remove_costs(lattice);
+  chl_status status = chl_fst_prune(lattice, INFINITY);
   for (int32_t i = 0; i < n && status == CHL_OK && !chl_fst_is_empty(lattice); i++) {
     status = draw_route(&route, lattice, random);
     if (status == CHL_OK) status = add_entry(out, lattice, &route, false);
-    if (status == CHL_OK) chl_fst_remove_costs(&out->data[i]);
   }
   if (status != CHL_OK) chl_nbest_clear(out);
   chl_vec_clear(&route.arcs);

@@ -26,8 +26,8 @@ CHL_MUST_USE chl_status chl_lattice_best_path(chl_fst *path, const chl_fst *latt
 CHL_MUST_USE chl_status chl_lattice_nbest(chl_nbest *out, const chl_fst *lattice,
                                           chl_ranking ranking, int32_t n, bool unique);
 
-// `n` paths with no costs, drawn by taking each way out of a state with equal chance. Connects the
-// lattice first.
+// `n` paths with no costs, drawn by taking each way out of a state with equal chance. The lattice
+// loses its costs and its dead ends.
 CHL_MUST_USE chl_status chl_lattice_random_paths(chl_nbest *out, chl_fst *lattice, int32_t n,
                                                  chl_random *random);
 
