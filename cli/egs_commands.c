@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "egs_copy.h"
+#include "egs_info.h"
 #include "egs_merge.h"
 #include "egs_shuffle.h"
 
@@ -38,6 +39,18 @@
 // clang-format on
 
 const cli_command cli_egs_commands[] = {
+    {
+        .name = "egs-info",
+        .summary = "Summarise an archive of examples, and check it against a denominator graph",
+        .arguments = "<egs-rspecifier>",
+        .details = "Takes chain and discriminative examples, merged or not. Bytes are counted as "
+                   "in a binary archive.",
+        .min_args = 1,
+        .max_args = 1,
+        .options = cli_info_option_table,
+        .options_size = sizeof(cli_info_options),
+        .run = cli_egs_info,
+    },
     COPY_COMMAND("chain", cli_chain_copy_options, cli_chain_copy_option_table, cli_copy_chain_egs),
     SHUFFLE_COMMAND("chain", cli_shuffle_chain_egs),
     SUBSET_COMMAND("chain", cli_subset_chain_egs),
