@@ -5,6 +5,7 @@
 #include "chain/merge.h"
 #include "disc/merge.h"
 #include "egs/structure.h"
+#include "prof/range.h"
 
 typedef struct {
   chl_output first, other;  // Structures.
@@ -135,6 +136,7 @@ static chl_status merge_parts(chl_example *out, chl_sizes *sources, scratch *s,
 
 chl_status chl_merge_without_features(chl_example *out, chl_sizes *sources,
                                       const chl_example_group *batch) {
+  CHL_BLOCK_RANGE("merge");
   chl_example_clear(out);
   scratch s = {0};
   const chl_status status = merge_parts(out, sources, &s, batch);
@@ -149,6 +151,7 @@ chl_status chl_merge_without_features(chl_example *out, chl_sizes *sources,
 
 static chl_status stack_features(chl_general_matrix *out, const chl_example_group *batch,
                                  size_t input) {
+  CHL_BLOCK_RANGE("stack features");
   const chl_general_matrix **parts =
       (const chl_general_matrix **)chl_alloc(batch->count, sizeof(const chl_general_matrix *));
   if (parts == NULL) return CHL_NOMEM;

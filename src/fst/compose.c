@@ -2,6 +2,7 @@
 
 #include "fst/connect.h"
 #include "fst/explorer.h"
+#include "prof/range.h"
 
 typedef struct {
   int32_t first, second;
@@ -63,6 +64,7 @@ static chl_status explore(chl_explorer *pairs, const chl_fst *first, const chl_f
 
 chl_status chl_fst_compose(chl_fst *out, const chl_fst *first, const chl_fst *second,
                            int32_t max_states) {
+  CHL_BLOCK_RANGE("compose");
   chl_explorer pairs = {.max_states = max_states, .builder.kind = first->kind};
   const chl_status status = chl_context(explore(&pairs, first, second), "composition");
   CHL_TRY(chl_explorer_finish(out, &pairs, status));

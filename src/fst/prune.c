@@ -3,6 +3,7 @@
 #include "fst/connect.h"
 #include "fst/distance.h"
 #include "fst/sort.h"
+#include "prof/range.h"
 
 typedef struct {
   chl_doubles forward, backward;
@@ -30,6 +31,7 @@ static chl_status prune(chl_fst *fst, double beam, prune_scratch *scratch) {
 }
 
 chl_status chl_fst_prune(chl_fst *fst, double beam) {
+  CHL_BLOCK_RANGE("prune");
   prune_scratch scratch = {0};
   const chl_status status = prune(fst, beam, &scratch);
   chl_vec_clear(&scratch.forward);

@@ -6,6 +6,7 @@
 #include "io/guess.h"
 #include "io/names.h"
 #include "io/text.h"
+#include "prof/range.h"
 
 chl_status chl_read_object(void *object, const chl_codec *codec, chl_input *in) {
   chl_head head;
@@ -77,6 +78,7 @@ void chl_fetcher_clear(chl_fetcher *fetcher) {
 
 chl_status chl_read_file(void *object, const chl_codec *codec, const char *rxfilename,
                          uint32_t flags) {
+  CHL_BLOCK_RANGE("read");
   chl_fetcher fetcher = {.flags = flags};
   const chl_status status = chl_fetch(object, &fetcher, codec, rxfilename);
   chl_fetcher_clear(&fetcher);
@@ -86,6 +88,7 @@ chl_status chl_read_file(void *object, const chl_codec *codec, const char *rxfil
 
 chl_status chl_write_file(const char *wxfilename, const chl_codec *codec, const void *object,
                           bool binary, uint32_t flags) {
+  CHL_BLOCK_RANGE("write");
   chl_output out;
   CHL_TRY(chl_output_open(&out, wxfilename, flags));
   out.binary = binary;

@@ -5,6 +5,7 @@
 #include "io/archive.h"
 #include "io/script.h"
 #include "io/table.h"
+#include "prof/range.h"
 
 typedef struct {
   uint64_t offset;
@@ -157,6 +158,7 @@ static chl_status find(chl_lookup *lookup, const char *key) {
 }
 
 chl_status chl_lookup_find(const void **object, chl_lookup *lookup, const char *key) {
+  CHL_BLOCK_RANGE("look up");
   *object = NULL;
   if (lookup->failure.status == CHL_OK) chl_failure_keep(&lookup->failure, find(lookup, key));
   CHL_TRY(chl_failure_raise(&lookup->failure));

@@ -7,6 +7,7 @@
 #include "io/read_ahead.h"
 #include "io/script.h"
 #include "io/table.h"
+#include "prof/range.h"
 
 // A record read in the background.
 typedef struct {
@@ -43,6 +44,7 @@ static chl_status read_listed(void *object, chl_reader *reader) {
 }
 
 static chl_status read_record(const char **key, void *object, chl_reader *reader) {
+  CHL_BLOCK_RANGE("read");
   if (reader->is_archive) {
     CHL_TRY(chl_archive_next(object, &reader->archive, reader->codec));
     *key = reader->archive.key.data;

@@ -4,6 +4,7 @@
 #include "io/script.h"
 #include "io/table.h"
 #include "io/token.h"
+#include "prof/range.h"
 
 struct chl_writer {
   const chl_codec *codec;
@@ -92,6 +93,7 @@ static chl_status put_in_archive(chl_writer *writer, const char *key, const void
 
 chl_status chl_writer_put(chl_writer *writer, const char *key, const void *object) {
   if (writer == NULL) return CHL_OK;
+  CHL_BLOCK_RANGE("write");
   if (chl_check_key(key, strlen(key)) != CHL_OK) return CHL_INVALID;
   return chl_context(
       (writer->options.archive ? put_in_archive : put_in_own_file)(writer, key, object),

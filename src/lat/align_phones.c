@@ -5,6 +5,7 @@
 #include "hmm/alignment.h"
 #include "lat/prepare.h"
 #include "lat/recut.h"
+#include "prof/range.h"
 
 const chl_option chl_align_phones_option_table[] = {
     CHL_OPTION(chl_align_phones_options, reorder, "reorder", "true",
@@ -48,6 +49,7 @@ static chl_status cut_phone(chl_piece *piece, const void *context, const chl_pen
 chl_status chl_lattice_align_phones(const char **fault, chl_fst *lattice,
                                     const chl_transition_model *model,
                                     const chl_align_phones_options *options) {
+  CHL_BLOCK_RANGE("align phones");
   const phone_rule phones = {model, options};
   const chl_cut_rule rule = {.cut = cut_phone,
                              .context = &phones,

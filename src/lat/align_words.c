@@ -6,6 +6,7 @@
 #include "hmm/alignment.h"
 #include "lat/prepare.h"
 #include "lat/recut.h"
+#include "prof/range.h"
 
 const chl_option chl_align_words_option_table[] = {
     CHL_OPTION_IN(chl_align_words_options, silence_label, "silence-label", "0", 0, INT32_MAX,
@@ -132,6 +133,7 @@ chl_status chl_lattice_align_words(const char **fault, chl_fst *lattice,
                                    const chl_transition_model *model,
                                    const chl_word_boundaries *boundaries,
                                    const chl_align_words_options *options) {
+  CHL_BLOCK_RANGE("align words");
   const word_rule words = {
       model, boundaries, options->reorder,
       options->silence_label != 0 ? options->silence_label : HIDDEN_SILENCE,

@@ -13,6 +13,7 @@
 #include "fst/prune.h"
 #include "fst/sort.h"
 #include "lat/subset.h"
+#include "prof/range.h"
 
 enum { MAX_ATTEMPTS = 10 };
 
@@ -286,6 +287,7 @@ static chl_status determinize(chl_fst *out, double *reached_beam, chl_fst *latti
 
 chl_status chl_lattice_determinize(chl_fst *lattice, double *reached_beam,
                                    const chl_determinize_options *options) {
+  CHL_BLOCK_RANGE("determinize");
   chl_fst result = {0};
   const chl_status status = determinize(&result, reached_beam, lattice, options);
   if (status != CHL_OK) chl_fst_clear(&result);

@@ -1,5 +1,7 @@
 #include "lat/forward_backward.h"
 
+#include "prof/range.h"
+
 static double log_likelihood(chl_weight weight, double graph_scale, double acoustic_scale) {
   if (chl_weight_is_zero(weight)) return -INFINITY;
   return -(graph_scale * weight.graph + acoustic_scale * weight.acoustic);
@@ -44,6 +46,7 @@ static void sum_backward(chl_path_sums *sums, const chl_fst *lattice) {
 }
 
 chl_status chl_forward_backward(chl_path_sums *sums, const chl_fst *lattice) {
+  CHL_BLOCK_RANGE("forward-backward");
   if (chl_fst_is_empty(lattice)) return chl_fail(CHL_INVALID, "the lattice is empty");
   CHL_TRY(chl_vec_resize(&sums->alpha, (size_t)lattice->num_states));
   CHL_TRY(chl_vec_resize(&sums->beta, (size_t)lattice->num_states));

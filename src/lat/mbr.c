@@ -8,6 +8,7 @@
 #include "fst/paths.h"
 #include "fst/reverse.h"
 #include "lat/prepare.h"
+#include "prof/range.h"
 
 const chl_option chl_mbr_option_table[] = {
     CHL_OPTION(chl_mbr_options, decode_mbr, "decode-mbr", "true",
@@ -130,6 +131,7 @@ static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_s
 
 chl_status chl_lattice_mbr(chl_mbr *out, chl_fst *lattice, const chl_span *hypothesis,
                            const chl_mbr_options *options) {
+  CHL_BLOCK_RANGE("mbr");
   scratch s = {0};
   const chl_status status = decode(out, &s, lattice, hypothesis, options);
   chl_fst_clear(&s.reversed);

@@ -9,6 +9,7 @@
 #include "fst/sort.h"
 #include "fst/suffix.h"
 #include "lat/near_table.h"
+#include "prof/range.h"
 
 typedef struct {
   chl_fst *lattice;
@@ -157,6 +158,7 @@ static chl_status merge(minimizer *work) {
 }
 
 chl_status chl_lattice_minimize(chl_fst *lattice, float delta) {
+  CHL_BLOCK_RANGE("minimize");
   if (chl_fst_num_arcs(lattice) == 0) return CHL_OK;
   minimizer work = {.lattice = lattice, .futures.delta = delta};
   chl_status status = push(&work);

@@ -7,6 +7,7 @@
 #include "fst/sort.h"
 #include "lat/lattice_io.h"
 #include "lat/times.h"
+#include "prof/range.h"
 
 // A random walk on a cyclic lattice is given up after this many arcs more than there are states.
 enum { MAX_EXTRA_STEPS = 1000000 };
@@ -50,6 +51,7 @@ static chl_status end_search(ranked_search *ranked, chl_status status) {
 }
 
 chl_status chl_lattice_best_path(chl_fst *path, const chl_fst *lattice, chl_ranking ranking) {
+  CHL_BLOCK_RANGE("best path");
   chl_fst_clear(path);
   path->kind = lattice->kind;
   ranked_search ranked = {0};
@@ -147,6 +149,7 @@ static chl_status list_unique_paths_with_cycles(chl_nbest *out, chl_fst *copy,
 
 chl_status chl_lattice_nbest(chl_nbest *out, const chl_fst *lattice, chl_ranking ranking, int32_t n,
                              bool unique) {
+  CHL_BLOCK_RANGE("n-best");
   chl_nbest_clear(out);
   chl_ints order = {0};
   chl_fst copy = {0};

@@ -12,6 +12,7 @@
 #include "fst/reverse.h"
 #include "fst/sort.h"
 #include "lat/prepare.h"
+#include "prof/range.h"
 
 enum { FIRST_BOUND = 32, FAR = INT32_MAX / 2 };
 
@@ -227,6 +228,7 @@ static chl_status find_oracle(chl_oracle *out, search *s, const chl_fst *lattice
 
 chl_status chl_lattice_oracle(chl_oracle *out, const chl_fst *lattice, chl_span reference,
                               const chl_intern *wildcards, size_t block_cells) {
+  CHL_BLOCK_RANGE("oracle");
   search s = {.block_cells = block_cells};
   const chl_status status = find_oracle(out, &s, lattice, reference, wildcards);
   for (size_t i = 0; i < s.rows.size; i++) free_row(&s.rows.data[i]);

@@ -7,6 +7,7 @@
 #include "lat/lattice_io.h"
 #include "lat/mbr.h"
 #include "lat/prepare.h"
+#include "prof/range.h"
 
 typedef struct {
   chl_fst scaled, path;
@@ -51,6 +52,7 @@ static chl_status score_all(chl_word_errors *errors, scratch *s, const chl_fst *
 
 chl_status chl_lattice_score(chl_word_errors *errors, chl_fst *lattice, chl_span reference,
                              const chl_score_plan *plan) {
+  CHL_BLOCK_RANGE("score");
   CHL_TRY(chl_lattice_trim(lattice));
   CHL_TRY(chl_lattice_convert(lattice, CHL_FST_COMPACT_LATTICE));
   chl_fst_remove_strings(lattice);

@@ -26,6 +26,11 @@ void chl_range_end(const chl_range *range);
     range_status;                                       \
   })
 
+// A range from here to the end of the enclosing block, however that is left.
+#define CHL_BLOCK_RANGE(name)                                                   \
+  __attribute__((cleanup(chl_range_end), unused)) const chl_range block_range = \
+      chl_range_begin(name)
+
 // Whether the build found the NVTX 3 headers.
 bool chl_have_nvtx(void);
 
