@@ -2,10 +2,10 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "command.h"
-#include "fst/connect.h"
 #include "fst/union.h"
 #include "io/basic.h"
 #include "lat/nbest.h"
+#include "lat/prepare.h"
 #include "lattice_job.h"
 
 // The four tables that hold a path between them.
@@ -20,8 +20,7 @@ static void clear_symbols(void *work) { chl_path_symbols_clear(work); }
 static chl_status spell_path(void *context, const cli_record *record) {
   (void)context;
   if (chl_fst_path_symbols(record->work, record->input) == CHL_OK) return CHL_OK;
-  CHL_TRY(chl_fst_connect(record->input));
-  if (chl_fst_is_empty(record->input)) return cli_fail_without_path();
+  CHL_TRY(chl_lattice_trim(record->input));
   return chl_fst_path_symbols(record->work, record->input);
 }
 

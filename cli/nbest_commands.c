@@ -4,12 +4,12 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "command.h"
-#include "fst/connect.h"
 #include "fst/map.h"
 #include "fst/paths.h"
 #include "io/basic.h"
 #include "io/symbols.h"
 #include "lat/nbest.h"
+#include "lat/prepare.h"
 #include "lattice_job.h"
 
 typedef struct {
@@ -134,7 +134,7 @@ static chl_status keep_best_path(chl_fst *lattice, chl_ranking ranking) {
 // Dead ends would change which arcs conversion joins.
 static chl_status find_one_best(void *context, const cli_record *record) {
   chl_fst *lattice = record->input;
-  if (lattice->kind == CHL_FST_LATTICE) CHL_TRY(chl_fst_connect(lattice));
+  if (lattice->kind == CHL_FST_LATTICE) CHL_TRY(chl_lattice_trim(lattice));
   CHL_TRY(chl_lattice_convert(lattice, CHL_FST_COMPACT_LATTICE));
   return keep_best_path(lattice, *(const chl_ranking *)context);
 }

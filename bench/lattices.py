@@ -1,0 +1,106 @@
+"""Times every lattice command beside Kaldi's, on one core, and compares their peak memory."""
+
+import gzip
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from measure import argument_parser, measure, print_table, processor_name
+
+SCALE = "--acoustic-scale=0.1"
+
+# What each row adds to the command's name, and its arguments. Paths are filled in by name.
+CASES = [
+    ("lattice-to-nbest", "--n=100", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
+    ("lattice-1best", "", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
+    ("lattice-best-path", "", f"{SCALE} ark:{{lattices}} ark:/dev/null ark:/dev/null"),
+    ("nbest-to-linear", "", "ark:{nbest}" + 4 * " ark:/dev/null"),
+    ("linear-to-nbest", "", "ark:{alignments} ark,s,cs:{words} '' '' ark:/dev/null"),
+    ("nbest-to-lattice", "", "ark:{nbest} ark:/dev/null"),
+    ("nbest-to-ctm", "", "ark:{nbest} /dev/null"),
+    ("lattice-copy", "", "ark:{lattices} ark:/dev/null"),
+    ("lattice-copy", "--write-compact=false", "ark:{lattices} ark:/dev/null"),
+    ("lattice-copy", "(to text)", "ark:{lattices} ark,t:/dev/null"),
+    ("lattice-copy", "(from text)", "ark:{text} ark:/dev/null"),
+    ("lattice-scale", "", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
+    ("lattice-add-penalty", "", "--word-ins-penalty=1 ark:{lattices} ark:/dev/null"),
+    ("lattice-prune", "--beam=6", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
+    ("lattice-determinize-pruned", "", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
+    ("lattice-determinize-pruned", "--minimize", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
+    ("lattice-determinize-pruned", "(state-level)", "--beam=20 ark:{raw} ark:/dev/null"),
+    ("lattice-rmali", "", "ark:{lattices} ark:/dev/null"),
+    ("lattice-to-fst", "", "ark:{lattices} ark:/dev/null"),
+    ("lattice-align-words", "", "{boundaries} {model} ark:{lattices} ark:/dev/null"),
+    ("lattice-align-phones", "", "{model} ark:{lattices} ark:/dev/null"),
+    ("lattice-to-post", "", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
+    ("lattice-mbr-decode", "", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
+    ("lattice-to-ctm-conf", "", f"{SCALE} ark:{{lattices}} /dev/null"),
+    ("lattice-oracle", "", "ark:{lattices} ark:{references} ark:/dev/null"),
+    ("lattice-depth", "", "ark:{lattices}"),
+    ("compute-wer", "", "--text ark:{words} ark:{words}"),
+]
+
+
+def reference_ids(an4: Path) -> str:
+    ids = dict(line.split() for line in (an4 / "lang/words.txt").read_text().splitlines())
+    lines = (line.split() for line in (an4 / "corpus/test/text").read_text().splitlines())
+    return "".join(f"{key} {' '.join(ids[word] for word in words)}\n" for key, *words in lines)
+
+
+def make_inputs(folder: Path, an4: Path, kaldi: Path) -> dict[str, Path]:
+    """Unzips the deep lattices, and has Kaldi derive the other inputs from them."""
+    made = ("lattices", "text", "nbest", "alignments", "words", "references")
+    files = {name: folder / name for name in made}
+    files["lattices"].write_bytes(gzip.decompress((an4 / "lattices/deep.gz").read_bytes()))
+    files["references"].write_text(reference_ids(an4))
+    for line in (
+        "lattice-copy ark:lattices ark,t:text",
+        f"lattice-to-nbest --n=100 {SCALE} ark:lattices ark:nbest",
+        "nbest-to-linear ark:nbest ark,t:alignments ark,t:words",
+    ):
+        name, *args = line.split()
+        subprocess.run([kaldi / name, *args], cwd=folder, check=True, capture_output=True)
+    for table in (files["alignments"], files["words"]):
+        table.write_text("".join(sorted(table.read_text().splitlines(keepends=True))))
+    return files | {
+        "raw": an4 / "lattices/raw.ark",
+        "model": an4 / "model/0.trans_mdl",
+        "boundaries": an4 / "lang/phones/word_boundary.int",
+    }
+
+
+def compare(
+    case: tuple[str, str, str], files: dict[str, Path], folders: list[Path], repeats: int
+) -> list[str]:
+    name, variant, arguments = case
+    is_option = variant.startswith("--")
+    args = [variant] * is_option + [word.format(**files) for word in shlex.split(arguments)]
+    theirs, ours = (measure([folder / name, *args], repeats=repeats) for folder in folders)
+    return [
+        f"`{name} {variant}`" if is_option else f"`{name}` {variant}".strip(),
+        f"{1000 * theirs.cpu_seconds:,.0f}",
+        f"{1000 * ours.cpu_seconds:,.0f}",
+        f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}",
+        f"{theirs.peak_bytes / 2**20:.1f}",
+        f"{ours.peak_bytes / 2**20:.1f}",
+    ]
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--repeats", type=int, default=3, help="runs, of which the least counts")
+    parser.add_argument("--only", default="", help="time the commands whose names contain this")
+    options = parser.parse_args()
+    folders = [options.kaldi_bin.resolve(), options.build.resolve() / "kaldi-bin"]
+    with tempfile.TemporaryDirectory() as folder:
+        files = make_inputs(Path(folder), options.data.resolve() / "an4", folders[0])
+        cases = [case for case in CASES if options.only in case[0]]
+        rows = [compare(case, files, folders, options.repeats) for case in cases]
+    print(f"CPU time and peak memory on one core of {processor_name()}\n")
+    header = ["Command", "Kaldi, ms", "chainlat, ms", "Speed-up", "Kaldi, MiB", "chainlat, MiB"]
+    print_table(header, rows)
+
+
+if __name__ == "__main__":
+    main()
