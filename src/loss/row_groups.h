@@ -9,7 +9,7 @@ enum { CHL_GROUP_ROWS = 4, CHL_NO_ROW = -1 };
 
 typedef struct {
   int32_t num_groups, num_columns;
-  int32_t (*rows)[CHL_GROUP_ROWS];   // Each row once; a group may end in CHL_NO_ROW.
+  int32_t (*rows)[CHL_GROUP_ROWS];   // Each row once; only one group may end in CHL_NO_ROW.
   size_t *begin;                     // Group g has the entries from begin[g] to begin[g + 1].
   int32_t *columns;                  // For each entry.
   float (*weights)[CHL_GROUP_ROWS];  // For each entry; zero for a row that lacks the column.

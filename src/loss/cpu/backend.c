@@ -1,6 +1,7 @@
 // The CPU back end: deals the minibatch into blocks of sequences, and the blocks to threads.
 #include "loss/backend.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -17,14 +18,14 @@ typedef struct {
   size_t num_threads;
 } cpu_backend;
 
-// Full blocks come first, in whole rounds of one for each thread. What is left is shared evenly.
+// Full blocks come first, in whole rounds of one for each worker. What is left is shared evenly.
 typedef struct {
   size_t num_blocks, num_full;
   size_t full_size, rest_size;
-  size_t num_shares, share_size;  // Sets of buffers, and the sequences that each has room for.
+  size_t num_workers, largest_size;
 } schedule;
 
-// The workspace. All but the first three have a piece for each share.
+// The workspace. All but the first three have a piece for each worker.
 typedef struct {
   int32_t *order, *counts;
   void *cells;
@@ -37,6 +38,7 @@ typedef struct {
   const chl_loss_job *job;
   schedule schedule;
   parts parts;
+  atomic_size_t next_block;
 } computation;
 
 static chl_status cpu_open(void **out, const chl_den_graph *graph, const chl_loss_config *config) {
@@ -63,32 +65,42 @@ static const chl_cpu_kernels *kernels_for(const cpu_backend *self, size_t count)
   return kernels[0];
 }
 
-static schedule make_schedule(const cpu_backend *self, size_t sequences) {
+// Each worker needs alphas of its own. A memory limit shortens the interval towards the square root
+// of the frames, and the last few steps, which would save next to nothing, each shed a worker.
+static size_t allowed_workers(const cpu_backend *self, int32_t frames, int32_t interval) {
+  if (interval == frames) return self->num_threads;
+  const int32_t spare = interval - (int32_t)ceil(sqrt(frames));
+  return CHL_MIN(self->num_threads, 1 + (size_t)CHL_MAX(spare, 0));
+}
+
+static schedule make_schedule(const cpu_backend *self, const chl_batch_shape *shape,
+                              int32_t interval) {
+  const size_t sequences = (size_t)shape->sequences;
+  const size_t workers = allowed_workers(self, shape->frames, interval);
   schedule s = {.full_size = (size_t)kernels_for(self, SIZE_MAX)->lanes};
-  s.num_full = sequences / (s.full_size * self->num_threads) * self->num_threads;
-  s.num_blocks = s.num_full;
+  s.num_blocks = s.num_full = sequences / (s.full_size * workers) * workers;
   const size_t rest = sequences - s.num_full * s.full_size;
   if (rest > 0) {
     const size_t worthwhile = CHL_DIVIDE_UP(rest, (size_t)kernels_for(self, 1)->lanes);
-    s.rest_size = CHL_DIVIDE_UP(rest, CHL_MIN(worthwhile, self->num_threads));
+    s.rest_size = CHL_DIVIDE_UP(rest, CHL_MIN(worthwhile, workers));
     s.num_blocks += CHL_DIVIDE_UP(rest, s.rest_size);
   }
-  s.num_shares = CHL_MIN(s.num_blocks, self->num_threads);
-  s.share_size = s.num_full > 0 ? s.full_size : s.rest_size;
+  s.num_workers = CHL_MIN(s.num_blocks, workers);
+  s.largest_size = s.num_full > 0 ? s.full_size : s.rest_size;
   return s;
 }
 
-// The floats in a share's piece of each part.
+// The floats in a worker's piece of each part.
 typedef struct {
   size_t slots, slot, state_arrays, states, pdfs;
-} share_sizes;
+} piece_sizes;
 
-static share_sizes measure_share(const cpu_backend *self, const schedule *s, int32_t frames,
-                                 int32_t interval) {
-  const size_t lanes = (size_t)kernels_for(self, s->share_size)->lanes;
-  return (share_sizes){
+static piece_sizes measure_pieces(const cpu_backend *self, const schedule *s, int32_t frames,
+                                  int32_t interval) {
+  const size_t lanes = (size_t)kernels_for(self, s->largest_size)->lanes;
+  return (piece_sizes){
       .slots = (size_t)chl_alpha_slots(frames, interval),
-      .slot = chl_kept_floats(&self->plan, s->share_size),
+      .slot = chl_kept_floats(&self->plan, s->largest_size),
       .state_arrays = interval < frames ? 5 : 3,
       .states = (size_t)self->plan.num_states * lanes,
       .pdfs = CHL_ROUND_UP((size_t)self->plan.num_pdfs, CHL_MAX_LANES) * lanes,
@@ -97,22 +109,22 @@ static share_sizes measure_share(const cpu_backend *self, const schedule *s, int
 
 static parts take_parts(chl_workspace *workspace, const cpu_backend *self,
                         const chl_batch_shape *shape, int32_t interval) {
-  const schedule s = make_schedule(self, (size_t)shape->sequences);
-  const share_sizes sizes = measure_share(self, &s, shape->frames, interval);
+  const schedule s = make_schedule(self, shape, interval);
+  const piece_sizes sizes = measure_pieces(self, &s, shape->frames, interval);
   const size_t times = (size_t)shape->frames + 1;
   parts p;
   p.order = chl_workspace_take(workspace, "loss:order", (size_t)shape->sequences, sizeof(int32_t));
   p.counts = chl_workspace_take(workspace, "loss:lengths", times + 1, sizeof(int32_t));
   p.cells = chl_workspace_take(workspace, "numerator:cells", (size_t)shape->numerator_cells,
                                sizeof(double));
-  p.kept = chl_workspace_take(workspace, "denominator:alpha", s.num_shares * sizes.slots,
+  p.kept = chl_workspace_take(workspace, "denominator:alpha", s.num_workers * sizes.slots,
                               sizes.slot * sizeof(float));
-  p.states = chl_workspace_take(workspace, "denominator:beta", s.num_shares * sizes.state_arrays,
+  p.states = chl_workspace_take(workspace, "denominator:beta", s.num_workers * sizes.state_arrays,
                                 sizes.states * sizeof(float));
-  p.pdfs = chl_workspace_take(workspace, "denominator:frame", s.num_shares * 2,
+  p.pdfs = chl_workspace_take(workspace, "denominator:frame", s.num_workers * 2,
                               sizes.pdfs * sizeof(float));
   p.scales =
-      chl_workspace_take(workspace, "denominator:scales", s.num_shares * times, sizeof(chl_lanes));
+      chl_workspace_take(workspace, "denominator:scales", s.num_workers * times, sizeof(chl_lanes));
   return p;
 }
 
@@ -121,22 +133,22 @@ static void cpu_measure(chl_workspace *workspace, const void *self, const chl_ba
   take_parts(workspace, self, shape, interval);
 }
 
-static chl_den_buffers share_buffers(const computation *work, size_t share) {
+static chl_den_buffers worker_buffers(const computation *work, size_t worker) {
   const int32_t frames = work->job->call.shape.frames;
-  const share_sizes sizes =
-      measure_share(work->backend, &work->schedule, frames, work->job->interval);
-  float *states = work->parts.states + share * sizes.state_arrays * sizes.states;
+  const piece_sizes sizes =
+      measure_pieces(work->backend, &work->schedule, frames, work->job->interval);
+  float *states = work->parts.states + worker * sizes.state_arrays * sizes.states;
   // Unless alphas are recomputed, the backward pass takes over their arrays.
   float *g = states + (sizes.state_arrays - 3) * sizes.states;
-  float *pdfs = work->parts.pdfs + share * 2 * sizes.pdfs;
+  float *pdfs = work->parts.pdfs + worker * 2 * sizes.pdfs;
   return (chl_den_buffers){
-      .kept = work->parts.kept + share * sizes.slots * sizes.slot,
+      .kept = work->parts.kept + worker * sizes.slots * sizes.slot,
       .alpha = {states, states + sizes.states},
       .g = {g, g + sizes.states},
       .h = g + 2 * sizes.states,
       .x = pdfs,
       .posteriors = pdfs + sizes.pdfs,
-      .scales = work->parts.scales + share * ((size_t)frames + 1),
+      .scales = work->parts.scales + worker * ((size_t)frames + 1),
   };
 }
 
@@ -160,34 +172,46 @@ static void sort_by_length(const computation *work) {
   }
 }
 
-static chl_status run_block(void *context, size_t index, int worker) {
-  const computation *work = context;
+static void run_block(const computation *work, size_t index, size_t worker) {
   const schedule *s = &work->schedule;
   const size_t full_before = CHL_MIN(index, s->num_full);
   const size_t first = full_before * s->full_size + (index - full_before) * s->rest_size;
-  const size_t count = CHL_MIN(index < s->num_full ? s->full_size : s->rest_size,
-                               (size_t)work->job->call.shape.sequences - first);
+  const size_t size = index < s->num_full ? s->full_size : s->rest_size;
+  const size_t count = CHL_MIN(size, (size_t)work->job->call.shape.sequences - first);
   chl_den_block block = {
       .job = work->job,
       .plan = &work->backend->plan,
       .kernels = kernels_for(work->backend, count),
-      .buffers = share_buffers(work, s->num_blocks > s->num_shares ? (size_t)worker : index),
+      .buffers = worker_buffers(work, worker),
       .count = (int)count,
       .sequences = work->parts.order + first,
   };
+  chl_compute_block(&block, work->parts.cells);
+}
+
+static chl_status run_worker(void *context, size_t worker, int thread) {
+  (void)thread;
+  computation *work = context;
   const uint64_t mode = chl_get_float_mode();
   chl_set_float_mode(CHL_FLUSHING_MODE);
-  chl_compute_block(&block, work->parts.cells);
+  for (size_t index = work->next_block++; index < work->schedule.num_blocks;
+       index = work->next_block++) {
+    run_block(work, index, worker);
+  }
   chl_set_float_mode(mode);
   return CHL_OK;
 }
 
 static chl_status cpu_compute(void *backend, const chl_loss_job *job, chl_workspace *workspace) {
   const cpu_backend *self = backend;
-  computation work = {self, job, make_schedule(self, (size_t)job->call.shape.sequences),
-                      take_parts(workspace, self, &job->call.shape, job->interval)};
+  computation work = {
+      .backend = self,
+      .job = job,
+      .schedule = make_schedule(self, &job->call.shape, job->interval),
+      .parts = take_parts(workspace, self, &job->call.shape, job->interval),
+  };
   sort_by_length(&work);
-  return chl_pool_run(self->pool, work.schedule.num_blocks, run_block, &work);
+  return chl_pool_run(self->pool, work.schedule.num_workers, run_worker, &work);
 }
 
 const chl_backend chl_cpu_backend = {cpu_open, cpu_close, cpu_measure, cpu_compute};

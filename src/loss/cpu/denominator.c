@@ -142,7 +142,7 @@ static void start_beta(chl_den_block *block, int32_t frames) {
   const size_t size = (size_t)block->plan->num_states * (size_t)block->kernels->lanes;
   memset(block->buffers.g[frames % 2], 0, size * sizeof(float));
   memset(block->buffers.h, 0, size * sizeof(float));
-  block->d = (chl_lanes){0};
+  block->later = (chl_backward_sums){0};
 }
 
 void chl_den_backward_frame(chl_den_block *block, int32_t t) {
@@ -166,7 +166,12 @@ void chl_den_backward_frame(chl_den_block *block, int32_t t) {
       .posteriors = buffers->posteriors,
   };
   for (int lane = 0; lane < block->count; lane++) {
-    step.offset.of[lane] = block->frames[lane] == t + 1 ? 1 : step.leak * block->d.of[lane];
+    // Rounding is biased, so over thousands of frames the posteriors would drift from summing to
+    // one.
+    const float occupancy = block->later.occupancy.of[lane];
+    if (fabsf(occupancy - 1) < 0.01f) step.scale.of[lane] /= occupancy;
+    const bool last = block->frames[lane] == t + 1;
+    step.offset.of[lane] = step.scale.of[lane] * (last ? 1 : step.leak * block->later.d.of[lane]);
   }
-  block->d = block->kernels->backward(&step);
+  block->later = block->kernels->backward(&step);
 }

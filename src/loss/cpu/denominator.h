@@ -23,8 +23,8 @@ typedef struct {
   int count;                      // Of lanes in use.
   const int32_t *sequences;       // For each lane in use.
   int32_t frames[CHL_MAX_LANES];  // Negative for a lane that takes no part.
-  int32_t segment;  // The first frame of the segment whose alphas are in the shared slots.
-  chl_lanes d;      // Of the backward pass's last frame.
+  int32_t segment;          // The first frame of the segment whose alphas are in the shared slots.
+  chl_backward_sums later;  // From the backward pass's previous step.
 } chl_den_block;
 
 // A multiple of the widest vector, with room for the kernels' overrun.

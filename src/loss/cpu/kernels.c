@@ -16,7 +16,7 @@ static chl_lanes forward(const chl_forward_step *step) {
   return step->plan->graph != NULL ? forward_by_arcs(step) : forward_by_matrix(step);
 }
 
-static chl_lanes backward(const chl_backward_step *step) {
+static chl_backward_sums backward(const chl_backward_step *step) {
   return step->plan->graph != NULL ? backward_by_arcs(step) : backward_by_matrix(step);
 }
 

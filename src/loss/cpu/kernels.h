@@ -33,10 +33,10 @@ typedef struct {
   size_t stride;
 } chl_forward_step;
 
-// Finds b(t) = r(t) * ((W' g(t)) + h(t) + offset), and from it the terms of frame t - 1.
+// Finds b(t) = r(t) * (W' g(t) + h(t)) + offset, and from it the terms of frame t - 1.
 typedef struct {
   chl_lanes scale, earlier_scale;  // r(t) and r(t - 1).
-  chl_lanes offset;                // leak * d(t), or one where t is the last time.
+  chl_lanes offset;                // r(t) * leak * d(t), or r(t) where t is the last time.
   const chl_cpu_plan *plan;
   float leak;
   const float *x;                      // Frame t - 1.
@@ -47,6 +47,11 @@ typedef struct {
   float *h;           // h(t), which h(t - 1) replaces.
   float *posteriors;  // Over pdfs; those of frame t - 1 are added.
 } chl_backward_step;
+
+typedef struct {
+  chl_lanes d;          // d(t - 1).
+  chl_lanes occupancy;  // The sum of a(t) * b(t): one, but for rounding.
+} chl_backward_sums;
 
 typedef struct chl_cpu_kernels {
   int lanes;
@@ -61,8 +66,8 @@ typedef struct chl_cpu_kernels {
   void (*write)(const chl_lane_rows *out, const float *values, const chl_lanes *scale);
   void (*keep)(float *kept, const float *alpha, size_t num_states, size_t stride);
   void (*restore)(float *alpha, const float *kept, size_t num_states, size_t stride);
-  chl_lanes (*forward)(const chl_forward_step *step);    // Returns total(t + 1).
-  chl_lanes (*backward)(const chl_backward_step *step);  // Returns d(t - 1).
+  chl_lanes (*forward)(const chl_forward_step *step);  // Returns total(t + 1).
+  chl_backward_sums (*backward)(const chl_backward_step *step);
 } chl_cpu_kernels;
 
 #endif

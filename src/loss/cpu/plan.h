@@ -1,39 +1,44 @@
-// The denominator laid out for the CPU kernels: den_matrix.h with its states renumbered, and both
-// matrices cut into slices of a few rows that a kernel sums side by side.
+// The denominator laid out for the CPU kernels: the matrices of den_matrix.h in the groups of
+// row_groups.h, with the states renumbered in the order that the backward pass meets them.
 #ifndef CHL_LOSS_CPU_PLAN_H
 #define CHL_LOSS_CPU_PLAN_H
 
 #include "loss/den_graph.h"
-#include "loss/den_state.h"
+#include "loss/row_groups.h"
 
 enum {
-  CHL_SLICE_ROWS = 4,
-  // Columns are stored multiplied by this, so that an x86 address can scale them to any width.
-  CHL_COLUMN_UNIT = 8,
+  // A "place" is a state or pdf times this, so that an x86 address can scale it to any width.
+  CHL_PLACE_UNIT = 8,
+  // The arrays of groups and of entries end in this many spare items, for prefetches to read.
+  CHL_PLAN_LOOKAHEAD = 32,
 };
 
-// One entry of each row of a slice. Rows that have run out have a weight of zero.
+// A column of the matrix, and its weight in each row of a group.
 typedef struct {
-  uint32_t columns[CHL_SLICE_ROWS];
-  float weights[CHL_SLICE_ROWS];
-} chl_slice_entry;
+  uint32_t column;
+  float weights[CHL_GROUP_ROWS];
+} chl_cpu_entry;
+
+// A row's place and its chl_den_state.
+typedef struct {
+  uint32_t place, entry_pdf, loop_pdf;
+  float loop_prob, initial, entry_leak;
+} chl_cpu_row;
 
 typedef struct {
-  int32_t length;  // Its entries follow those of the slice before.
-  int32_t rows[CHL_SLICE_ROWS];
-  chl_den_state states[CHL_SLICE_ROWS];
-} chl_slice;
+  uint32_t length;  // Its entries follow those of the group before.
+  chl_cpu_row rows[CHL_GROUP_ROWS];
+} chl_cpu_group;
 
 typedef struct {
-  chl_slice *slices;
-  chl_slice_entry *entries;
-} chl_sliced_matrix;
+  chl_cpu_group *groups;
+  chl_cpu_entry *entries;
+} chl_cpu_matrix;
 
 typedef struct {
-  int32_t num_states, num_pdfs;  // Unreachable states pad num_states to whole slices.
+  int32_t num_states, num_pdfs;  // Unreachable states pad num_states to whole groups.
   float *initial;
-  chl_sliced_matrix incoming;  // W.
-  chl_sliced_matrix outgoing;  // W'. Its rows come in the order of their numbers.
+  chl_cpu_matrix incoming, outgoing;  // W and W'.
   const chl_den_graph *graph;  // Set instead of the matrices for a graph that has no such form.
 } chl_cpu_plan;
 

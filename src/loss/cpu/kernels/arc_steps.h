@@ -13,13 +13,13 @@ static chl_lanes forward_by_arcs(const chl_forward_step *step) {
   memset(step->next, 0, num_states * LANES * sizeof(float));
   for (size_t i = 0; i < (size_t)graph->num_states; i++) {
     vec leaked[PARTS];
-    UNROLLED_FOR(p, PARTS) {
+    UNROLLED_FOR (p, PARTS) {
       leaked[p] = load(step->scale.of + p * WIDTH) * load(step->alpha + i * LANES + p * WIDTH) +
                   step->leak * graph->initial[i];
     }
     for (size_t a = graph->arc_begin[i]; a < graph->arc_begin[i + 1]; a++) {
       const chl_den_arc arc = graph->arcs[a];
-      UNROLLED_FOR(p, PARTS) {
+      UNROLLED_FOR (p, PARTS) {
         float *next = step->next + (size_t)arc.next * LANES + p * WIDTH;
         const vec factor = arc.prob * load(step->x + (size_t)arc.pdf * LANES + p * WIDTH);
         store(next, multiply_add(leaked[p], factor, load(next)));
@@ -28,29 +28,30 @@ static chl_lanes forward_by_arcs(const chl_forward_step *step) {
   }
   state_sum total = {0};
   for (size_t i = 0; i < num_states; i++) {
-    UNROLLED_FOR(p, PARTS) total.recent[p] += load(step->next + i * LANES + p * WIDTH);
-    if (i % SUM_RUN == 0) end_run(&total);
+    UNROLLED_FOR (p, PARTS) total.recent[p] += load(step->next + i * LANES + p * WIDTH);
+    close_run(&total, i);
   }
   return end_sum(&total);
 }
 
-static chl_lanes backward_by_arcs(const chl_backward_step *step) {
+static chl_backward_sums backward_by_arcs(const chl_backward_step *step) {
   const chl_den_graph *graph = step->plan->graph;
   float *beta = step->earlier_g;
   for (size_t at = 0; at < (size_t)graph->num_states * LANES; at += WIDTH) {
-    const vec sum = load(step->h + at) + load(step->offset.of + at % LANES);
-    store(beta + at, at_most(load(step->scale.of + at % LANES) * sum, CHL_MAX_BETA));
+    const vec scale = load(step->scale.of + at % LANES),
+              offset = load(step->offset.of + at % LANES);
+    store(beta + at, at_most(multiply_add(scale, load(step->h + at), offset), CHL_MAX_BETA));
   }
-  state_sum d = {0};
+  state_sum d = {0}, occupancy = {0};
   for (size_t i = 0; i < (size_t)graph->num_states; i++) {
     vec leaked[PARTS], h[PARTS] = {0};
-    UNROLLED_FOR(p, PARTS) {
+    UNROLLED_FOR (p, PARTS) {
       const vec alpha = load(step->earlier_alpha + i * step->stride + p * WIDTH);
       leaked[p] = load(step->earlier_scale.of + p * WIDTH) * alpha + step->leak * graph->initial[i];
     }
     for (size_t a = graph->arc_begin[i]; a < graph->arc_begin[i + 1]; a++) {
       const chl_den_arc arc = graph->arcs[a];
-      UNROLLED_FOR(p, PARTS) {
+      UNROLLED_FOR (p, PARTS) {
         const size_t pdf = (size_t)arc.pdf * LANES + p * WIDTH;
         const vec term =
             arc.prob * load(step->x + pdf) * load(beta + (size_t)arc.next * LANES + p * WIDTH);
@@ -58,13 +59,15 @@ static chl_lanes backward_by_arcs(const chl_backward_step *step) {
         store(step->posteriors + pdf, multiply_add(term, leaked[p], load(step->posteriors + pdf)));
       }
     }
-    UNROLLED_FOR(p, PARTS) {
+    UNROLLED_FOR (p, PARTS) {
       store(step->h + i * LANES + p * WIDTH, h[p]);
       d.recent[p] += graph->initial[i] * h[p];
+      occupancy.recent[p] += leaked[p] * h[p];
     }
-    if (i % SUM_RUN == 0) end_run(&d);
+    close_run(&d, i);
+    close_run(&occupancy, i);
   }
-  return end_sum(&d);
+  return (chl_backward_sums){end_sum(&d), end_sum(&occupancy)};
 }
 
 #endif

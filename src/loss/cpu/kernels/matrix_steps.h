@@ -1,39 +1,55 @@
-// A frame of den_matrix.h's recursions. Each slice's products are finished into alphas or betas
-// while they are still in registers.
+// A frame of den_matrix.h's recursions. A group of rows loads each of its columns once, and its
+// products are finished into alphas or betas while they are still in registers.
+//
+// A large graph's arrays do not fit the second-level cache, and most are read out of order. But the
+// plan knows the order, so each line is prefetched a little before it is needed.
 #ifndef CHL_LOSS_CPU_KERNELS_MATRIX_STEPS_H
 #define CHL_LOSS_CPU_KERNELS_MATRIX_STEPS_H
 
 #include "loss/cpu/kernels/states.h"
 
-// Returns the entries of the next slice.
-INLINE const chl_slice_entry *multiply_slice(vec sums[CHL_SLICE_ROWS][PARTS],
-                                             const chl_slice_entry *entry, int32_t length,
-                                             const float *values) {
-  UNROLLED_FOR(r, CHL_SLICE_ROWS) { UNROLLED_FOR(p, PARTS) sums[r][p] = splat(0); }
-  for (const chl_slice_entry *end = entry + length; entry != end; entry++) {
-    UNROLLED_FOR(r, CHL_SLICE_ROWS) {
-      const size_t offset = entry->columns[r] * (LANES * sizeof(float) / CHL_COLUMN_UNIT);
-      const float *value = (const float *)((const char *)values + offset);
+enum { COLUMNS_AHEAD = CHL_PLAN_LOOKAHEAD, GROUPS_AHEAD = 2, STREAM_AHEAD = 32 * CACHE_LINE };
+
+INLINE float *at_place(const float *array, size_t place) {
+  return (float *)((char *)array + place * (LANES * sizeof(float) / CHL_PLACE_UNIT));
+}
+
+INLINE void prefetch_pdfs(const float *array, const chl_cpu_row *row) {
+  prefetch(at_place(array, row->entry_pdf), 0);
+  prefetch(at_place(array, row->loop_pdf), 0);
+}
+
+// Adds to `sums`, and returns the entries of the next group.
+INLINE const chl_cpu_entry *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
+                                           const chl_cpu_entry *entry, size_t length,
+                                           const float *values) {
+  for (const chl_cpu_entry *end = entry + length; entry != end; entry++) {
+    prefetch(entry, STREAM_AHEAD);
+    prefetch(at_place(values, entry[COLUMNS_AHEAD].column), 0);
+    vec value[PARTS];
+    UNROLLED_FOR (p, PARTS) value[p] = load(at_place(values, entry->column) + p * WIDTH);
+    UNROLLED_FOR (r, CHL_GROUP_ROWS) {
       const vec weight = splat(entry->weights[r]);
-      UNROLLED_FOR(p, PARTS) sums[r][p] = multiply_add(weight, load(value + p * WIDTH), sums[r][p]);
+      UNROLLED_FOR (p, PARTS) sums[r][p] = multiply_add(weight, value[p], sums[r][p]);
     }
   }
   return entry;
 }
 
-INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, chl_den_state state,
-                         size_t row, const vec product[PARTS]) {
-  const vec entry_leak = splat(state.entry_leak) * step->leak;
-  const vec loop_leak = splat(state.initial) * step->leak;
-  const float *entry_x = step->x + (size_t)state.entry_pdf * LANES;
-  const float *loop_x = step->x + (size_t)state.loop_pdf * LANES;
-  UNROLLED_FOR(p, PARTS) {
-    const size_t lane = p * WIDTH, at = row * LANES + lane;
+INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, chl_cpu_row row,
+                         const vec product[PARTS]) {
+  const vec entry_leak = splat(row.entry_leak * step->leak);
+  const vec loop_leak = splat(row.initial * step->leak);
+  const float *entry_x = at_place(step->x, row.entry_pdf);
+  const float *loop_x = at_place(step->x, row.loop_pdf);
+  UNROLLED_FOR (p, PARTS) {
+    const size_t lane = p * WIDTH;
     const vec scale = load(step->scale.of + lane);
     const vec entry = load(entry_x + lane) * multiply_add(scale, product[p], entry_leak);
-    const vec leaked = multiply_add(scale, load(step->alpha + at), loop_leak);
-    const vec alpha = multiply_add(load(loop_x + lane) * state.loop_prob, leaked, entry);
-    store(step->next + at, alpha);
+    const vec leaked =
+        multiply_add(scale, load(at_place(step->alpha, row.place) + lane), loop_leak);
+    const vec alpha = multiply_add(load(loop_x + lane) * row.loop_prob, leaked, entry);
+    store(at_place(step->next, row.place) + lane, alpha);
     total->recent[p] += alpha;
   }
 }
@@ -41,62 +57,77 @@ INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, chl_den
 static chl_lanes forward_by_matrix(const chl_forward_step *arguments) {
   const chl_forward_step step = *arguments;  // So that no store can change it.
   const size_t num_states = (size_t)step.plan->num_states;
-  const chl_slice *slice = step.plan->incoming.slices;
-  const chl_slice_entry *entries = step.plan->incoming.entries;
+  const chl_cpu_group *group = step.plan->incoming.groups;
+  const chl_cpu_entry *entries = step.plan->incoming.entries;
   state_sum total = {0};
-  for (size_t first = 0; first < num_states; first += CHL_SLICE_ROWS, slice++) {
+  for (size_t first = 0; first < num_states; first += CHL_GROUP_ROWS, group++) {
     // Spread over the frame, the writes to memory hide behind the arithmetic.
     if (step.kept != NULL) {
-      UNROLLED_FOR(r, CHL_SLICE_ROWS) keep_state(step.kept, step.alpha, first + r, step.stride);
+      UNROLLED_FOR (r, CHL_GROUP_ROWS) keep_state(step.kept, step.alpha, first + r, step.stride);
     }
-    vec products[CHL_SLICE_ROWS][PARTS];
-    entries = multiply_slice(products, entries, slice->length, step.alpha);
-    UNROLLED_FOR(r, CHL_SLICE_ROWS) {
-      finish_alpha(&total, &step, slice->states[r], (size_t)slice->rows[r], products[r]);
+    vec products[CHL_GROUP_ROWS][PARTS];
+    UNROLLED_FOR (r, CHL_GROUP_ROWS) {
+      const chl_cpu_row *ahead = &group[GROUPS_AHEAD].rows[r];
+      prefetch(at_place(step.alpha, ahead->place), 0);
+      prefetch(at_place(step.next, ahead->place), 0);
+      prefetch_pdfs(step.x, ahead);
+      UNROLLED_FOR (p, PARTS) products[r][p] = splat(0);
     }
-    if (first % SUM_RUN == 0) end_run(&total);
+    entries = multiply_group(products, entries, group->length, step.alpha);
+    UNROLLED_FOR (r, CHL_GROUP_ROWS) finish_alpha(&total, &step, group->rows[r], products[r]);
+    close_run(&total, first);
   }
   finish_streaming();
   return end_sum(&total);
 }
 
-INLINE void finish_beta(state_sum *d, const chl_backward_step *step, chl_den_state state,
-                        size_t row, const vec product[PARTS]) {
-  const vec loop_leak = splat(state.initial) * step->leak;
-  UNROLLED_FOR(p, PARTS) {
-    const size_t lane = p * WIDTH, at = row * LANES + lane, kept = row * step->stride + lane;
-    const size_t entry_pdf = (size_t)state.entry_pdf * LANES + lane;
-    const size_t loop_pdf = (size_t)state.loop_pdf * LANES + lane;
-    const vec sum = product[p] + (load(step->h + at) + load(step->offset.of + lane));
-    const vec beta = at_most(load(step->scale.of + lane) * sum, CHL_MAX_BETA);
-    const vec g = load(step->x + entry_pdf) * beta;
-    const vec h = load(step->x + loop_pdf) * state.loop_prob * beta;
+INLINE void finish_beta(state_sum *d, state_sum *occupancy, const chl_backward_step *step,
+                        chl_cpu_row row, size_t state, const vec sum[PARTS]) {
+  const vec loop_leak = splat(row.initial * step->leak);
+  float *entry_posterior = at_place(step->posteriors, row.entry_pdf);
+  float *loop_posterior = at_place(step->posteriors, row.loop_pdf);
+  UNROLLED_FOR (p, PARTS) {
+    const size_t lane = p * WIDTH, at = state * LANES + lane, kept = state * step->stride + lane;
+    const vec scale = load(step->scale.of + lane), offset = load(step->offset.of + lane);
+    const vec beta = at_most(multiply_add(scale, sum[p], offset), CHL_MAX_BETA);
+    const vec g = load(at_place(step->x, row.entry_pdf) + lane) * beta;
+    const vec h = load(at_place(step->x, row.loop_pdf) + lane) * row.loop_prob * beta;
     store(step->earlier_g + at, g);
     store(step->h + at, h);
-    d->recent[p] += multiply_add(splat(state.entry_leak), g, state.initial * h);
+    d->recent[p] += multiply_add(splat(row.entry_leak), g, row.initial * h);
 
+    const vec both = load(step->alpha + kept) * beta;
     const vec loop = h * multiply_add(load(step->earlier_scale.of + lane),
                                       load(step->earlier_alpha + kept), loop_leak);
-    const vec entry = multiply_add(load(step->alpha + kept), beta, -loop);
-    store(step->posteriors + loop_pdf, load(step->posteriors + loop_pdf) + loop);
-    store(step->posteriors + entry_pdf, load(step->posteriors + entry_pdf) + entry);
+    store(loop_posterior + lane, load(loop_posterior + lane) + loop);
+    store(entry_posterior + lane, load(entry_posterior + lane) + (both - loop));
+    occupancy->recent[p] += both;
   }
 }
 
-static chl_lanes backward_by_matrix(const chl_backward_step *arguments) {
+static chl_backward_sums backward_by_matrix(const chl_backward_step *arguments) {
   const chl_backward_step step = *arguments;  // So that no store can change it.
   const size_t num_states = (size_t)step.plan->num_states;
-  const chl_slice *slice = step.plan->outgoing.slices;
-  const chl_slice_entry *entries = step.plan->outgoing.entries;
-  state_sum d = {0};
-  for (size_t first = 0; first < num_states; first += CHL_SLICE_ROWS, slice++) {
-    vec products[CHL_SLICE_ROWS][PARTS];
-    entries = multiply_slice(products, entries, slice->length, step.g);
-    UNROLLED_FOR(r, CHL_SLICE_ROWS)
-    finish_beta(&d, &step, slice->states[r], first + r, products[r]);
-    if (first % SUM_RUN == 0) end_run(&d);
+  const chl_cpu_group *group = step.plan->outgoing.groups;
+  const chl_cpu_entry *entries = step.plan->outgoing.entries;
+  state_sum d = {0}, occupancy = {0};
+  for (size_t first = 0; first < num_states; first += CHL_GROUP_ROWS, group++) {
+    vec sums[CHL_GROUP_ROWS][PARTS];
+    UNROLLED_FOR (r, CHL_GROUP_ROWS) {
+      prefetch(step.alpha + (first + r) * step.stride, STREAM_AHEAD);
+      prefetch(step.earlier_alpha + (first + r) * step.stride, STREAM_AHEAD);
+      prefetch_pdfs(step.x, &group[GROUPS_AHEAD].rows[r]);
+      prefetch_pdfs(step.posteriors, &group[GROUPS_AHEAD].rows[r]);
+      UNROLLED_FOR (p, PARTS) sums[r][p] = load(step.h + (first + r) * LANES + p * WIDTH);
+    }
+    entries = multiply_group(sums, entries, group->length, step.g);
+    UNROLLED_FOR (r, CHL_GROUP_ROWS) {
+      finish_beta(&d, &occupancy, &step, group->rows[r], first + r, sums[r]);
+    }
+    close_run(&d, first);
+    close_run(&occupancy, first);
   }
-  return end_sum(&d);
+  return (chl_backward_sums){end_sum(&d), end_sum(&occupancy)};
 }
 
 #endif

@@ -8,9 +8,16 @@
 #include "loss/cpu/kernels/exp.h"
 #include "loss/sequence.h"
 
+// There are too many rows at once for the processor's own prefetcher.
+INLINE void prefetch_row(const void *row, int32_t type, size_t pdf) {
+  const size_t offset = pdf * chl_element_size(type);
+  if (offset % CACHE_LINE == 0) prefetch(row, offset + 6 * CACHE_LINE);
+}
+
 INLINE void load_tile_as(vec tile[WIDTH], void *const *rows, int32_t type, size_t pdf,
                          size_t count) {
-  UNROLLED_FOR(i, WIDTH) tile[i] = load_elements(rows[i], type, pdf, count);
+  UNROLLED_FOR (i, WIDTH) prefetch_row(rows[i], type, pdf);
+  UNROLLED_FOR (i, WIDTH) tile[i] = load_elements(rows[i], type, pdf, count);
 }
 
 // The usual cases get code of their own, in which the type and the count are constants.
@@ -28,8 +35,10 @@ INLINE void load_tile(vec tile[WIDTH], const chl_lane_rows *rows, size_t lane, s
 
 INLINE void store_tile_as(void *const *rows, int32_t type, size_t pdf, size_t count,
                           const vec tile[WIDTH]) {
-  UNROLLED_FOR(i, WIDTH) {
-    if (rows[i] != NULL) store_elements(rows[i], type, pdf, count, tile[i]);
+  UNROLLED_FOR (i, WIDTH) {
+    if (rows[i] == NULL) continue;
+    prefetch_row(rows[i], type, pdf);
+    store_elements(rows[i], type, pdf, count, tile[i]);
   }
 }
 
@@ -54,7 +63,7 @@ static void read_forward(float *x, chl_lanes *squares, chl_lanes *excess_squares
     for (size_t lane = 0; lane < LANES; lane += WIDTH) {
       vec y[WIDTH], sum = load(squares->of + lane), excess_sum = load(excess_squares->of + lane);
       load_tile(y, outputs, lane, pdf);
-      UNROLLED_FOR(i, WIDTH) {
+      UNROLLED_FOR (i, WIDTH) {
         const vec clamped = clamp(y[i]), excess = y[i] - clamped;
         sum = multiply_add(y[i], y[i], sum);
         excess_sum = multiply_add(excess, excess, excess_sum);
@@ -73,7 +82,7 @@ static void read_backward(float *x, float *posteriors, const chl_lane_rows *outp
     for (size_t lane = 0; lane < LANES; lane += WIDTH) {
       vec y[WIDTH];
       load_tile(y, outputs, lane, pdf);
-      UNROLLED_FOR(i, WIDTH) {
+      UNROLLED_FOR (i, WIDTH) {
         const vec clamped = clamp(y[i]);
         const size_t at = (pdf + i) * LANES + lane;
         store(x + at, exponential(clamped));
@@ -88,7 +97,7 @@ static void write_rows(const chl_lane_rows *out, const float *values, const chl_
     for (size_t lane = 0; lane < LANES; lane += WIDTH) {
       vec tile[WIDTH];
       const vec factor = load(scale->of + lane);
-      UNROLLED_FOR(i, WIDTH) tile[i] = factor * load(values + (pdf + i) * LANES + lane);
+      UNROLLED_FOR (i, WIDTH) tile[i] = factor * load(values + (pdf + i) * LANES + lane);
       store_tile(out, lane, pdf, tile);
     }
   }

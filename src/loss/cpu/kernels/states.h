@@ -4,6 +4,7 @@
 
 #include "loss/cpu/kernels.h"
 #include "loss/cpu/kernels/vector.h"
+#include "loss/den_state.h"
 
 // One running sum would drop most small terms, and that bias would grow with every frame. So terms
 // go to `recent`, which is emptied into `total` after each run of states.
@@ -13,8 +14,9 @@ typedef struct {
 
 enum { SUM_RUN = 64 };
 
-INLINE void end_run(state_sum *sum) {
-  UNROLLED_FOR(p, PARTS) {
+INLINE void close_run(state_sum *sum, size_t state) {
+  if (state % SUM_RUN != 0) return;
+  UNROLLED_FOR (p, PARTS) {
     sum->total[p] += sum->recent[p];
     sum->recent[p] = splat(0);
   }
@@ -22,13 +24,13 @@ INLINE void end_run(state_sum *sum) {
 
 INLINE chl_lanes end_sum(const state_sum *sum) {
   chl_lanes lanes = {0};
-  UNROLLED_FOR(p, PARTS) store(lanes.of + p * WIDTH, sum->total[p] + sum->recent[p]);
+  UNROLLED_FOR (p, PARTS) store(lanes.of + p * WIDTH, sum->total[p] + sum->recent[p]);
   return lanes;
 }
 
 // States must be kept in rising order: with a short stride, each overwrites the last one's excess.
 INLINE void keep_state(float *kept, const float *alpha, size_t state, size_t stride) {
-  UNROLLED_FOR(p, PARTS) {
+  UNROLLED_FOR (p, PARTS) {
     const vec v = load(alpha + state * LANES + p * WIDTH);
     if (stride == LANES) {
       stream(kept + state * LANES + p * WIDTH, v);

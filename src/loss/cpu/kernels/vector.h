@@ -75,6 +75,13 @@ INLINE vec at_least(vec v, float limit) {
 #endif
 }
 
+enum { CACHE_LINE = 64 };
+
+// The address may be past the end of the array.
+INLINE void prefetch(const void *array, size_t offset) {
+  __builtin_prefetch((const char *)array + offset);
+}
+
 // Stores past the cache, to an aligned address. Follow the last with finish_streaming.
 INLINE void stream(float *to, vec v) {
 #ifdef X86
@@ -113,22 +120,22 @@ INLINE void finish_streaming(void) {
 // the floats of each 4 x 4 tile, and then to the tiles.
 INLINE void transpose(vec m[WIDTH]) {
   vec zipped[WIDTH];
-  UNROLLED_FOR(round, 2) {
-    UNROLLED_FOR(i, WIDTH / 2) {
+  UNROLLED_FOR (round, 2) {
+    UNROLLED_FOR (i, WIDTH / 2) {
       const size_t row = i / 2 * 4 + i % 2;
       zipped[2 * i] = SHUFFLE(m[row], m[row + 2], ZIP_WITHIN_QUADS(0));
       zipped[2 * i + 1] = SHUFFLE(m[row], m[row + 2], ZIP_WITHIN_QUADS(2));
     }
-    UNROLLED_FOR(i, WIDTH) m[i] = zipped[i];
+    UNROLLED_FOR (i, WIDTH) m[i] = zipped[i];
   }
 #if WIDTH > 4
-  UNROLLED_FOR(round, WIDTH / 8) {
-    UNROLLED_FOR(i, WIDTH / 2) {
+  UNROLLED_FOR (round, WIDTH / 8) {
+    UNROLLED_FOR (i, WIDTH / 2) {
       const size_t row = i / 4 * 8 + i % 4;
       zipped[row] = SHUFFLE(m[i], m[i + WIDTH / 2], ZIP_QUADS(0));
       zipped[row + 4] = SHUFFLE(m[i], m[i + WIDTH / 2], ZIP_QUADS(WIDTH / 2));
     }
-    UNROLLED_FOR(i, WIDTH) m[i] = zipped[i];
+    UNROLLED_FOR (i, WIDTH) m[i] = zipped[i];
   }
 #endif
 }
