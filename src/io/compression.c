@@ -7,8 +7,10 @@
 #include <math.h>
 
 #include "base/macros.h"
+#include "base/sort.h"
 #include "io/column_lanes.h"
 #include "io/compressed.h"
+#include "io/encode_lanes.h"
 
 enum { PIECES = CHL_QUANTILES - 1, BYTE_MAX = UINT8_MAX, WORD_MAX = UINT16_MAX };
 
@@ -35,16 +37,21 @@ static void decompress_column(float *out, size_t stride, const chl_compressed *m
   }
 }
 
+static void read_lane_quantiles(chl_lane_quantiles *out, const chl_compressed *matrix,
+                                int32_t first) {
+  for (int lane = 0; lane < CHL_COLUMN_LANES; lane++) {
+    float q[CHL_QUANTILES];
+    read_quantiles(q, matrix, first + lane);
+    for (int i = 0; i < CHL_QUANTILES; i++) out->of[i][lane] = q[i];
+  }
+}
+
 // The last group of columns may overlap the one before.
 static void decompress_in_lanes(float *out, size_t stride, const chl_compressed *matrix) {
   for (int64_t next = 0; next < matrix->cols; next += CHL_COLUMN_LANES) {
     const int32_t first = (int32_t)CHL_MIN(next, matrix->cols - CHL_COLUMN_LANES);
     chl_lane_quantiles quantiles;
-    for (int lane = 0; lane < CHL_COLUMN_LANES; lane++) {
-      float q[CHL_QUANTILES];
-      read_quantiles(q, matrix, first + lane);
-      for (int i = 0; i < CHL_QUANTILES; i++) quantiles.of[i][lane] = q[i];
-    }
+    read_lane_quantiles(&quantiles, matrix, first);
     chl_expand_column_lanes(out + first, stride, chl_column_bytes(matrix, first),
                             (size_t)matrix->rows, &quantiles);
   }
@@ -85,39 +92,13 @@ static inline int encode(float value, float min, float range, int top) {
   return (int)(CHL_MAX(CHL_MIN(part, 1.0F), 0.0F) * (float)top + 0.499);
 }
 
-// The bin that holds the item of `*rank`, which becomes its rank within the bin.
-static int find_bin(const int32_t counts[BYTE_MAX + 1], int32_t *rank) {
-  int bin = 0;
-  while (*rank >= counts[bin]) *rank -= counts[bin++];
-  return bin;
-}
-
-// The code that sorting would put at `rank`: its high byte from `high_counts`, then its low byte.
-static int select_code(const uint16_t *codes, int32_t count, const int32_t *high_counts,
-                       int32_t rank) {
-  const int high = find_bin(high_counts, &rank);
-  int32_t low_counts[BYTE_MAX + 1] = {0};
-  for (int32_t i = 0; i < count; i++) low_counts[codes[i] & BYTE_MAX] += codes[i] >> 8 == high;
-  return high << 8 | find_bin(low_counts, &rank);
-}
-
-// Encoding keeps order, so the quantiles of the codes are the codes of the quantiles.
-static void choose_quantiles(uint16_t out[CHL_QUANTILES], const uint16_t *codes, int32_t rows) {
-  int32_t high_counts[BYTE_MAX + 1] = {0};
-  int found[CHL_QUANTILES] = {WORD_MAX, 0, 0, 0};
-  for (int32_t i = 0; i < rows; i++) {
-    high_counts[codes[i] >> 8]++;
-    found[0] = CHL_MIN(found[0], codes[i]);
-    found[3] = CHL_MAX(found[3], codes[i]);
+// The stored quantiles must rise strictly, with room for those still to come.
+static void write_quantiles(chl_compressed *out, int32_t col, const int32_t found[CHL_QUANTILES]) {
+  uint16_t codes[CHL_QUANTILES];
+  for (int i = 0, least = 0; i < CHL_QUANTILES; least = codes[i++] + 1) {
+    codes[i] = (uint16_t)CHL_MIN(CHL_MAX(found[i], least), WORD_MAX - (PIECES - i));
   }
-  const bool few = rows <= CHL_QUANTILES;
-  if (rows > 1) found[1] = select_code(codes, rows, high_counts, few ? 1 : rows / 4);
-  if (rows > 2) found[2] = select_code(codes, rows, high_counts, few ? 2 : rows / 4 * 3);
-  if (rows < CHL_QUANTILES) found[3] = 0;
-  // They must rise strictly, with room for those still to come.
-  for (int i = 0, least = 0; i < CHL_QUANTILES; least = out[i++] + 1) {
-    out[i] = (uint16_t)CHL_MIN(CHL_MAX(found[i], least), WORD_MAX - (PIECES - i));
-  }
+  memcpy(out->bytes.data + (size_t)col * sizeof codes, codes, sizeof codes);
 }
 
 static inline uint8_t encode_in_column(float value, const float q[CHL_QUANTILES]) {
@@ -129,22 +110,55 @@ static inline uint8_t encode_in_column(float value, const float q[CHL_QUANTILES]
   return (uint8_t)(knots[piece] + CHL_MIN(whole, width));
 }
 
-static chl_status compress_columns(chl_compressed *out, const chl_matrix *matrix) {
-  const size_t rows = (size_t)matrix->rows, cols = (size_t)matrix->cols;
-  uint16_t *codes = chl_alloc(rows, sizeof *codes);
-  if (codes == NULL) return CHL_NOMEM;
-  for (int32_t col = 0; col < matrix->cols; col++) {
-    const float *values = matrix->values.data + col;
-    for (size_t row = 0; row < rows; row++) {
-      codes[row] = (uint16_t)encode(values[row * cols], out->min, out->range, WORD_MAX);
+// Encoding keeps order, so the quantiles of the codes are the codes of the quantiles.
+static void compress_column(chl_compressed *out, int32_t *codes, const chl_matrix *matrix,
+                            int32_t col) {
+  const int32_t rows = matrix->rows;
+  for (int32_t row = 0; row < rows; row++) {
+    codes[row] = encode(chl_matrix_row(matrix, row)[col], out->min, out->range, WORD_MAX);
+  }
+  chl_sort_ints(codes, (size_t)rows);
+  int32_t found[CHL_QUANTILES] = {codes[0], codes[rows / 4], codes[rows / 4 * 3], codes[rows - 1]};
+  for (int i = 0; rows <= CHL_QUANTILES && i < CHL_QUANTILES; i++)
+    found[i] = i < rows ? codes[i] : 0;
+  write_quantiles(out, col, found);
+  float q[CHL_QUANTILES];
+  read_quantiles(q, out, col);
+  uint8_t *bytes = chl_column_bytes(out, col);
+  for (int32_t row = 0; row < rows; row++) {
+    bytes[row] = encode_in_column(chl_matrix_row(matrix, row)[col], q);
+  }
+}
+
+static void compress_in_lanes(chl_compressed *out, uint16_t *codes, const chl_matrix *matrix) {
+  for (int64_t next = 0; next < matrix->cols; next += CHL_COLUMN_LANES) {
+    const int32_t first = (int32_t)CHL_MIN(next, matrix->cols - CHL_COLUMN_LANES);
+    for (int32_t row = 0; row < matrix->rows; row++) {
+      chl_encode_lanes(codes + row * CHL_COLUMN_LANES, chl_matrix_row(matrix, row) + first,
+                       out->min, out->range, WORD_MAX);
     }
-    uint16_t header[CHL_QUANTILES];
-    choose_quantiles(header, codes, matrix->rows);
-    memcpy(out->bytes.data + (size_t)col * sizeof header, header, sizeof header);
-    float q[CHL_QUANTILES];
-    read_quantiles(q, out, col);
-    uint8_t *bytes = chl_column_bytes(out, col);
-    for (size_t row = 0; row < rows; row++) bytes[row] = encode_in_column(values[row * cols], q);
+    chl_lane_codes found;
+    chl_rank_column_lanes(&found, codes, matrix->rows);
+    for (int lane = 0; lane < CHL_COLUMN_LANES; lane++) {
+      write_quantiles(
+          out, first + lane,
+          (int32_t[]){found.of[0][lane], found.of[1][lane], found.of[2][lane], found.of[3][lane]});
+    }
+    chl_lane_quantiles quantiles;
+    read_lane_quantiles(&quantiles, out, first);
+    chl_encode_column_lanes(chl_column_bytes(out, first), matrix->values.data + first,
+                            (size_t)matrix->cols, (size_t)matrix->rows, &quantiles);
+  }
+}
+
+static chl_status compress_columns(chl_compressed *out, const chl_matrix *matrix) {
+  void *codes = chl_alloc((size_t)matrix->rows, CHL_COLUMN_LANES * sizeof(uint16_t));
+  if (codes == NULL) return CHL_NOMEM;
+  if (matrix->cols >= CHL_COLUMN_LANES && matrix->rows > CHL_QUANTILES &&
+      matrix->rows <= INT16_MAX) {
+    compress_in_lanes(out, codes, matrix);
+  } else {
+    for (int32_t col = 0; col < matrix->cols; col++) compress_column(out, codes, matrix, col);
   }
   chl_free(codes);
   return CHL_OK;
@@ -152,29 +166,29 @@ static chl_status compress_columns(chl_compressed *out, const chl_matrix *matrix
 
 static void compress_rows(chl_compressed *out, const float *values, size_t count) {
   const bool wide = out->form == CHL_FORM_TWO_BYTES;
-  const float min = out->min, range = out->range;
-  uint8_t *bytes = out->bytes.data;
-  for (size_t i = 0; i < count; i++) {
-    const int code = encode(values[i], min, range, wide ? WORD_MAX : BYTE_MAX);
-    *bytes++ = (uint8_t)code;
-    if (wide) *bytes++ = (uint8_t)(code >> 8);
+  const int top = wide ? WORD_MAX : BYTE_MAX;
+  for (size_t first = 0; first < count; first += CHL_COLUMN_LANES) {
+    const size_t size = CHL_MIN(count - first, (size_t)CHL_COLUMN_LANES);
+    uint16_t codes[CHL_COLUMN_LANES];
+    if (size == CHL_COLUMN_LANES)
+      chl_encode_lanes(codes, values + first, out->min, out->range, top);
+    for (size_t i = 0; size < CHL_COLUMN_LANES && i < size; i++) {
+      codes[i] = (uint16_t)encode(values[first + i], out->min, out->range, top);
+    }
+    if (wide) memcpy(out->bytes.data + first * sizeof *codes, codes, size * sizeof *codes);
+    for (size_t i = 0; !wide && i < size; i++) out->bytes.data[first + i] = (uint8_t)codes[i];
   }
 }
 
 static chl_status measure(chl_compressed *out, const float *values, size_t count) {
-  float min = values[0], max = values[0];
-  bool has_nan = false;
-  for (size_t i = 0; i < count; i++) {
-    min = CHL_MIN(values[i], min);
-    max = CHL_MAX(values[i], max);
-    has_nan |= isnan(values[i]) != 0;
+  float max;
+  if (!chl_find_bounds(&out->min, &max, values, count)) {
+    return chl_fail(CHL_INVALID, "cannot compress a matrix with a NaN");
   }
-  if (max == min) max = (float)(min + (1.0 + fabsf(min)));
-  out->min = min;
-  out->range = max - min;
-  if (!has_nan && isfinite(out->range)) return CHL_OK;
-  return chl_fail(CHL_INVALID, "cannot compress a matrix with %s",
-                  has_nan ? "a NaN" : "an infinite range");
+  if (max == out->min) max = (float)(max + (1.0 + fabsf(max)));
+  out->range = max - out->min;
+  if (isfinite(out->range)) return CHL_OK;
+  return chl_fail(CHL_INVALID, "cannot compress a matrix with an infinite range");
 }
 
 chl_status chl_compress(chl_compressed *out, const chl_matrix *matrix, chl_compression method) {

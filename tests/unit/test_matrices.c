@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/macros.h"
+#include "base/random.h"
 #include "io/general_matrix.h"
 #include "support/check.h"
 #include "support/files.h"
@@ -54,6 +55,35 @@ static void compressed_matrices_are_copied_as_they_are(UNUSED_STATE) {
   assert_ok(copy_table("ark:" STORED "compressed.ark", "ark,t:out", &chl_general_matrix_codec));
   assert_ok(copy_table("ark:" STORED "decompressed.ark", "ark,t:full", &chl_matrix_codec));
   assert_same_files("out", "full");
+}
+
+// One column alone takes the plain route; the first two rows give it the whole matrix's range.
+static void columns_are_compressed_alike_together_and_alone(UNUSED_STATE) {
+  chl_random random = {1};
+  chl_matrix matrix = {0}, column = {0};
+  chl_compressed together = {0}, alone = {0};
+  for (int trial = 0; trial < 200; trial++) {
+    assert_ok(chl_matrix_resize(&matrix, 5 + trial, 8 + trial % 13));
+    const double centre = trial % 3 == 0 ? 1000 : 0, spread = trial % 2 == 0 ? 1 : 1e-4;
+    for (size_t i = 0; i < matrix.values.size; i++) {
+      const size_t row = i / (size_t)matrix.cols;
+      const double offset = row < 2 ? 18.0 * (double)row - 9 : chl_random_normal(&random);
+      matrix.values.data[i] = (float)(centre + spread * offset);
+    }
+    assert_ok(chl_compress(&together, &matrix, CHL_COMPRESS_FEATURES));
+    for (int32_t col = 0; col < matrix.cols; col++) {
+      assert_ok(chl_matrix_extract(&column, &matrix, (chl_block){0, matrix.rows, col, 1}));
+      assert_ok(chl_compress(&alone, &column, CHL_COMPRESS_FEATURES));
+      assert_memory_equal(together.bytes.data + col * CHL_COLUMN_HEADER_SIZE, alone.bytes.data,
+                          CHL_COLUMN_HEADER_SIZE);
+      assert_memory_equal(chl_column_bytes(&together, col), chl_column_bytes(&alone, 0),
+                          matrix.rows);
+    }
+  }
+  chl_matrix_clear(&matrix);
+  chl_matrix_clear(&column);
+  chl_compressed_clear(&together);
+  chl_compressed_clear(&alone);
 }
 
 static void what_is_not_finite_is_not_compressed(UNUSED_STATE) {
@@ -162,6 +192,7 @@ int main(void) {
       cmocka_unit_test(compression_has_kaldi_s_bits),
       cmocka_unit_test(decompression_has_kaldi_s_bits),
       cmocka_unit_test(compressed_matrices_are_copied_as_they_are),
+      cmocka_unit_test(columns_are_compressed_alike_together_and_alone),
       cmocka_unit_test(what_is_not_finite_is_not_compressed),
       cmocka_unit_test(blocks_equal_those_of_the_full_matrix),
       cmocka_unit_test(ranges_select_rows_and_columns),
