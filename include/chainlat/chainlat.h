@@ -1,0 +1,15 @@
+// The whole public interface.
+#ifndef CHAINLAT_CHAINLAT_H
+#define CHAINLAT_CHAINLAT_H
+
+#include "chainlat/discriminative.h"
+#include "chainlat/egs.h"
+#include "chainlat/graph.h"
+#include "chainlat/lattice.h"
+#include "chainlat/loader.h"
+#include "chainlat/loss.h"
+#include "chainlat/profile.h"
+#include "chainlat/status.h"
+#include "chainlat/table.h"
+
+#endif
