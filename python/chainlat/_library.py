@@ -1,0 +1,156 @@
+"""Loads libchainlat, and turns its statuses into exceptions and its messages into log records.
+
+ctypes releases the GIL for the length of every call.
+"""
+
+import atexit
+import ctypes
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _abi, errors
+
+StrPath = str | os.PathLike[str]
+
+_EXCEPTIONS = {
+    _abi.INVALID: errors.InvalidError,
+    _abi.FORMAT: errors.FormatError,
+    _abi.IO: errors.StreamError,
+    _abi.NOMEM: errors.OutOfMemoryError,
+    _abi.LIMIT: errors.LimitError,
+    _abi.UNSUPPORTED: errors.UnsupportedError,
+    _abi.DEVICE: errors.DeviceError,
+}
+
+
+def _find_library() -> Path:
+    """An installed package holds the library; in a checkout it is in the build folder."""
+    package = Path(__file__).resolve().parent
+    build = Path(os.environ.get("CHAINLAT_BUILD", package.parent.parent / "build"))
+    for folder in (package, build):
+        if (path := folder / "libchainlat.so").exists():
+            return path.resolve()
+    raise ImportError(
+        f"libchainlat.so is in neither {package} nor {build}: install chainlat with pip, "
+        "or run make and set CHAINLAT_BUILD to the build folder"
+    )
+
+
+def _check_status(status: int, *_: object) -> bool:
+    """Returns False at the end of the input, and True after any other success."""
+    if status not in (_abi.OK, _abi.END):
+        message = lib.chl_error_message().decode(errors="replace")
+        raise _EXCEPTIONS.get(status, errors.Error)(message)
+    return status == _abi.OK
+
+
+class _Library:
+    """Gives each C function its prototype at first use."""
+
+    def __init__(self, path: Path) -> None:
+        self._symbols = ctypes.CDLL(str(path))
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in _abi.PROTOTYPES:
+            raise AttributeError(name)
+        result, *arguments = _abi.PROTOTYPES[name]
+        function = self._symbols[name]
+        function.argtypes = arguments
+        if result is _abi.Status:
+            function.errcheck = _check_status  # type: ignore[assignment]
+        else:
+            function.restype = result
+        setattr(self, name, function)
+        return function
+
+
+lib = _Library(_find_library())
+
+
+@_abi.LogHandler  # type: ignore[untyped-decorator]
+def _log(_context: int, level: int, message: bytes) -> None:
+    severity = logging.WARNING if level < 0 else logging.INFO
+    logging.getLogger("chainlat").log(severity, "%s", message.decode(errors="replace"))
+
+
+lib.chl_set_log_handler(_log, None, 0)
+atexit.register(lib.chl_set_log_handler, _abi.LogHandler(), None, 0)
+
+
+class Handle:
+    """Owns a C object. Pass the handle itself to C functions, which keeps it alive in the call."""
+
+    def __init__(self, make: Callable[..., Any], free: Callable[..., Any], *arguments: Any) -> None:
+        self._as_parameter_ = ctypes.c_void_p()
+        self._free = free
+        make(ctypes.byref(self._as_parameter_), *arguments)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("this object lives in C memory, and cannot be pickled or copied")
+
+    def __bool__(self) -> bool:
+        return bool(self._as_parameter_)
+
+    def close(self) -> None:
+        pointer, self._as_parameter_ = self._as_parameter_, ctypes.c_void_p()
+        if pointer:
+            self._free(pointer)
+
+    __del__ = close
+
+    def __enter__(self) -> "Handle":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        """A failure to close must not hide the exception that led to it."""
+        try:
+            self.close()
+        except errors.Error:
+            if kind is None:
+                raise
+
+
+def encode(text: StrPath) -> bytes:
+    """A key, path or specifier for C. Bytes that are not UTF-8 survive a round trip."""
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise ValueError(f"{text!r} holds a zero byte")
+    return encoded
+
+
+def command_flags(allow_commands: bool) -> int:
+    return _abi.ALLOW_COMMANDS if allow_commands else 0
+
+
+def copy_array(address: int | None, dtype: Any, *shape: int) -> NDArray[Any]:
+    """Copies memory that C lends."""
+    array = np.empty(shape, dtype)
+    if array.size > 0 and address is not None:
+        ctypes.memmove(array.ctypes.data, address, array.nbytes)
+    return array
+
+
+def as_floats(values: ArrayLike, name: str, ndim: int = 1) -> NDArray[np.float32]:
+    array = np.asarray(values, np.float32, order="C")
+    if array.ndim != ndim:
+        raise ValueError(f"{name} must have {ndim} dimension(s), but has shape {array.shape}")
+    return array
+
+
+def as_integers(values: ArrayLike, name: str) -> NDArray[np.int32]:
+    """Refuses what a cast to int32 would change."""
+    given = np.asarray(values)
+    if given.ndim != 1:
+        raise ValueError(f"{name} must have 1 dimension, but has shape {given.shape}")
+    if given.size > 0 and given.dtype.kind not in "iu":
+        raise TypeError(f"{name} must be integers, not {given.dtype}")
+    array = np.ascontiguousarray(given, np.int32)
+    if not np.array_equal(array, given):
+        raise ValueError(f"{name} must fit in 32 bits")
+    return array

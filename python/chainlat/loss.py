@@ -1,0 +1,201 @@
+"""The LF-MMI objective and its derivative, on NumPy arrays."""
+
+import ctypes
+import enum
+import itertools
+import threading
+import weakref
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _abi
+from ._library import Handle, StrPath, as_integers, lib
+from .graph import Graph
+from .packing import Numerators, PackedSupervision, pack_supervision
+
+
+class SequenceStatus(enum.IntEnum):
+    """A sequence that fails gets a zero derivative and an objective of -10 a frame."""
+
+    OK = 0
+    NOT_FINITE = 1
+    """One of its outputs is NaN or infinite."""
+    NO_PATH = 2
+    """Its numerator, or the denominator, has no path of its length."""
+    BAD_SHAPE = 3
+    """Its length does not fit the outputs or the packed supervision."""
+
+
+class Backend:
+    """A denominator graph, prepared for one device."""
+
+    def __init__(self, graph: Graph, num_pdfs: int, config: _abi.LossConfig) -> None:
+        self._loss = Handle(lib.chl_loss_new, lib.chl_loss_free, graph._handle, num_pdfs, config)
+        self._lock = threading.Lock()  # Calls release the GIL, and must not overlap.
+
+    def workspace_size(self, options: _abi.LossOptions, shape: _abi.BatchShape) -> int:
+        size = ctypes.c_size_t()
+        with self._lock:
+            lib.chl_loss_workspace_size(size, self._loss, options, shape)
+        return size.value
+
+    def compute(self, options: _abi.LossOptions, call: _abi.LossCall) -> None:
+        with self._lock:
+            lib.chl_loss_compute(self._loss, options, call)
+
+
+class Denominator:
+    """A denominator graph, which is prepared once for each device that uses it.
+
+    `graph` is a Graph or the name of a den.fst. `num_pdfs` is the width of the network's output; by
+    default, the graph's largest label.
+    """
+
+    def __init__(self, graph: Graph | StrPath, num_pdfs: int | None = None) -> None:
+        self.graph = graph if isinstance(graph, Graph) else Graph.read(graph)
+        self.num_pdfs = int(self.graph.labels.max(initial=0) if num_pdfs is None else num_pdfs)
+        self._backends: dict[tuple[int, int, int], Backend] = {}
+        self._backend(_abi.BACKEND_REFERENCE)  # Reports a faulty graph now, not at the first step.
+        self._number = next(_numbers)
+        denominators[self._number] = self
+
+    def _backend(self, kind: int, cuda_device: int = 0, num_threads: int = 1) -> Backend:
+        key = (kind, cuda_device, num_threads)
+        if key not in self._backends:
+            config = _abi.LossConfig(backend=kind, cuda_device=cuda_device, num_threads=num_threads)
+            self._backends.setdefault(key, Backend(self.graph, self.num_pdfs, config))
+        return self._backends[key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Denominator, (self.graph, self.num_pdfs)
+
+    def __repr__(self) -> str:
+        return f"<Denominator of {self.graph.num_states} states and {self.num_pdfs} pdfs>"
+
+
+# A torch operator takes no Python objects, so it finds its denominator by number.
+denominators: weakref.WeakValueDictionary[int, Denominator] = weakref.WeakValueDictionary()
+_numbers = itertools.count()
+
+
+class _Packed(Protocol):
+    @property
+    def num_sequences(self) -> int: ...
+    @property
+    def num_frames(self) -> int: ...
+    @property
+    def num_pdfs(self) -> int: ...
+
+
+def check_outputs(shape: tuple[int, ...], denominator: Denominator) -> None:
+    if len(shape) != 3:
+        raise ValueError(f"outputs must be [batch, frames, pdfs], but have shape {shape}")
+    if shape[2] != denominator.num_pdfs:
+        raise ValueError(
+            f"outputs of shape {shape} have {shape[2]} pdfs, but the denominator has "
+            f"{denominator.num_pdfs}; if its graph lacks the last pdfs, give it `num_pdfs`"
+        )
+
+
+def check_supervision(
+    shape: tuple[int, ...], packed: _Packed, lengths_shape: tuple[int, ...] | None
+) -> None:
+    """C cannot see the sizes of arrays, so they are checked here."""
+    sequences, frames, pdfs = shape
+    if packed.num_pdfs != pdfs:
+        raise ValueError(f"the outputs have {pdfs} pdfs, but the supervision {packed.num_pdfs}")
+    if packed.num_sequences != sequences:
+        raise ValueError(
+            f"the outputs have {sequences} sequences, but the supervision {packed.num_sequences}"
+        )
+    if lengths_shape is None and packed.num_frames > frames:
+        raise ValueError(
+            f"the outputs have {frames} frames, but the supervision {packed.num_frames}"
+        )
+    if lengths_shape is not None and lengths_shape != (sequences,):
+        raise ValueError(f"{sequences} sequences cannot have lengths of shape {lengths_shape}")
+
+
+class ChainResult(NamedTuple):
+    """The first five have an item for each sequence. Larger objectives are better."""
+
+    objective: NDArray[np.float64]
+    """Supervision weight * (log p numerator - log p denominator)."""
+    l2_term: NDArray[np.float64]
+    out_of_range_term: NDArray[np.float64]
+    weight: NDArray[np.float64]
+    """Supervision weight * frames."""
+    status: NDArray[np.int32]
+    """A SequenceStatus."""
+    derivative: NDArray[np.float32] | None
+    """Of the sum of the objectives and the two terms, by the outputs."""
+    posteriors: NDArray[np.float32] | None
+    """The numerator's, weighted: the targets of a cross-entropy output."""
+
+
+def _view(array: NDArray[np.float32] | None) -> _abi.Tensor:
+    if array is None:
+        return _abi.Tensor()
+    _, frames, pdfs = array.shape
+    return _abi.Tensor(array.ctypes.data, _abi.FLOAT32, frames * pdfs, pdfs)
+
+
+def chain_objective(
+    outputs: ArrayLike,
+    supervision: PackedSupervision | Numerators,
+    denominator: Denominator,
+    lengths: ArrayLike | None = None,
+    *,
+    leaky_hmm_coefficient: float = 0.1,
+    l2_regularize: float = 0.0,
+    out_of_range_regularize: float = 0.01,
+    derivative: bool = True,
+    posteriors: bool = False,
+    backend: Literal["cpu", "reference"] = "cpu",
+    num_threads: int = 1,
+    memory_limit: int = 0,
+) -> ChainResult:
+    """The objective of `outputs`, which are [batch, frames, pdfs], on the CPU.
+
+    `lengths` replaces the supervision's own. The "reference" back end is plain float64 code: slow,
+    for checking. `memory_limit` caps the workspace, in bytes, at the price of recomputing.
+    """
+    kinds = {"cpu": _abi.BACKEND_CPU, "reference": _abi.BACKEND_REFERENCE}
+    if backend not in kinds:
+        raise ValueError(f"backend must be 'cpu' or 'reference', not {backend!r}")
+    scores = np.ascontiguousarray(outputs, np.float32)
+    frames = None if lengths is None else as_integers(lengths, "lengths")
+    check_outputs(scores.shape, denominator)
+    if not isinstance(supervision, PackedSupervision):
+        to_pack = frames if frames is not None else np.full(len(scores), scores.shape[1])
+        supervision = pack_supervision(supervision, lengths=to_pack, num_pdfs=denominator.num_pdfs)
+    check_supervision(scores.shape, supervision, None if frames is None else frames.shape)
+
+    prepared = denominator._backend(kinds[backend], num_threads=num_threads)
+    options = _abi.LossOptions(
+        leaky_hmm_coefficient=leaky_hmm_coefficient,
+        l2_regularize=l2_regularize,
+        out_of_range_regularize=out_of_range_regularize,
+        memory_limit=memory_limit,
+    )
+    shape = _abi.BatchShape(*scores.shape[:2], supervision.num_cells)
+    workspace = np.empty(prepared.workspace_size(options, shape), np.uint8)
+    results = np.empty(len(scores), np.dtype(_abi.SequenceResult))
+    by_outputs = np.empty_like(scores) if derivative else None
+    targets = np.empty_like(scores) if posteriors else None
+    call = _abi.LossCall(
+        shape=shape,
+        packed=supervision.data.ctypes.data,
+        lengths=None if frames is None else frames.ctypes.data,
+        outputs=_view(scores),
+        derivative=_view(by_outputs),
+        xent_derivative=_view(targets),
+        results=results.ctypes.data,
+        workspace=workspace.ctypes.data,
+        workspace_size=workspace.size,
+    )
+    prepared.compute(options, call)
+    columns = {name: results[name].copy() for name in ChainResult._fields[:5]}
+    return ChainResult(**columns, derivative=by_outputs, posteriors=targets)

@@ -1,0 +1,175 @@
+"""The operator torch.ops.chainlat.chain_loss.
+
+One C call gives the objectives and their derivative, so the backward pass only scales what the
+forward pass saved. All memory is torch's, and all work is queued on its current stream.
+"""
+
+import ctypes
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _abi, profile
+from ..loss import Backend, Denominator, denominators
+from . import _memory
+
+ELEMENT_TYPES = {
+    torch.float32: _abi.FLOAT32,
+    torch.float16: _abi.FLOAT16,
+    torch.bfloat16: _abi.BFLOAT16,
+}
+
+# A row of `results` is a chl_sequence_result: four doubles, then two int32 in the room of a fifth.
+OBJECTIVE, L2_TERM, OUT_OF_RANGE_TERM, WEIGHT = range(4)
+STATUS_AS_INT32 = _abi.SequenceResult.status.offset // ctypes.sizeof(ctypes.c_int32)
+_RESULT_COLUMNS = ctypes.sizeof(_abi.SequenceResult) // ctypes.sizeof(ctypes.c_double)
+
+_NAME = "chainlat::chain_loss"
+
+# torch.library.custom_op would infer this schema, but its wrappers add to the cost of every call.
+torch.library.define(
+    _NAME,
+    "(Tensor outputs, Tensor? xent_outputs, Tensor packed, Tensor? lengths, SymInt num_cells,"
+    " int denominator, float leaky_hmm_coefficient, float l2_regularize,"
+    " float out_of_range_regularize, float xent_regularize, int memory_limit,"
+    " bool with_derivative)"
+    " -> (Tensor losses, Tensor results, Tensor xent_objectives, Tensor derivative,"
+    " Tensor posteriors)",
+)
+
+
+def backend_for(denominator: Denominator, device: torch.device) -> Backend:
+    if device.type == "cuda":
+        return denominator._backend(_abi.BACKEND_CUDA, cuda_device=device.index)
+    if device.type == "cpu":
+        return denominator._backend(_abi.BACKEND_CPU, num_threads=torch.get_num_threads())
+    raise ValueError(f"the chain loss runs on the CPU and on CUDA, not on {device}")
+
+
+def _on_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """Moves a small input without waiting, which from the host needs pinned memory."""
+    if tensor.device == device:
+        return tensor.contiguous()
+    if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+        raise RuntimeError(f"a CUDA graph needs its supervision and lengths on {device} already")
+    if tensor.is_cpu:
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device).contiguous()
+
+
+def _view(tensor: Tensor) -> _abi.Tensor:
+    if tensor.dim() != 3:
+        return _abi.Tensor()
+    return _abi.Tensor(tensor.data_ptr(), ELEMENT_TYPES[tensor.dtype], *tensor.stride()[:2])
+
+
+def _allocate(
+    outputs: Tensor, xent_outputs: Tensor | None, with_derivative: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """What C fills: results, derivative and posteriors. One that is not wanted is empty."""
+    return (
+        outputs.new_empty((outputs.shape[0], _RESULT_COLUMNS), dtype=torch.float64),
+        outputs.new_empty(outputs.shape if with_derivative else (0,)),
+        outputs.new_empty((0,)) if xent_outputs is None else xent_outputs.new_empty(outputs.shape),
+    )
+
+
+def _forward(
+    outputs: Tensor,
+    xent_outputs: Tensor | None,
+    packed: Tensor,
+    lengths: Tensor | None,
+    num_cells: int,
+    denominator: int,
+    leaky_hmm_coefficient: float,
+    l2_regularize: float,
+    out_of_range_regularize: float,
+    xent_regularize: float,
+    memory_limit: int,
+    with_derivative: bool,
+) -> tuple[Tensor, ...]:
+    device = outputs.device
+    backend = backend_for(denominators[denominator], device)
+    if outputs.stride(2) != 1:
+        outputs = outputs.contiguous()
+    packed = _on_device(packed, device)
+    lengths = None if lengths is None else _on_device(lengths, device)
+    options = _abi.LossOptions(
+        leaky_hmm_coefficient=leaky_hmm_coefficient,
+        l2_regularize=l2_regularize,
+        out_of_range_regularize=out_of_range_regularize,
+        memory_limit=memory_limit,
+    )
+    shape = _abi.BatchShape(*outputs.shape[:2], num_cells)
+    workspace_size = backend.workspace_size(options, shape)
+    workspace = outputs.new_empty((workspace_size,), dtype=torch.uint8)
+    results, derivative, posteriors = _allocate(outputs, xent_outputs, with_derivative)
+    call = _abi.LossCall(
+        shape=shape,
+        packed=packed.data_ptr(),
+        lengths=None if lengths is None else lengths.data_ptr(),
+        outputs=_view(outputs),
+        derivative=_view(derivative),
+        xent_derivative=_view(posteriors),
+        results=results.data_ptr(),
+        workspace=workspace.data_ptr(),
+        workspace_size=workspace_size,
+        stream=torch.cuda.current_stream(device).cuda_stream if outputs.is_cuda else None,
+    )
+    if profile._following_memory.is_set():
+        tensors = {"outputs": outputs, "supervision": packed, "workspace": workspace}
+        with _memory.recorded(device, tensors | {"derivative": derivative, "xent": posteriors}):
+            backend.compute(options, call)
+    else:
+        backend.compute(options, call)
+
+    totals = results[:, :WEIGHT].sum(1)
+    if xent_outputs is None:
+        xent_objectives = outputs.new_empty((0,), dtype=torch.float32)
+    else:
+        # Padding and failed sequences have zero posteriors, and may have outputs that are NaN.
+        xent_objectives = (posteriors * xent_outputs).nansum((1, 2), dtype=torch.float32)
+        totals.add_(xent_objectives, alpha=xent_regularize)
+    return totals.neg_().float(), results, xent_objectives, derivative, posteriors
+
+
+def _forward_shapes(
+    outputs: Tensor, xent_outputs: Tensor | None, *arguments: Any
+) -> tuple[Tensor, ...]:
+    results, derivative, posteriors = _allocate(outputs, xent_outputs, arguments[-1])
+    losses = outputs.new_empty(outputs.shape[:1], dtype=torch.float32)
+    xent_objectives = losses.new_empty((0,) if xent_outputs is None else losses.shape)
+    return losses, results, xent_objectives, derivative, posteriors
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    *_, ctx.xent_regularize, _, _ = inputs
+    ctx.num_inputs = len(inputs)
+    ctx.set_materialize_grads(False)
+    ctx.mark_non_differentiable(*output[1:])
+    ctx.save_for_backward(*output[3:])
+
+
+def _scaled(saved: Tensor, factors: Tensor) -> Tensor:
+    """Multiplies in float32, since a loss scale can overflow float16 where the product does not."""
+    return torch.mul(saved, factors[:, None, None], out=torch.empty_like(saved))
+
+
+def _backward(ctx: Any, by_losses: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
+    if torch.is_grad_enabled():
+        raise RuntimeError("the chain loss has no second derivative, so create_graph must be off")
+    derivative, posteriors = ctx.saved_tensors
+    gradients: list[Tensor | None] = [None] * ctx.num_inputs
+    if by_losses is not None and ctx.needs_input_grad[0]:
+        gradients[0] = _scaled(derivative, -by_losses)
+    if by_losses is not None and ctx.needs_input_grad[1]:
+        gradients[1] = _scaled(posteriors, by_losses * -ctx.xent_regularize)
+    return tuple(gradients)
+
+
+torch.library.impl(_NAME, "default", _forward)
+torch.library.register_fake(_NAME, _forward_shapes)
+torch.library.register_autograd(_NAME, _backward, setup_context=_save)
+
+chain_loss = torch.ops.chainlat.chain_loss.default

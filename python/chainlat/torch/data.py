@@ -1,0 +1,199 @@
+"""Datasets that stream minibatches from tables of unmerged examples."""
+
+import ctypes
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.utils.data import IterableDataset, get_worker_info
+
+from .. import _abi
+from .._library import Handle, StrPath, command_flags, copy_array, encode, lib
+from ..egs import DiscriminativeSupervision
+from .supervision import Device, PackedSupervision
+
+S = TypeVar("S", PackedSupervision, DiscriminativeSupervision)
+
+
+@dataclass(frozen=True, eq=False)
+class Minibatch(Generic[S]):
+    """Output frame i of a sequence lies at row `left_context + i * frame_step` of its features."""
+
+    step: int
+    """Counted from 0 in each epoch."""
+    keys: tuple[str, ...]
+    features: Tensor
+    """[batch, input frames, dimension]."""
+    ivectors: Tensor | None
+    """[batch, dimension], if the examples have them."""
+    supervision: S
+    deriv_weights: Tensor | None
+    """[batch, frames], for discriminative examples. Packed supervision holds its own."""
+    left_context: int
+    right_context: int
+    frame_step: int
+
+    def _map(self, move: Callable[[Any], Any]) -> "Minibatch[S]":
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        movable = Tensor | PackedSupervision
+        return replace(self, **{k: move(v) for k, v in values.items() if isinstance(v, movable)})
+
+    def to(self, device: Device, non_blocking: bool = False) -> "Minibatch[S]":
+        return self._map(lambda value: value.to(device, non_blocking=non_blocking))
+
+    def pin_memory(self) -> "Minibatch[S]":
+        return self._map(lambda value: value.pin_memory())
+
+
+def _tensor(address: int, dtype: type, *shape: int) -> Tensor:
+    return torch.from_numpy(copy_array(address, dtype, *shape))
+
+
+def _rspecifier(source: StrPath) -> str:
+    name = os.fspath(source)
+    if isinstance(source, str) and re.match(r"(\w+,)*(ark|scp)(,\w+)*:", name):
+        return name
+    return f"scp:{name}" if name.endswith(".scp") else f"ark:{name}"
+
+
+class _EgsDataset(IterableDataset[Minibatch[S]]):
+    def __init__(
+        self,
+        egs: StrPath | Sequence[StrPath],
+        batch_size: int | str,
+        *,
+        context: tuple[int, int] | None = None,
+        shuffle_buffer: int = 5000,
+        frame_shift: bool = True,
+        seed: int = 0,
+        drop_last: bool = False,
+        apply_deriv_weights: bool = True,
+        rank: int | None = None,
+        world_size: int | None = None,
+        allow_commands: bool = False,
+    ) -> None:
+        if (rank is None) != (world_size is None):
+            raise ValueError("give both rank and world_size, or neither")
+        if rank is None or world_size is None:
+            distributed = dist.is_available() and dist.is_initialized()
+            rank, world_size = (dist.get_rank(), dist.get_world_size()) if distributed else (0, 1)
+        if min(shuffle_buffer, *(context or (0, 0))) < 0 or world_size < 1:
+            raise ValueError("shuffle_buffer and context cannot be negative, nor world_size zero")
+        if not isinstance(batch_size, str):
+            batch_size = f"{batch_size}" if drop_last else f"1:{batch_size}"
+        left, right = context or (_abi.STORED_CONTEXT, _abi.STORED_CONTEXT)
+        sources = [egs] if isinstance(egs, str | os.PathLike) else egs
+        self._rspecifiers = [encode(_rspecifier(source)) for source in sources]
+        self._config = {
+            "flags": command_flags(allow_commands),
+            "minibatch_size": encode(batch_size),
+            "shuffle_buffer": shuffle_buffer,
+            "seed": seed,
+            "left_context": left,
+            "right_context": right,
+            "rank": rank,
+            "num_ranks": world_size,
+            "frame_shift": frame_shift,
+            "apply_deriv_weights": apply_deriv_weights,
+        }
+        # The epoch and its first step are in shared memory, where persistent workers see them.
+        self._position = torch.zeros(2, dtype=torch.int64, device="cpu")
+        self.set_epoch(0)
+        self._open().close()  # Reports bad arguments here, not in a worker.
+
+    def set_epoch(self, epoch: int, first_step: int = 0) -> None:
+        """Chooses what the next iteration gives. To resume, pass the last `step` done plus one."""
+        if epoch < 0 or first_step < 0:
+            raise ValueError("epoch and first_step cannot be negative")
+        self._position.share_memory_()  # type: ignore[no-untyped-call]
+        self._position[0], self._position[1] = epoch, first_step
+
+    def _open(self) -> Handle:
+        epoch, first_step = self._position.tolist()
+        worker = get_worker_info()
+        config = _abi.LoaderConfig(
+            **self._config,
+            rspecifiers=(ctypes.c_char_p * len(self._rspecifiers))(*self._rspecifiers),
+            num_rspecifiers=len(self._rspecifiers),
+            epoch=epoch,
+            # A DataLoader asks its workers in turn, which puts their steps back in order.
+            first_step=first_step + (worker.id if worker else 0),
+            step_stride=worker.num_workers if worker else 1,
+        )
+        return Handle(lib.chl_loader_new, lib.chl_loader_free, config)
+
+    def _supervision(self, view: _abi.Minibatch) -> S:
+        raise NotImplementedError
+
+    def _copy(self, view: _abi.Minibatch) -> Minibatch[S]:
+        count = view.num_sequences
+
+        def optional(address: int | None, width: int) -> Tensor | None:
+            return _tensor(address, np.float32, count, width) if address else None
+
+        return Minibatch(
+            step=view.step,
+            keys=tuple(map(os.fsdecode, view.keys[:count])),
+            features=_tensor(view.features, np.float32, count, view.input_frames, view.feature_dim),
+            ivectors=optional(view.ivectors, view.ivector_dim),
+            supervision=self._supervision(view),
+            deriv_weights=optional(view.deriv_weights, view.num_frames),
+            left_context=view.left_context,
+            right_context=view.right_context,
+            frame_step=view.frame_step,
+        )
+
+    def __iter__(self) -> Iterator[Minibatch[S]]:
+        view = _abi.Minibatch()
+        with self._open() as loader:
+            while lib.chl_loader_next(view, loader):
+                yield self._copy(view)
+
+
+class EgsDataset(_EgsDataset[PackedSupervision]):
+    """Minibatches of chain examples. Give a DataLoader `batch_size=None`.
+
+    The minibatches depend on the seed and on `set_epoch`, but not on the number of workers. Ranks
+    get disjoint examples, and at every step the same shape, so all take the same number of steps.
+
+    Args:
+        egs: One or more archives, scp files or specifiers.
+        batch_size: For each rank: a number, or a rule as for Kaldi's --minibatch-size.
+        context: The network's left and right context. Features are cut to it, and where an example
+            has less its edge frame is repeated. By default, all that the examples hold, less what
+            the frame shift needs.
+        shuffle_buffer: How many examples to hold for shuffling; 0 keeps them in order.
+        frame_shift: Whether to move features by up to half the subsampling factor, differently in
+            each epoch.
+        seed: Must be the same on all ranks.
+        drop_last: Whether to drop the smaller minibatches that end an epoch.
+        apply_deriv_weights: Whether the examples' derivative weights scale the gradient.
+        rank, world_size: By default those of torch.distributed, if it is initialised.
+        allow_commands: Whether a specifier or an scp line may run a shell command.
+    """
+
+    def _supervision(self, view: _abi.Minibatch) -> PackedSupervision:
+        if not view.packed:
+            raise ValueError("these are discriminative examples: use DiscriminativeEgsDataset")
+        return PackedSupervision(
+            data=_tensor(view.packed, np.uint8, view.packed_size),
+            num_sequences=view.num_sequences,
+            num_frames=view.num_frames,
+            num_pdfs=view.num_pdfs,
+            num_cells=view.shape.numerator_cells,
+        )
+
+
+class DiscriminativeEgsDataset(_EgsDataset[DiscriminativeSupervision]):
+    """As `EgsDataset`, for the examples of MMI, sMBR and MPE."""
+
+    def _supervision(self, view: _abi.Minibatch) -> DiscriminativeSupervision:
+        if not view.discriminative:
+            raise ValueError("these are chain examples: use EgsDataset")
+        return DiscriminativeSupervision._copy_of(view.discriminative)

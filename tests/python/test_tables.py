@@ -1,0 +1,137 @@
+"""Tables and graphs."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import chainlat
+
+ARRAYS = {
+    "matrix": (chainlat.MATRIX, np.arange(12.0).reshape(3, 4).T / 4, np.zeros((0, 0))),
+    "vector": (chainlat.VECTOR, np.array([0.5, -2, 1e10], np.float32), np.zeros(0)),
+    "alignment": (chainlat.ALIGNMENT, np.array([3, 3, 2**31 - 1]), np.zeros(0, int)),
+}
+
+
+@pytest.mark.parametrize("mode", ["ark", "ark,t"])
+@pytest.mark.parametrize("kind", ARRAYS)
+def test_arrays_survive_an_archive_and_its_script(tmp_path, kind, mode):
+    record_type, *values = ARRAYS[kind]
+    records = dict(zip(["a", "naïve"], values, strict=True))
+    chainlat.write_table(f"{mode},scp:{tmp_path}/x.ark,{tmp_path}/x.scp", record_type, records)
+    read = dict(chainlat.read_table(f"ark:{tmp_path}/x.ark", record_type))
+    assert list(read) == list(records)
+    with chainlat.TableLookup(f"scp:{tmp_path}/x.scp", record_type) as table:
+        for key, value in records.items():
+            assert_array_equal(read[key], value)
+            assert_array_equal(table[key], value)
+            assert read[key].dtype == (np.int32 if kind == "alignment" else np.float32)
+        assert "a" in table
+        assert "b" not in table
+        with pytest.raises(KeyError):
+            table["b"]
+    with pytest.raises(ValueError, match="closed"):
+        table["a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "record_type"),
+    [("output.ark", chainlat.MATRIX), ("egs.ark", chainlat.EXAMPLE)],
+)
+def test_kaldis_archives_are_copied_byte_for_byte(sample, tmp_path, name, record_type):
+    records = pickle.loads(
+        pickle.dumps(list(chainlat.read_table(f"ark:{sample / name}", record_type)))
+    )
+    chainlat.write_table(f"ark:{tmp_path / name}", record_type, records)
+    assert (tmp_path / name).read_bytes() == (sample / name).read_bytes()
+
+
+def test_lattices_are_written_as_kaldis_text(sample, tmp_path):
+    records = pickle.dumps(list(chainlat.read_table(f"ark:{sample}/lat.ark", chainlat.LATTICE)))
+    chainlat.write_table(f"ark,t:{tmp_path}/lat.txt", chainlat.LATTICE, pickle.loads(records))
+    assert (tmp_path / "lat.txt").read_text() == (sample / "lat.txt").read_text()
+
+
+def test_a_looked_up_object_outlives_its_table(sample):
+    key, first = next(chainlat.read_table(f"ark:{sample}/lat.ark", chainlat.LATTICE))
+    with chainlat.TableLookup(f"ark:{sample}/lat.ark", chainlat.LATTICE) as table:
+        found = table[key]
+    assert_array_equal(found.acoustic_costs, first.acoustic_costs)
+
+
+def test_failures_are_exceptions_with_the_c_message(sample, tmp_path):
+    with pytest.raises(OSError, match=r"absent\.ark"):
+        next(chainlat.read_table(f"ark:{tmp_path}/absent.ark", chainlat.MATRIX))
+    (tmp_path / "cut.ark").write_bytes((sample / "egs.ark").read_bytes()[:3000])
+    key, _ = next(chainlat.read_table(f"ark:{sample}/egs.ark", chainlat.EXAMPLE))
+    with pytest.raises(chainlat.FormatError, match=rf"cut\.ark.*{key}.*offset"):
+        list(chainlat.read_table(f"ark:{tmp_path}/cut.ark", chainlat.EXAMPLE))
+    with pytest.raises(chainlat.StreamError, match="space"):
+        chainlat.write_table("ark:/dev/full", chainlat.VECTOR, {"a": np.ones(3)})
+
+
+def test_commands_run_only_when_allowed(tmp_path):
+    specifier = f"ark:touch {tmp_path}/ran; echo a 1 2 |"
+    with pytest.raises(chainlat.Error, match="command"):
+        list(chainlat.read_table(specifier, chainlat.ALIGNMENT))
+    assert not (tmp_path / "ran").exists()
+    [(key, values)] = chainlat.read_table(specifier, chainlat.ALIGNMENT, allow_commands=True)
+    assert (key, values.tolist()) == ("a", [1, 2])
+    with pytest.raises(chainlat.StreamError, match="3"):
+        list(chainlat.read_table("ark:exit 3 |", chainlat.ALIGNMENT, allow_commands=True))
+
+
+@pytest.mark.parametrize(
+    ("record_type", "key", "value", "error"),
+    [
+        (chainlat.ALIGNMENT, "a", [1.5], TypeError),
+        (chainlat.ALIGNMENT, "a", [2**31], ValueError),
+        (chainlat.MATRIX, "a", [1.0], ValueError),
+        (chainlat.LATTICE, "a", chainlat.Graph([], [], [], final_costs={0: 0}), TypeError),
+        (chainlat.VECTOR, "two words", [1.0], ValueError),
+        (chainlat.VECTOR, "a\0b", [1.0], ValueError),
+    ],
+)
+def test_a_bad_record_is_refused_whole(tmp_path, record_type, key, value, error):
+    with chainlat.TableWriter(f"ark:{tmp_path}/x", record_type) as writer, pytest.raises(error):
+        writer[key] = value
+    assert (tmp_path / "x").read_bytes() == b""
+
+
+def test_a_graph_from_arcs_in_any_order(tmp_path):
+    graph = chainlat.Graph([1, 0, 1], [2, 1, 1], [7, 8, 9], [0.5, 1.5, 2.5], final_costs={2: 0.25})
+    graph.write(tmp_path / "graph.fst")
+    for same in (graph, chainlat.Graph.read(tmp_path / "graph.fst")):
+        assert (same.num_states, same.num_arcs, same.start) == (3, 3, 0)
+        arcs = zip(same.sources, same.destinations, same.labels, same.costs, strict=True)
+        assert list(arcs) == [(0, 1, 8, 1.5), (1, 2, 7, 0.5), (1, 1, 9, 2.5)]
+        assert same.final_costs.tolist() == [np.inf, np.inf, 0.25]
+        assert not same.costs.flags.writeable
+
+
+def test_a_graph_rebuilt_from_its_arrays_is_the_same(sample):
+    graph = chainlat.Graph.read(sample / "den.fst")
+    arcs = (graph.sources, graph.destinations, graph.labels, graph.costs)
+    rebuilt = chainlat.Graph(*arcs, final_costs=graph.final_costs, start=graph.start)
+    assert (graph.num_states, graph.num_arcs) == (137, 558)
+    assert pickle.dumps(rebuilt) == pickle.dumps(graph)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"destinations": [2]}, "arc 0: destination 2 is not among the 2 states"),
+        ({"sources": [-1]}, "source -1"),
+        ({"labels": [-1]}, "negative"),
+        ({"labels": [1, 2]}, "need 1 input labels, not 2"),
+        ({"costs": [np.nan]}, "NaN"),
+        ({"start": 5}, "start 5"),
+        ({"final_costs": {-1: 0}}, "negative"),
+    ],
+)
+def test_bad_arcs_are_explained(change, message):
+    good = {"sources": [0], "destinations": [1], "labels": [1], "final_costs": [np.inf, 0]}
+    with pytest.raises(ValueError, match=message):
+        chainlat.Graph(**good | change)

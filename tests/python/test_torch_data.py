@@ -1,0 +1,191 @@
+"""EgsDataset, against the examples read one by one."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import chainlat
+
+torch = pytest.importorskip("torch")
+
+from torch.utils.data import DataLoader  # noqa: E402
+
+from chainlat.torch import DiscriminativeEgsDataset, EgsDataset, pack_supervision  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def egs(sample):
+    return sample / "egs.ark"
+
+
+@pytest.fixture(scope="module")
+def examples(egs):
+    return dict(chainlat.read_table(f"ark:{egs}", chainlat.EXAMPLE))
+
+
+def contents(batches):
+    return [
+        (b.step, b.keys, b.features.numpy().tobytes(), b.supervision.data.numpy().tobytes())
+        for b in batches
+    ]
+
+
+def window(example, batch, shift):
+    """The features that a sequence should have, with edge frames where the example ends."""
+    features, indexes = example.inputs["input"]
+    rows = np.arange(batch.features.size(1)) - batch.left_context - shift - indexes[0, 1]
+    return features[rows.clip(0, len(features) - 1)]
+
+
+def test_an_epoch_has_every_example_once_with_its_own_supervision(egs, examples):
+    batches = list(EgsDataset(egs, 5, frame_shift=False))
+    assert sorted(key for batch in batches for key in batch.keys) == sorted(examples)
+    assert [batch.step for batch in batches] == list(range(8))
+    for batch in batches:
+        members = [examples[key] for key in batch.keys]
+        assert (batch.left_context, batch.right_context, batch.frame_step) == (9, 11, 3)
+        assert np.array_equal(batch.features, [m.inputs["input"].features for m in members])
+        assert torch.equal(batch.supervision.data, pack_supervision(members).data)
+        assert batch.ivectors is None
+
+
+def test_each_example_meets_every_shift_in_three_epochs(egs, examples):
+    dataset = EgsDataset(egs, 8, context=(4, 7))
+    shifts = {key: [] for key in examples}
+    for epoch in range(3):
+        dataset.set_epoch(epoch)
+        for batch in dataset:
+            assert batch.features.size(1) == 4 + 3 * batch.supervision.num_frames - 2 + 7
+            for key, features in zip(batch.keys, batch.features, strict=True):
+                fits = [
+                    np.array_equal(features, window(examples[key], batch, s)) for s in (-1, 0, 1)
+                ]
+                shifts[key].append(fits.index(True))
+    assert all(sorted(seen) == [0, 1, 2] for seen in shifts.values())
+    assert len({seen[0] for seen in shifts.values()}) == 3
+
+
+def test_missing_context_repeats_the_edges_with_one_warning(egs, examples, caplog):
+    assert next(iter(EgsDataset(egs, 4))).left_context == 8
+    assert not caplog.records
+    for batch in EgsDataset(egs, 4, context=(12, 15), frame_shift=False):
+        assert np.array_equal(batch.features, [window(examples[k], batch, 0) for k in batch.keys])
+    assert ["(9, 11) where (12, 15)" in message for message in caplog.messages] == [True]
+
+
+def test_seed_and_epoch_decide_the_order(egs, examples):
+    def run(seed, epoch, **options):
+        dataset = EgsDataset(egs, 1, seed=seed, **options)
+        dataset.set_epoch(epoch)
+        return contents(pickle.loads(pickle.dumps(dataset)))
+
+    assert run(1, 2) == run(1, 2)
+    orders = {
+        tuple(keys for _, keys, *_ in run(*pair)) for pair in [(1, 2), (2, 1), (1, 1), (2, 2)]
+    }
+    assert len(orders) == 4
+    assert [keys[0] for _, keys, *_ in run(1, 2, shuffle_buffer=0)] == list(examples)
+
+
+def test_batch_sizes(egs):
+    def sizes(*args, **options):
+        batches = EgsDataset(egs, *args, **options)
+        return sorted((batch.supervision.num_frames, len(batch.keys)) for batch in batches)
+
+    assert sizes(8) == [(34, 1), (34, 8), (34, 8), (47, 6), (54, 1), (54, 8)]
+    assert sizes(8, drop_last=True) == [(34, 8), (34, 8), (54, 8)]
+    rule = "120=8/170=4,2"
+    assert sizes(rule) == [(34, 8), (34, 8), (47, 2), (47, 4), (54, 4), (54, 4)]
+    assert sizes(rule, rank=1, world_size=2) == [(34, 8), (47, 2), (54, 4)]
+
+
+@pytest.mark.parametrize(("start_method", "workers"), [("fork", 3), ("spawn", 1)])
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_workers_change_nothing_even_when_resuming(egs, start_method, workers):
+    dataset = EgsDataset([egs, egs], 4, shuffle_buffer=10)
+    loader = DataLoader(
+        dataset,
+        batch_size=None,
+        num_workers=workers,
+        multiprocessing_context=start_method,
+        persistent_workers=True,
+    )
+    assert contents(loader) == contents(dataset)
+    dataset.set_epoch(1)
+    whole = contents(dataset)
+    for first_step in (0, 5, len(whole) - 1, len(whole)):
+        dataset.set_epoch(1, first_step)
+        assert contents(loader) == whole[first_step:]
+
+
+@pytest.mark.parametrize("world_size", [2, 3, 7])
+def test_ranks_share_out_each_step_equally(egs, world_size):
+    ranks = [list(EgsDataset(egs, 2, rank=r, world_size=world_size)) for r in range(world_size)]
+    keys = []
+    for parts in zip(*ranks, strict=True):
+        assert len({part.features.shape for part in parts}) == 1
+        keys += [key for part in parts for key in part.keys]
+    assert len(set(keys)) == len(keys) == sum(n - n % world_size for n in (17, 6, 9))
+
+
+def test_ivectors_and_derivative_weights(examples, tmp_path):
+    def changed(number, example):
+        output = example.outputs["output"]
+        ivector = chainlat.ExampleInput(np.full((1, 3), number), [[0, 0, 0]])
+        output = output._replace(deriv_weights=output.deriv_weights * 0)
+        return chainlat.Example({**example.inputs, "ivector": ivector}, {"output": output})
+
+    records = {str(i): changed(i, example) for i, example in enumerate(examples.values())}
+    chainlat.write_table(f"ark,scp:{tmp_path}/a,{tmp_path}/a.scp", chainlat.EXAMPLE, records)
+    for apply in (True, False):
+        for batch in EgsDataset(tmp_path / "a.scp", 4, apply_deriv_weights=apply):
+            assert batch.ivectors.tolist() == [[int(key)] * 3 for key in batch.keys]
+            members = [records[key] for key in batch.keys]
+            weighted = pack_supervision(members).data
+            assert torch.equal(batch.supervision.data, weighted) == apply
+
+
+@pytest.mark.parametrize("name", ["unconstrained", "e2e", "ivector"])
+def test_other_kinds_of_chain_example(shared, name):
+    path = shared / "an4" / "egs" / f"{name}.ark"
+    examples = dict(chainlat.read_table(f"ark:{path}", chainlat.EXAMPLE))
+    for batch in EgsDataset(path, 16, frame_shift=False):
+        members = [examples.pop(key) for key in batch.keys]
+        assert np.array_equal(batch.features, [window(member, batch, 0) for member in members])
+        assert torch.equal(batch.supervision.data, pack_supervision(members).data)
+    assert not examples
+
+
+def test_discriminative_examples(egs):
+    path = Path(__file__).parent.parent / "data" / "discriminative" / "egs.ark"
+    examples = dict(chainlat.read_table(f"ark:{path}", chainlat.EXAMPLE))
+    for batch in DataLoader(DiscriminativeEgsDataset(path, 8), batch_size=None, num_workers=1):
+        merged = chainlat.Example.merge([examples.pop(key) for key in batch.keys]).outputs["output"]
+        assert np.array_equal(batch.supervision.alignment, merged.supervision.alignment)
+        assert batch.supervision.lattice.num_arcs == merged.supervision.lattice.num_arcs
+        assert np.array_equal(batch.deriv_weights, merged.deriv_weights)
+    assert not examples
+    with pytest.raises(ValueError, match="use DiscriminativeEgsDataset"):
+        list(EgsDataset(path, 8))
+    with pytest.raises(ValueError, match="use EgsDataset"):
+        list(DiscriminativeEgsDataset(egs, 8))
+
+
+def test_mistakes_are_explained(egs, examples, tmp_path):
+    with pytest.raises(chainlat.InvalidError, match="no tables"):
+        EgsDataset([], 4)
+    with pytest.raises(chainlat.InvalidError, match="no rank 2 among 2"):
+        EgsDataset(egs, 4, rank=2, world_size=2)
+    with pytest.raises(chainlat.InvalidError, match="many"):
+        EgsDataset(egs, "many")
+    with pytest.raises(OSError, match="absent"):
+        list(EgsDataset([egs, tmp_path / "absent"], 4))
+    with pytest.raises(chainlat.Error, match="command"):
+        list(EgsDataset(f"ark:cat {egs} |", 4))
+    assert len(list(EgsDataset(f"ark:cat {egs} |", 1, allow_commands=True))) == 32
+    first = next(iter(examples.values()))
+    chainlat.write_table(f"ark:{tmp_path}/m", chainlat.EXAMPLE, {"m0": first.merge([first] * 2)})
+    with pytest.raises(chainlat.InvalidError, match="m0: the example is merged"):
+        list(EgsDataset(tmp_path / "m", 4))
