@@ -14,6 +14,7 @@
 typedef struct {
   const chl_isa *isa;
   chl_cpu_plan plan;
+  chl_log_table log_table;
   chl_pool *pool;
   size_t num_threads;
 } cpu_backend;
@@ -45,6 +46,7 @@ static chl_status cpu_open(void **out, const chl_den_graph *graph, const chl_los
   cpu_backend *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
   self->num_threads = (size_t)CHL_MAX(config->num_threads, 1);
+  chl_log_table_init(&self->log_table);
   CHL_TRY(chl_isa_choose(&self->isa));
   CHL_TRY(chl_pool_new(&self->pool, (int)self->num_threads));
   return chl_cpu_plan_init(&self->plan, graph);
@@ -186,7 +188,7 @@ static void run_block(const computation *work, size_t index, size_t worker) {
       .count = (int)count,
       .sequences = work->parts.order + first,
   };
-  chl_compute_block(&block, work->parts.cells);
+  chl_compute_block(&block, &work->backend->log_table, work->parts.cells);
 }
 
 static chl_status run_worker(void *context, size_t worker, int thread) {

@@ -14,7 +14,7 @@ typedef struct {
   chl_sequence_sums sums[CHL_MAX_LANES];
 } block;
 
-static void compute_numerators(block *self, void *cells) {
+static void compute_numerators(block *self, const chl_log_table *table, void *cells) {
   const chl_loss_call *call = self->call;
   const bool need_posteriors = call->derivative.data != NULL || call->xent_derivative.data != NULL;
   for (int lane = 0; lane < self->den->count; lane++) {
@@ -22,7 +22,7 @@ static void compute_numerators(block *self, void *cells) {
     if (frames < 0) continue;
     chl_cpu_numerator *numerator = &self->numerators[lane];
     *numerator = chl_cpu_numerator_of(call, sequence, frames, cells);
-    const double log_prob = chl_numerator_forward(numerator, &call->outputs, sequence);
+    const double log_prob = chl_numerator_forward(numerator, table, &call->outputs, sequence);
     if (need_posteriors && isfinite(log_prob)) chl_numerator_backward(numerator, log_prob);
     self->sums[lane].numerator = log_prob;
   }
@@ -99,7 +99,7 @@ static void write_xent_derivative(const block *self, int lane) {
   }
 }
 
-void chl_compute_block(chl_den_block *den, void *cells) {
+void chl_compute_block(chl_den_block *den, const chl_log_table *table, void *cells) {
   block self = {.den = den, .call = &den->job->call};
   for (int lane = 0; lane < CHL_MAX_LANES; lane++) {
     den->frames[lane] = lane < den->count ? chl_sequence_frames(self.call, den->plan->num_pdfs,
@@ -107,7 +107,7 @@ void chl_compute_block(chl_den_block *den, void *cells) {
                                           : -1;
   }
   chl_range range = chl_range_begin("numerator");
-  compute_numerators(&self, cells);
+  compute_numerators(&self, table, cells);
   chl_range_end(&range);
 
   range = chl_range_begin("denominator");

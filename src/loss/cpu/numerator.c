@@ -1,5 +1,5 @@
 // Alphas are logarithms in double precision, so no path is lost however long or improbable the
-// utterance. Only their differences, which are at most zero, go through float's exp and log.
+// utterance.
 //
 // The backward pass needs no betas. A state's occupancy at time t + 1 is shared among the arcs that
 // enter it, each in proportion to its term of the state's alpha; an arc's share is its posterior,
@@ -11,6 +11,10 @@
 
 #include "base/macros.h"
 #include "loss/tensor.h"
+
+// Occupancy is only ever shared out, so leaving some behind changes no posterior by more than that.
+// Most states of a long utterance have far less than this, which is itself far below rounding.
+static const double negligible_occupancy = 1e-15;
 
 _Static_assert(sizeof(chl_column_cell) == sizeof(double), "a cell has 8 bytes");
 
@@ -36,42 +40,36 @@ static void gather_outputs(const chl_cpu_numerator *n, const chl_tensor *outputs
   }
 }
 
-static double log_add(double a, double b) {
-  const double larger = CHL_MAX(a, b);
-  const float gap = (float)-fabs(a - b);
-  return gap > -20 ? larger + logf(1 + expf(gap)) : larger;
-}
-
 static double arc_term(const chl_packed_arc *arc, const double *log_alpha,
                        const chl_column_cell *columns) {
   return log_alpha[arc->state] + arc->log_prob + columns[arc->column].output;
 }
 
-static void forward_frame(const chl_cpu_numerator *n, int32_t t) {
+static void forward_frame(const chl_cpu_numerator *n, const chl_log_table *table, int32_t t) {
   const chl_numerator *graph = &n->graph;
   const chl_frame_span states = chl_states_at(graph, t + 1);
   const double *log_alpha = n->log_alpha + chl_states_at(graph, t).offset;
   const chl_column_cell *columns = n->columns + chl_columns_at(graph, t).offset;
+  const chl_packed_arc *arc = graph->in_arcs + graph->in_begin[states.begin];
   for (int32_t s = states.begin; s < states.end; s++) {
-    double sum = -INFINITY;
-    for (int32_t a = graph->in_begin[s]; a < graph->in_begin[s + 1]; a++) {
-      sum = log_add(sum, arc_term(&graph->in_arcs[a], log_alpha, columns));
-    }
+    const chl_packed_arc *end = graph->in_arcs + graph->in_begin[s + 1];
+    double sum = arc != end ? arc_term(arc++, log_alpha, columns) : -INFINITY;
+    while (arc != end) sum = chl_table_log_add(table, sum, arc_term(arc++, log_alpha, columns));
     n->log_alpha[states.offset + s] = sum;
   }
 }
 
-double chl_numerator_forward(const chl_cpu_numerator *n, const chl_tensor *outputs,
-                             int32_t sequence) {
+double chl_numerator_forward(const chl_cpu_numerator *n, const chl_log_table *table,
+                             const chl_tensor *outputs, int32_t sequence) {
   if (n->graph.sizes.form == CHL_NUMERATOR_ABSENT) return 0;
   gather_outputs(n, outputs, sequence);
   const chl_frame_span first = chl_states_at(&n->graph, 0);
   for (int32_t s = first.begin; s < first.end; s++) n->log_alpha[s] = s == 0 ? 0 : -INFINITY;
-  for (int32_t t = 0; t < n->frames; t++) forward_frame(n, t);
+  for (int32_t t = 0; t < n->frames; t++) forward_frame(n, table, t);
   const chl_frame_span last = chl_states_at(&n->graph, n->frames);
   double sum = -INFINITY;
   for (int32_t s = last.begin; s < last.end; s++) {
-    sum = log_add(sum, n->log_alpha[last.offset + s] + n->graph.final[s]);
+    sum = chl_table_log_add(table, sum, n->log_alpha[last.offset + s] + n->graph.final[s]);
   }
   return sum;
 }
@@ -89,7 +87,7 @@ static double backward_frame(const chl_cpu_numerator *n, int32_t t, double scale
   double *occupancy = occupancy_at(n, t), total = 0;
   for (int32_t s = sources.begin; s < sources.end; s++) occupancy[s] = 0;
   for (int32_t s = states.begin; s < states.end; s++) {
-    if (later[s] == 0) continue;
+    if (later[s] < negligible_occupancy) continue;
     for (int32_t a = graph->in_begin[s]; a < graph->in_begin[s + 1]; a++) {
       const chl_packed_arc *arc = &graph->in_arcs[a];
       const double gap = arc_term(arc, log_alpha, columns) - n->log_alpha[states.offset + s];

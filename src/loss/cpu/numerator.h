@@ -2,6 +2,7 @@
 #ifndef CHL_LOSS_CPU_NUMERATOR_H
 #define CHL_LOSS_CPU_NUMERATOR_H
 
+#include "loss/cpu/log_table.h"
 #include "loss/packed.h"
 
 typedef struct {
@@ -21,10 +22,10 @@ chl_cpu_numerator chl_cpu_numerator_of(const chl_loss_call *call, int32_t sequen
                                        void *cells);
 
 // Returns the log-probability.
-double chl_numerator_forward(const chl_cpu_numerator *numerator, const chl_tensor *outputs,
-                             int32_t sequence);
+double chl_numerator_forward(const chl_cpu_numerator *n, const chl_log_table *table,
+                             const chl_tensor *outputs, int32_t sequence);
 
 // Fills in the columns' posteriors, after a forward pass that gave a finite `log_prob`.
-void chl_numerator_backward(const chl_cpu_numerator *numerator, double log_prob);
+void chl_numerator_backward(const chl_cpu_numerator *n, double log_prob);
 
 #endif
