@@ -83,7 +83,9 @@ static schedule make_schedule(const cpu_backend *self, const chl_batch_shape *sh
   s.num_blocks = s.num_full = sequences / (s.full_size * workers) * workers;
   const size_t rest = sequences - s.num_full * s.full_size;
   if (rest > 0) {
-    const size_t worthwhile = CHL_DIVIDE_UP(rest, (size_t)kernels_for(self, 1)->lanes);
+    // A block of two takes as long as the narrowest kernel that holds it does when full.
+    const size_t worthwhile =
+        rest <= workers ? rest : CHL_DIVIDE_UP(rest, (size_t)kernels_for(self, 2)->lanes);
     s.rest_size = CHL_DIVIDE_UP(rest, CHL_MIN(worthwhile, workers));
     s.num_blocks += CHL_DIVIDE_UP(rest, s.rest_size);
   }

@@ -25,16 +25,17 @@ static bool has_avx512(void) { return has_avx2() && __builtin_cpu_supports("avx5
 #endif
 
 // cmake/Cpu.cmake makes these.
-extern const chl_cpu_kernels chl_baseline_4, chl_baseline_8, chl_avx2_4, chl_avx2_8, chl_avx2_16,
-    chl_avx512_16, chl_neon_4, chl_neon_8, chl_neon_16;
+extern const chl_cpu_kernels chl_baseline_1, chl_baseline_4, chl_baseline_8;
+extern const chl_cpu_kernels chl_avx2_1, chl_avx2_4, chl_avx2_8, chl_avx2_16, chl_avx512_16;
+extern const chl_cpu_kernels chl_neon_1, chl_neon_4, chl_neon_8, chl_neon_16;
 
 const chl_isa chl_isas[] = {
-    {"baseline", always, {&chl_baseline_4, &chl_baseline_8}},
+    {"baseline", always, {&chl_baseline_1, &chl_baseline_4, &chl_baseline_8}},
 #if defined(__x86_64__)
-    {"avx2", has_avx2, {&chl_avx2_4, &chl_avx2_8, &chl_avx2_16}},
-    {"avx512", has_avx512, {&chl_avx2_4, &chl_avx2_8, &chl_avx512_16}},
+    {"avx2", has_avx2, {&chl_avx2_1, &chl_avx2_4, &chl_avx2_8, &chl_avx2_16}},
+    {"avx512", has_avx512, {&chl_avx2_1, &chl_avx2_4, &chl_avx2_8, &chl_avx512_16}},
 #elif defined(__aarch64__)
-    {"neon", always, {&chl_neon_4, &chl_neon_8, &chl_neon_16}},
+    {"neon", always, {&chl_neon_1, &chl_neon_4, &chl_neon_8, &chl_neon_16}},
 #endif
     {NULL, NULL, {NULL}},
 };

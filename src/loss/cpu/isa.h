@@ -9,7 +9,7 @@
 // The environment variable that forces an instruction set by name. chl_loss_new reads it.
 #define CHL_ISA_VARIABLE "CHAINLAT_CPU"
 
-enum { CHL_ISA_WIDTHS = 3 };
+enum { CHL_ISA_WIDTHS = 4 };
 
 typedef struct {
   const char *name;  // "baseline", "avx2", "avx512" or "neon".

@@ -1,5 +1,5 @@
 // The kernels for one instruction set and one number of lanes. Compiled as it is, this file gives
-// the narrowest portable ones; cmake/Cpu.cmake compiles it again for each of the others.
+// portable ones for four lanes; cmake/Cpu.cmake compiles it again for each of the others.
 #ifndef KERNELS
 #define KERNELS chl_baseline_4
 #define LANES 4
@@ -10,7 +10,11 @@
 
 #include "loss/cpu/kernels/arc_steps.h"
 #include "loss/cpu/kernels/matrix_steps.h"
+#if LANES == 1
+#include "loss/cpu/kernels/single_row.h"
+#else
 #include "loss/cpu/kernels/rows.h"
+#endif
 
 static chl_lanes forward(const chl_forward_step *step) {
   return step->plan->graph != NULL ? forward_by_arcs(step) : forward_by_matrix(step);

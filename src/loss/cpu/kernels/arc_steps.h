@@ -37,10 +37,12 @@ static chl_lanes forward_by_arcs(const chl_forward_step *step) {
 static chl_backward_sums backward_by_arcs(const chl_backward_step *step) {
   const chl_den_graph *graph = step->plan->graph;
   float *beta = step->earlier_g;
-  for (size_t at = 0; at < (size_t)graph->num_states * LANES; at += WIDTH) {
-    const vec scale = load(step->scale.of + at % LANES),
-              offset = load(step->offset.of + at % LANES);
-    store(beta + at, at_most(multiply_add(scale, load(step->h + at), offset), CHL_MAX_BETA));
+  for (size_t i = 0; i < (size_t)graph->num_states; i++) {
+    UNROLLED_FOR (p, PARTS) {
+      const size_t lane = p * WIDTH, at = i * LANES + lane;
+      const vec scale = load(step->scale.of + lane), offset = load(step->offset.of + lane);
+      store(beta + at, at_most(multiply_add(scale, load(step->h + at), offset), CHL_MAX_BETA));
+    }
   }
   state_sum d = {0}, occupancy = {0};
   for (size_t i = 0; i < (size_t)graph->num_states; i++) {

@@ -11,21 +11,44 @@
 enum { COLUMNS_AHEAD = CHL_PLAN_LOOKAHEAD, GROUPS_AHEAD = 2, STREAM_AHEAD = 32 * CACHE_LINE };
 
 INLINE float *at_place(const float *array, size_t place) {
-  return (float *)((char *)array + place * (LANES * sizeof(float) / CHL_PLACE_UNIT));
+  const size_t size = LANES * sizeof(float);
+  const size_t offset =
+      size < CHL_PLACE_UNIT ? place * size / CHL_PLACE_UNIT : place * (size / CHL_PLACE_UNIT);
+  return (float *)((char *)array + offset);
+}
+
+// One sequence's arrays are small enough to need no help.
+INLINE void prefetch_place(const float *array, size_t place) {
+  if (LANES > 1) prefetch(at_place(array, place), 0);
 }
 
 INLINE void prefetch_pdfs(const float *array, const chl_cpu_row *row) {
-  prefetch(at_place(array, row->entry_pdf), 0);
-  prefetch(at_place(array, row->loop_pdf), 0);
+  prefetch_place(array, row->entry_pdf);
+  prefetch_place(array, row->loop_pdf);
 }
 
 // Adds to `sums`, and returns the entries of the next group.
+#if LANES == 1
+// With only one sequence, the group's rows take the lanes.
+INLINE const chl_cpu_entry *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
+                                           const chl_cpu_entry *entry, size_t length,
+                                           const float *values) {
+  vec rows = {sums[0][0][0], sums[1][0][0], sums[2][0][0], sums[3][0][0]};
+  for (const chl_cpu_entry *end = entry + length; entry != end; entry++) {
+    prefetch(entry, STREAM_AHEAD);
+    const vec weights = *(const unaligned_vec *)entry->weights;
+    rows = multiply_add(weights, splat(*at_place(values, entry->column)), rows);
+  }
+  UNROLLED_FOR (r, CHL_GROUP_ROWS) sums[r][0] = splat(rows[r]);
+  return entry;
+}
+#else
 INLINE const chl_cpu_entry *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
                                            const chl_cpu_entry *entry, size_t length,
                                            const float *values) {
   for (const chl_cpu_entry *end = entry + length; entry != end; entry++) {
     prefetch(entry, STREAM_AHEAD);
-    prefetch(at_place(values, entry[COLUMNS_AHEAD].column), 0);
+    prefetch_place(values, entry[COLUMNS_AHEAD].column);
     vec value[PARTS];
     UNROLLED_FOR (p, PARTS) value[p] = load(at_place(values, entry->column) + p * WIDTH);
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
@@ -35,6 +58,7 @@ INLINE const chl_cpu_entry *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
   }
   return entry;
 }
+#endif
 
 INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, chl_cpu_row row,
                          const vec product[PARTS]) {
@@ -68,8 +92,8 @@ static chl_lanes forward_by_matrix(const chl_forward_step *arguments) {
     vec products[CHL_GROUP_ROWS][PARTS];
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
       const chl_cpu_row *ahead = &group[GROUPS_AHEAD].rows[r];
-      prefetch(at_place(step.alpha, ahead->place), 0);
-      prefetch(at_place(step.next, ahead->place), 0);
+      prefetch_place(step.alpha, ahead->place);
+      prefetch_place(step.next, ahead->place);
       prefetch_pdfs(step.x, ahead);
       UNROLLED_FOR (p, PARTS) products[r][p] = splat(0);
     }
@@ -114,8 +138,8 @@ static chl_backward_sums backward_by_matrix(const chl_backward_step *arguments) 
   for (size_t first = 0; first < num_states; first += CHL_GROUP_ROWS, group++) {
     vec sums[CHL_GROUP_ROWS][PARTS];
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
-      prefetch(step.alpha + (first + r) * step.stride, STREAM_AHEAD);
-      prefetch(step.earlier_alpha + (first + r) * step.stride, STREAM_AHEAD);
+      if (LANES > 1) prefetch(step.alpha + (first + r) * step.stride, STREAM_AHEAD);
+      if (LANES > 1) prefetch(step.earlier_alpha + (first + r) * step.stride, STREAM_AHEAD);
       prefetch_pdfs(step.x, &group[GROUPS_AHEAD].rows[r]);
       prefetch_pdfs(step.posteriors, &group[GROUPS_AHEAD].rows[r]);
       UNROLLED_FOR (p, PARTS) sums[r][p] = load(step.h + (first + r) * LANES + p * WIDTH);

@@ -5,8 +5,7 @@
 
 #include "loss/cpu/kernels.h"
 #include "loss/cpu/kernels/elements.h"
-#include "loss/cpu/kernels/exp.h"
-#include "loss/sequence.h"
+#include "loss/cpu/kernels/outputs.h"
 
 // There are too many rows at once for the processor's own prefetcher.
 INLINE void prefetch_row(const void *row, int32_t type, size_t pdf) {
@@ -54,8 +53,6 @@ INLINE void store_tile(const chl_lane_rows *rows, size_t lane, size_t pdf, vec t
   }
 }
 
-INLINE vec clamp(vec y) { return at_most(at_least(y, -CHL_OUTPUT_LIMIT), CHL_OUTPUT_LIMIT); }
-
 static void read_forward(float *x, chl_lanes *squares, chl_lanes *excess_squares,
                          const chl_lane_rows *outputs) {
   *squares = *excess_squares = (chl_lanes){0};
@@ -77,16 +74,15 @@ static void read_forward(float *x, chl_lanes *squares, chl_lanes *excess_squares
 
 static void read_backward(float *x, float *posteriors, const chl_lane_rows *outputs,
                           const chl_loss_options *options) {
-  const vec l2 = splat(options->l2_regularize), range = splat(options->out_of_range_regularize);
+  const chl_loss_options penalties = *options;  // So that no store can change them.
   for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
     for (size_t lane = 0; lane < LANES; lane += WIDTH) {
       vec y[WIDTH];
       load_tile(y, outputs, lane, pdf);
       UNROLLED_FOR (i, WIDTH) {
-        const vec clamped = clamp(y[i]);
         const size_t at = (pdf + i) * LANES + lane;
-        store(x + at, exponential(clamped));
-        store(posteriors + at, multiply_add(y[i] - clamped, range, y[i] * l2));
+        store(x + at, exponential(clamp(y[i])));
+        store(posteriors + at, penalty_slope(y[i], &penalties));
       }
     }
   }

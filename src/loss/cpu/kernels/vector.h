@@ -1,5 +1,5 @@
 // The vector type, and all that differs between instruction sets. A block's LANES lanes take PARTS
-// vectors of WIDTH floats.
+// vectors of WIDTH floats; a block of one lane uses only the first float of one vector.
 #ifndef CHL_LOSS_CPU_KERNELS_VECTOR_H
 #define CHL_LOSS_CPU_KERNELS_VECTOR_H
 
@@ -25,7 +25,7 @@
 #define WIDTH 4
 #endif
 
-enum { PARTS = LANES / WIDTH };
+enum { PARTS = (LANES + WIDTH - 1) / WIDTH };
 
 // Arrays of vectors stay in registers only if their loops are unrolled and their users inlined.
 #define INLINE static inline __attribute__((always_inline))
@@ -36,8 +36,14 @@ typedef uint32_t bits __attribute__((vector_size(4 * WIDTH)));
 typedef uint16_t halves __attribute__((vector_size(2 * WIDTH)));
 typedef float unaligned_vec __attribute__((vector_size(4 * WIDTH), aligned(4)));
 
+#if LANES == 1
+INLINE vec load(const float *from) { return (vec){*from}; }
+INLINE void store(float *to, vec v) { *to = v[0]; }
+#else
 INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
 INLINE void store(float *to, vec v) { *(unaligned_vec *)to = v; }
+#endif
+
 INLINE vec splat(float value) { return value - (vec){0}; }
 
 // `mask` is the result of a comparison.
@@ -84,7 +90,7 @@ INLINE void prefetch(const void *array, size_t offset) {
 
 // Stores past the cache, to an aligned address. Follow the last with finish_streaming.
 INLINE void stream(float *to, vec v) {
-#ifdef X86
+#if defined(X86) && LANES > 1
   X86(stream_ps)(to, v);
 #else
   store(to, v);

@@ -1,12 +1,22 @@
-// exp for arguments in [-87, 87], with a relative error below 3e-7.
+// The functions of network outputs that the loss needs.
+#ifndef CHL_LOSS_CPU_KERNELS_OUTPUTS_H
+#define CHL_LOSS_CPU_KERNELS_OUTPUTS_H
+
+#include "loss/cpu/kernels/vector.h"
+#include "loss/sequence.h"
+
+INLINE vec clamp(vec y) { return at_most(at_least(y, -CHL_OUTPUT_LIMIT), CHL_OUTPUT_LIMIT); }
+
+// Minus chl_penalty_derivative.
+INLINE vec penalty_slope(vec y, const chl_loss_options *options) {
+  return multiply_add(y - clamp(y), splat(options->out_of_range_regularize),
+                      y * options->l2_regularize);
+}
+
+// For a clamped output, with a relative error below 3e-7.
 //
 // With n the integer nearest y / log 2, exp(y) = 2^n * exp(f) and |f| <= log(2) / 2. A polynomial
 // gives exp(f), and n is added to its exponent.
-#ifndef CHL_LOSS_CPU_KERNELS_EXP_H
-#define CHL_LOSS_CPU_KERNELS_EXP_H
-
-#include "loss/cpu/kernels/vector.h"
-
 INLINE vec exponential(vec y) {
   // Floats of this size are whole numbers, so the sum is rounded and has n in its lowest bits.
   const float rounder = 0x1.8p23f;
