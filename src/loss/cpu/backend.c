@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
   size_t num_blocks, num_full;
   size_t full_size, rest_size;
-  size_t num_workers, largest_size;
+  size_t num_workers;
+  size_t largest_size, last_size;  // The most that a worker gets, and that the last one does.
 } schedule;
 
 // The workspace. All but the first three have a piece for each worker.
@@ -91,6 +92,7 @@ static schedule make_schedule(const cpu_backend *self, const chl_batch_shape *sh
   }
   s.num_workers = CHL_MIN(s.num_blocks, workers);
   s.largest_size = s.num_full > 0 ? s.full_size : s.rest_size;
+  s.last_size = CHL_MIN(s.largest_size, sequences - (s.num_workers - 1) * s.largest_size);
   return s;
 }
 
@@ -116,13 +118,15 @@ static parts take_parts(chl_workspace *workspace, const cpu_backend *self,
   const schedule s = make_schedule(self, shape, interval);
   const piece_sizes sizes = measure_pieces(self, &s, shape->frames, interval);
   const size_t times = (size_t)shape->frames + 1;
+  const size_t all_slot =
+      (s.num_workers - 1) * sizes.slot + chl_kept_floats(&self->plan, s.last_size);
   parts p;
   p.order = chl_workspace_take(workspace, "loss:order", (size_t)shape->sequences, sizeof(int32_t));
   p.counts = chl_workspace_take(workspace, "loss:lengths", times + 1, sizeof(int32_t));
   p.cells = chl_workspace_take(workspace, "numerator:cells", (size_t)shape->numerator_cells,
                                sizeof(double));
-  p.kept = chl_workspace_take(workspace, "denominator:alpha", s.num_workers * sizes.slots,
-                              sizes.slot * sizeof(float));
+  p.kept =
+      chl_workspace_take(workspace, "denominator:alpha", sizes.slots, all_slot * sizeof(float));
   p.states = chl_workspace_take(workspace, "denominator:beta", s.num_workers * sizes.state_arrays,
                                 sizes.states * sizeof(float));
   p.pdfs = chl_workspace_take(workspace, "denominator:frame", s.num_workers * 2,
@@ -193,13 +197,13 @@ static void run_block(const computation *work, size_t index, size_t worker) {
   chl_compute_block(&block, &work->backend->log_table, work->parts.cells);
 }
 
+// A worker starts with the block of its own number, and then takes any that are left.
 static chl_status run_worker(void *context, size_t worker, int thread) {
   (void)thread;
   computation *work = context;
   const uint64_t mode = chl_get_float_mode();
   chl_set_float_mode(CHL_FLUSHING_MODE);
-  for (size_t index = work->next_block++; index < work->schedule.num_blocks;
-       index = work->next_block++) {
+  for (size_t index = worker; index < work->schedule.num_blocks; index = work->next_block++) {
     run_block(work, index, worker);
   }
   chl_set_float_mode(mode);
@@ -214,6 +218,7 @@ static chl_status cpu_compute(void *backend, const chl_loss_job *job, chl_worksp
       .schedule = make_schedule(self, &job->call.shape, job->interval),
       .parts = take_parts(workspace, self, &job->call.shape, job->interval),
   };
+  work.next_block = work.schedule.num_workers;
   sort_by_length(&work);
   return chl_pool_run(self->pool, work.schedule.num_workers, run_worker, &work);
 }
