@@ -44,7 +44,7 @@ bool chl_fst_has_epsilons(const chl_fst *fst) {
 }
 
 static bool nearly_equal(float a, float b) {
-  return fabsf(a - b) <= CHL_CYCLE_SLACK * fmaxf(1, fabsf(a));
+  return fabsf(a - b) <= CHL_COST_SLACK * fmaxf(1, fabsf(a));
 }
 
 // Gains that rounding could explain do not count, or a cycle of no cost might never settle.

@@ -17,6 +17,15 @@ static string_cursor begin_string(const chl_fst *fst, const chl_suffix *suffix) 
   return (string_cursor){chl_strings_get(&fst->strings, weight.string), suffix->rest};
 }
 
+// Whether two suffixes have one state and the same costs, so that their indices give the order of
+// their strings. Without this, each tie between homophones would be read to the end of the lattice.
+static bool are_ranked(const chl_suffixes *suffixes, int32_t first, int32_t second) {
+  if (first == CHL_NO_SUFFIX || second == CHL_NO_SUFFIX) return false;
+  const chl_suffix *a = &suffixes->items.data[first], *b = &suffixes->items.data[second];
+  return a->state == b->state && fabs(a->cost - b->cost) <= CHL_COST_SLACK &&
+         fabs(a->graph - b->graph) <= CHL_COST_SLACK;
+}
+
 // Of two strings of equal length, whether the first is better. The count of steps is bounded since
 // the links may loop while a negative cycle is not yet found.
 static bool has_better_string(const chl_suffixes *suffixes, const chl_suffix *first,
@@ -28,7 +37,8 @@ static bool has_better_string(const chl_suffixes *suffixes, const chl_suffix *fi
       a.unread.data++;
       b.unread.data++;
     }
-    if (a.unread.size == b.unread.size && a.rest == b.rest) break;
+    if (a.unread.size == b.unread.size && are_ranked(suffixes, a.rest, b.rest))
+      return a.rest < b.rest;
     string_cursor *spent = a.unread.size == 0 ? &a : &b;
     if (spent->rest == CHL_NO_SUFFIX) break;
     *spent = begin_string(suffixes->fst, &suffixes->items.data[spent->rest]);
@@ -90,7 +100,7 @@ static chl_status improve_until_stable(chl_suffixes *suffixes, chl_span order, i
   for (size_t pass = 0; pass <= 2 * order.size; pass++) {
     bool changed = false;
     for (size_t i = order.size; i-- > 0;) {
-      changed |= improve_state(suffixes, order.data[i], CHL_CYCLE_SLACK);
+      changed |= improve_state(suffixes, order.data[i], CHL_COST_SLACK);
     }
     if (!changed) return CHL_OK;
     if (links_loop(suffixes, walks)) break;

@@ -6,8 +6,9 @@
 
 enum { CHL_NO_SUFFIX = -1 };
 
-// In a cyclic graph, costs this close count as equal, lest rounding make a cycle negative.
-#define CHL_CYCLE_SLACK 1e-6
+// More than the rounding of a sum. In a cyclic graph, costs this close count as equal, lest
+// rounding make a cycle negative.
+#define CHL_COST_SLACK 1e-6
 
 // An arc and then the suffix with index `rest`, or else the final weight of `state`.
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
 
 typedef struct {
   const chl_fst *fst;
-  CHL_VEC(chl_suffix) items;
+  CHL_VEC(chl_suffix) items;  // Those of one state are in order, best first.
   bool cyclic;
 } chl_suffixes;
 

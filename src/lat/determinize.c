@@ -186,17 +186,20 @@ static size_t string_bytes(const chl_strings *strings) {
   return strings->ends.size * sizeof(size_t) + strings->symbols.size * sizeof(int32_t);
 }
 
-// The result counts twice: sorting it, and later writing it, each make a copy.
-static size_t bytes_in_use(const determinizer *work) {
-  const chl_builder *result = &work->result;
-  const size_t states = result->final.size * (sizeof(chl_weight) + sizeof(size_t) + sizeof(double));
-  const size_t arcs = result->arcs.size * (sizeof(chl_arc) + sizeof(int32_t));
+// Twice what is filled: growing arrays leave holes, and the result is copied to be sorted or
+// written.
+static size_t bytes_needed(const determinizer *work) {
+  const chl_builder *builder = &work->result;
+  const size_t result = builder->final.size * (sizeof(chl_weight) + sizeof(size_t)) +
+                        builder->arcs.size * (sizeof(chl_arc) + sizeof(int32_t)) +
+                        string_bytes(&builder->strings);
+  const size_t subsets = chl_subset_maker_bytes(&work->maker) + chl_near_bytes(&work->subsets) +
+                         work->forward.size * sizeof(double);
   const size_t closures = chl_near_bytes(&work->open_subsets) +
                           work->closures.size * sizeof(chl_arc) +
                           string_bytes(&work->closure_strings);
   const size_t plans = work->plans.size * (sizeof(planned_arc) + sizeof(chl_heap_item));
-  return 2 * (states + arcs + string_bytes(&result->strings)) + closures + plans +
-         chl_subset_maker_bytes(&work->maker) + chl_near_bytes(&work->subsets);
+  return 2 * (result + subsets + closures + plans);
 }
 
 static bool exceeds(size_t amount, int32_t limit) { return limit > 0 && amount > (size_t)limit; }
@@ -205,7 +208,7 @@ static bool is_full(const determinizer *work) {
   const chl_determinize_options *options = work->options;
   return exceeds(work->result.final.size, options->max_states) ||
          exceeds(work->result.arcs.size + work->num_finals, options->max_arcs) ||
-         exceeds(bytes_in_use(work), options->max_mem);
+         exceeds(bytes_needed(work), options->max_mem);
 }
 
 // Narrows `beam` if a limit is reached.

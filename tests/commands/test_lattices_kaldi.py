@@ -1,0 +1,153 @@
+"""The n-best and editing commands beside Kaldi's, on real lattices."""
+
+import re
+
+import pytest
+from support.timing import assert_same_fields, compact_lattices, rows, shared_system
+
+
+@pytest.fixture(params=["chain", "gmm", "raw", "punjabi", "mobvoi"])
+def system(request, shared):
+    return shared_system(shared, request.param)
+
+
+@pytest.fixture
+def both(chainlat, kaldi):
+    """Runs a command of each toolkit, and gives our text and Kaldi's."""
+    return lambda *args: [programs(*args).text for programs in (chainlat, kaldi)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "lattice-copy",
+        "lattice-copy --write-compact=false",
+        "lattice-scale --inv-acoustic-scale=7 --lm-scale=0.3 --acoustic2lm-scale=0.1",
+        "lattice-scale --write-compact=false --lm-scale=0 --lm2acoustic-scale=-2",
+        "lattice-add-penalty --word-ins-penalty=0.7",
+        "lattice-prune --acoustic-scale=0.1 --beam=4",
+        "lattice-rmali",
+        "lattice-to-fst --lm-scale=1 --acoustic-scale=0.1 --rm-eps=false",
+    ],
+)
+def test_text_is_identical(both, system, line):
+    ours, theirs = both(*line.split(), system.lattices, "ark,t:-")
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("compact", ["true", "false"])
+def test_kaldi_reads_our_binary_lattices(chainlat, kaldi, system, compact):
+    copy = ("lattice-copy", f"--write-compact={compact}")
+    binary = chainlat(*copy, system.lattices, "ark:-").stdout
+    ours = kaldi(*copy, "ark:-", "ark,t:-", stdin=binary).text
+    assert ours == kaldi(*copy, system.lattices, "ark,t:-").text
+
+
+def ranked_paths(text, scale):
+    """For each utterance, the (cost, graph cost, words, frames) of its linear lattices."""
+    lists = {}
+    for key, arcs in compact_lattices(text).items():
+        graph, acoustic = (sum(arc[column] for arc in arcs) for column in (3, 4))
+        words = [arc[2] for arc in arcs if arc[2]]
+        path = (graph + scale * acoustic, graph, words, [frame for arc in arcs for frame in arc[5]])
+        lists.setdefault(re.sub(r"-\d\d?$", "", key), []).append(path)
+    return lists
+
+
+def assert_same_paths(ours, theirs, scale, shown):
+    """Of the first `shown` paths, those that do not tie with a neighbour must be the same."""
+    ours, theirs = ranked_paths(ours, scale), ranked_paths(theirs, scale)
+    assert list(ours) == list(theirs)
+    compared = 0
+    for key, wanted in theirs.items():
+        assert len(ours[key]) == len(wanted)
+        for rank, (got, path) in enumerate(zip(ours[key][:shown], wanted, strict=False)):
+            rounding = 2e-3 + 5e-6 * abs(path[0])  # Text has six digits.
+            assert got[0] == pytest.approx(path[0], abs=rounding), (key, rank)
+            if sum(abs(other[0] - path[0]) < rounding for other in wanted) == 1:
+                assert got[1:] == (pytest.approx(path[1], abs=rounding), *path[2:]), (key, rank)
+                compared += 1
+    assert compared > 0
+
+
+def test_nbest_lists(both, system):
+    scale = system.acoustic_scale
+    args = ("--n=11", f"--acoustic-scale={scale}", system.lattices, "ark,t:-")
+    assert_same_paths(*both("lattice-to-nbest", *args), scale, shown=10)
+
+
+def test_best_paths(both, system):
+    scale = f"--acoustic-scale={system.acoustic_scale}"
+    for outputs in (["ark,t:-"], ["", "ark,t:-"]):
+        ours, theirs = both("lattice-best-path", scale, system.lattices, *outputs)
+        assert ours == theirs
+    options = (scale, "--lm-scale=0.9", "--word-ins-penalty=0.5")
+    ours, theirs = both("lattice-1best", *options, system.lattices, "ark,t:-")
+    assert_same_fields(re.split(r"[\s,]", ours), re.split(r"[\s,]", theirs), 2e-5, 1e-5)
+
+
+def test_unique_lists_are_those_of_determinized_lattices(chainlat, kaldi, shared):
+    raw = f"ark:{shared}/an4/lattices/raw.ark"
+    ours = chainlat("lattice-to-nbest", "--n=11", "--unique", raw, "ark,t:-").text
+    determinized = f"ark:lattice-determinize-pruned --beam=100 {raw} ark:- |"
+    theirs = kaldi("lattice-to-nbest", "--n=11", determinized, "ark,t:-").text
+    assert_same_paths(ours, theirs, 1, shown=10)
+
+
+def test_linear_lattices(both, kaldi, system, tmp_path):
+    nbest = f"ark:{tmp_path}/nbest"
+    kaldi("lattice-to-nbest", "--n=3", system.lattices, nbest)
+    tables = [f"ark:{tmp_path}/{name}" for name in ("ali", "words", "lm", "ac")]
+    kaldi("nbest-to-linear", nbest, *tables)
+    for args in (
+        *(("nbest-to-linear", nbest, *skipped * [""], "ark,t:-") for skipped in range(4)),
+        ("linear-to-nbest", *tables, "ark,t:-"),
+        ("nbest-to-lattice", nbest, "ark,t:-"),
+        ("nbest-to-ctm", nbest, "-"),
+        ("nbest-to-ctm", "--frame-shift=0.03", "--print-silence", nbest, "-"),
+    ):
+        ours, theirs = both(*args)
+        assert ours == theirs, args[0]
+
+
+@pytest.mark.parametrize("options", ["--beam=6", "--beam=3 --minimize"])
+def test_determinized_lattices_are_equivalent(chainlat, kaldi, system, tmp_path, options):
+    scale = system.acoustic_scale
+    args = (*options.split(), f"--acoustic-scale={scale}", system.lattices)
+    tables = [f"ark:{tmp_path}/{name}" for name in ("ours", "theirs")]
+    for programs, table in zip((chainlat, kaldi), tables, strict=True):
+        programs("lattice-determinize-pruned", *args, table)
+    kaldi("lattice-equivalent", "--max-error-proportion=0", *tables)
+    listing = ("lattice-to-nbest", "--n=6", f"--acoustic-scale={scale}")
+    assert_same_paths(*(chainlat(*listing, table, "ark,t:-").text for table in tables), scale, 5)
+
+
+def test_state_level_determinization_has_the_same_frame_costs(both, shared):
+    raw = shared_system(shared, "raw").lattices
+    ours, theirs = both("lattice-determinize-pruned", "--write-compact=false", raw, "ark,t:-")
+
+    def frame_costs(text):
+        return sorted(
+            (int(i), float(cost)) for i, cost in re.findall(r"(\d+)\t\d+\t\S+,(\S+)", text)
+        )
+
+    ours, theirs = ([x for pair in frame_costs(text) for x in pair] for text in (ours, theirs))
+    assert ours == pytest.approx(theirs, abs=1e-3)
+
+
+@pytest.mark.parametrize("rm_eps", ["true", "false"])
+def test_word_graphs_are_equivalent_and_their_properties_true(
+    chainlat, kaldi, shared, tmp_path, rm_eps
+):
+    raw = shared_system(shared, "raw").lattices
+    for name, programs in (("ours", chainlat), ("theirs", kaldi)):
+        keys = rows(programs("lattice-best-path", raw, "ark,t:-").text)
+        (tmp_path / name).write_text("".join(f"{key} {tmp_path}/{key}.{name}\n" for key in keys))
+        programs(
+            "lattice-to-fst", "--lm-scale=1", f"--rm-eps={rm_eps}", raw, f"scp:{tmp_path}/{name}"
+        )
+    for key in keys:
+        graphs = (tmp_path / f"{key}.ours", tmp_path / f"{key}.theirs")
+        verified = kaldi("fstinfo", "--fst_verify_properties", graphs[0])
+        assert verified.log == ""
+        kaldi("fstequivalent", "--random", "--npath=20", "--delta=0.01", *graphs)
