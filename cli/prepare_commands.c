@@ -76,19 +76,21 @@ static void clear_units(acoustic_units *units) {
 }
 
 static chl_status warn_of_unseen_pdfs(const chl_fst *den, int32_t num_pdfs) {
-  bool *seen = chl_alloc_zeroed((size_t)num_pdfs, sizeof *seen);
-  if (seen == NULL) return CHL_NOMEM;
-  for (size_t i = 0; i < chl_fst_num_arcs(den); i++) seen[den->arcs[i].ilabel - 1] = true;
-  int32_t num_unseen = 0, first = 0;
-  for (int32_t pdf = 0; pdf < num_pdfs; pdf++) {
-    if (!seen[pdf] && num_unseen++ == 0) first = pdf;
+  chl_intern seen = {0};
+  chl_status status = CHL_OK;
+  for (size_t i = 0; i < chl_fst_num_arcs(den) && status == CHL_OK; i++) {
+    int32_t id;
+    status = chl_intern_add(&id, &seen, &den->arcs[i].ilabel, sizeof(int32_t));
   }
-  chl_free(seen);
-  if (num_unseen > 0) {
-    chl_warn("Pdf-id %d is not seen in denominator graph (%d of the %d pdfs are not).", first,
+  const int32_t num_unseen = num_pdfs - chl_intern_count(&seen);
+  if (status == CHL_OK && num_unseen > 0) {
+    int32_t label = 1;
+    while (chl_intern_find(&seen, &label, sizeof label) >= 0) label++;
+    chl_warn("Pdf-id %d is not seen in denominator graph (%d of the %d pdfs are not).", label - 1,
              num_unseen, num_pdfs);
   }
-  return CHL_OK;
+  chl_intern_clear(&seen);
+  return status;
 }
 
 static chl_status make_den_fst(chl_fst *fst, acoustic_units *units, const cli_args *args) {

@@ -26,11 +26,15 @@ chl_status chl_normalizer_prepare(chl_normalizer *normalizer, float scale) {
   return chl_fst_sort_arcs(fst, CHL_INPUT_LABELS);
 }
 
+static chl_status require_path(const chl_fst *fst) {
+  if (!chl_fst_is_empty(fst)) return CHL_OK;
+  return chl_fail(CHL_INVALID, "FST was empty after composing with normalization FST");
+}
+
 static chl_status add_costs(chl_fst *fst, const chl_normalizer *normalizer, int32_t max_states) {
   const int64_t max_pairs = CHL_MIN((int64_t)max_states * DEAD_END_ALLOWANCE, INT32_MAX);
   CHL_TRY(chl_fst_compose(fst, fst, &normalizer->fst, (int32_t)max_pairs));
-  if (!chl_fst_is_empty(fst)) return CHL_OK;
-  return chl_fail(CHL_INVALID, "FST was empty after composing with normalization FST");
+  return require_path(fst);
 }
 
 static chl_status normalize_constrained(chl_fst *fst, int32_t num_frames,
@@ -45,6 +49,7 @@ static chl_status normalize_constrained(chl_fst *fst, int32_t num_frames,
   CHL_TRY(chl_fst_minimize(fst));
   CHL_TRY(add_costs(fst, normalizer, max_states));
   CHL_TRY(chl_fst_determinize(fst, max_states));
+  CHL_TRY(require_path(fst));
   return chl_fst_minimize(fst);
 }
 

@@ -20,6 +20,7 @@ chl_status chl_splitter_load(chl_splitter *splitter, const chl_supervision *whol
   if (!chl_supervision_is_constrained(whole) || whole->num_sequences != 1) {
     return chl_fail(CHL_INVALID, "only the constrained supervision of one sequence can be split");
   }
+  CHL_TRY(chl_fst_check_costs(&whole->fst));
   splitter->whole = whole;
   int32_t num_frames;
   CHL_TRY(find_frames(&num_frames, splitter, &whole->fst));

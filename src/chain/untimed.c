@@ -50,6 +50,7 @@ chl_status chl_make_unconstrained(chl_supervision *supervision, const chl_transi
   chl_relabel_to_pdfs(fst, model);
   CHL_TRY(chl_fst_determinize(fst, max_states));
   CHL_TRY(chl_fst_minimize(fst));
+  if (chl_fst_is_empty(fst)) return chl_fail(CHL_INVALID, "every path has an infinite cost");
   return adopt_graph(supervision, fst, model);
 }
 

@@ -1,6 +1,7 @@
 #include "fst/determinize.h"
 
 #include "base/macros.h"
+#include "fst/connect.h"
 #include "fst/epsilon.h"
 #include "fst/explorer.h"
 #include "fst/moves.h"
@@ -18,6 +19,7 @@ typedef struct {
   chl_explorer subsets;
   chl_moves moves;
   CHL_VEC(member) target;
+  bool dropped_arc;  // One of infinite cost, which may leave a dead end.
 } determinizer;
 
 // Sets the final cost of a subset, and `moves` to the sorted arcs of its members.
@@ -32,8 +34,11 @@ static chl_status gather_moves(determinizer *d, int32_t subset) {
     CHL_TRY(chl_vec_reserve(&d->moves, d->moves.size + (size_t)(end - arc)));
     for (; arc != end; arc++) {
       const float cost = m->residual + arc->weight.graph;
-      if (cost < INFINITY)
+      if (cost < INFINITY) {
         d->moves.data[d->moves.size++] = (chl_move){arc->ilabel, arc->next, cost};
+      } else {
+        d->dropped_arc = true;
+      }
     }
   }
   if (final < INFINITY) chl_builder_set_final(&d->subsets.builder, subset, chl_tropical(final));
@@ -78,5 +83,6 @@ chl_status chl_fst_determinize(chl_fst *fst, int32_t max_states) {
   const chl_status status = chl_context(explore(&d), "determinisation");
   chl_vec_clear(&d.moves);
   chl_vec_clear(&d.target);
-  return chl_explorer_finish(fst, &d.subsets, status);
+  CHL_TRY(chl_explorer_finish(fst, &d.subsets, status));
+  return d.dropped_arc ? chl_fst_connect(fst) : CHL_OK;
 }

@@ -5,6 +5,7 @@
 
 // Leaves a tropical acceptor with one path for each label sequence, at the cost of the best path
 // that it had. The result has no epsilons, starts at state 0 and has its arcs in order of label.
+// It is connected if the input was.
 //
 // This is Mohri's subset construction. As in OpenFst, the costs that a subset still owes are
 // rounded to multiples of 1/1024, so a path's cost may move by half of that for each label. The
