@@ -6,6 +6,7 @@ import random
 import re
 
 import pytest
+
 from support.acceptors import (
     Acceptor,
     assert_close_costs,
@@ -144,6 +145,14 @@ def test_den_graph_of_any_shape_is_kaldis(chainlat, kaldi, tmp_path, width, cent
     for ours, theirs in zip(*made, strict=True):
         assert_same_sequences(ours, theirs)
         assert_as_good(ours, theirs)
+
+
+def test_unseen_pdfs_are_reported(chainlat, tmp_path):
+    system = ToySystem(tmp_path, 1, 0)
+    phone_lm(chainlat, tmp_path, "ark:-", stdin=b"a 1 3\n")
+    files = (*system.files, tmp_path / "lm.fst", "/dev/null", "/dev/null")
+    log = chainlat("chain-make-den-fst", *files).log
+    assert "Pdf-id 2 is not seen in denominator graph (2 of the 6 pdfs are not)" in log
 
 
 def test_strangers_are_refused_by_name(chainlat, sample, tmp_path):
