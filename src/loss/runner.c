@@ -4,6 +4,7 @@
 
 #include "gpu/stream.h"
 #include "loss/tensor.h"
+#include "prof/host_memory.h"
 #include "prof/ledger.h"
 
 static const struct {
@@ -93,23 +94,39 @@ static bool would_fit(const chl_runner *runner, int32_t sequences, double availa
   return needed <= available;
 }
 
+// The memory that the back end's device could give to the arrays, if they started afresh.
+static bool find_room(double *out, const chl_runner *runner) {
+  // The driver gives memory in pages of this size, and keeps a few of them back.
+  *out = -2.0 * CHL_RUNNER_ARRAYS * (2 << 20);
+  for (int i = 0; i < CHL_RUNNER_ARRAYS; i++) {
+    const chl_mirror *array = &runner->arrays[i];
+    *out += (double)(on_gpu(runner) ? array->device.capacity : array->host_capacity);
+  }
+  size_t free_on_gpu = 0, total;
+  uint64_t free_on_host = 0;
+  const bool known = on_gpu(runner) ? chl_gpu_memory_info(&free_on_gpu, &total) == CHL_OK
+                                    : chl_host_free_bytes(&free_on_host);
+  *out += (double)(free_on_gpu + free_on_host);
+  return known;
+}
+
 // Adds advice to the message of a failed allocation.
 static chl_status advise(const chl_runner *runner) {
-  // The driver gives memory in pages of this size, and keeps a few of them back.
-  const double slack = 2.0 * CHL_RUNNER_ARRAYS * (2 << 20);
   chl_failure failure = {0};
   chl_failure_keep(&failure, CHL_NOMEM);
-  size_t free_bytes, total_bytes;
-  if (chl_gpu_memory_info(&free_bytes, &total_bytes) != CHL_OK) return chl_failure_raise(&failure);
-  double available = (double)free_bytes - slack;
-  for (int i = 0; i < CHL_RUNNER_ARRAYS; i++)
-    available += (double)runner->arrays[i].device.capacity;
   const chl_batch_shape *shape = &runner->call.shape;
-  if (would_fit(runner, shape->sequences, available)) return chl_failure_raise(&failure);
+  double available;
+  if (!find_room(&available, runner) || would_fit(runner, shape->sequences, available)) {
+    return chl_failure_raise(&failure);
+  }
   int32_t fits = 0, too_many = shape->sequences;
   while (too_many - fits > 1) {
     const int32_t middle = fits + (too_many - fits) / 2;
     *(would_fit(runner, middle, available) ? &fits : &too_many) = middle;
+  }
+  if (fits == 0) {
+    return chl_fail(CHL_NOMEM, "%s; not even one sequence of %d frames would fit", failure.message,
+                    shape->frames);
   }
   return chl_fail(
       CHL_NOMEM,
@@ -118,7 +135,7 @@ static chl_status advise(const chl_runner *runner) {
       failure.message, shape->frames, fits, shape->sequences);
 }
 
-static chl_status reserve_on_gpu(chl_runner *runner) {
+static chl_status reserve(chl_runner *runner) {
   const chl_status status = reserve_all(runner);
   return status == CHL_NOMEM ? advise(runner) : status;
 }
@@ -159,7 +176,7 @@ chl_status chl_runner_prepare(chl_runner *runner, const chl_loss_options *option
   arrays[CHL_RUNNER_XENT].size = layout->xent_derivative ? tensor_size : 0;
   arrays[CHL_RUNNER_RESULTS].size = (size_t)call->shape.sequences * sizeof(chl_sequence_result);
   arrays[CHL_RUNNER_WORKSPACE].size = call->workspace_size;
-  CHL_TRY(on_gpu(runner) ? chl_on_gpu(&runner->gpu, reserve_on_gpu(runner)) : reserve_all(runner));
+  CHL_TRY(on_gpu(runner) ? chl_on_gpu(&runner->gpu, reserve(runner)) : reserve(runner));
 
   memcpy(arrays[CHL_RUNNER_PACKED].host, packed, arrays[CHL_RUNNER_PACKED].size);
   call->packed = address(runner, CHL_RUNNER_PACKED);

@@ -9,6 +9,7 @@
 
 #include "base/macros.h"
 #include "base/number.h"
+#include "prof/host_memory.h"
 #include "prof/peak.h"
 #include "prof/scope.h"
 #include "prof/trace.h"
@@ -185,10 +186,20 @@ void chl_ledger_remove_block(int32_t device, const void *address) {
 
 chl_status chl_ledger_set_pool(const chl_allocation *pool) { return add(POOL, pool); }
 
+static void explain_host_shortage(const char *name) {
+  uint64_t free_bytes;
+  char size[CHL_NUMBER_SIZE];
+  if (chl_host_free_bytes(&free_bytes)) {
+    chl_set_error("%s, with %s free on the host", chl_error_message(),
+                  chl_format_size(size, free_bytes));
+  }
+  chl_ledger_explain_shortage(name, CHL_DEVICE_CPU);
+}
+
 void *chl_ledger_alloc(const char *name, size_t count, size_t size) {
   void *block = chl_alloc_aligned(count, size, HOST_ALIGNMENT);
   if (block == NULL) {
-    chl_ledger_explain_shortage(name, CHL_DEVICE_CPU);
+    explain_host_shortage(name);
     return NULL;
   }
   const uint64_t bytes = count * size;
