@@ -69,16 +69,16 @@ static chl_status compute(scratch *work) {
 static double worse(double a, double b) { return a > b || isnan(a) ? a : b; }
 
 static double sequence_error(const chl_runner *runner, int32_t n) {
-  double error = 0, objective = -(FRAMES + 1) * log1p(leak);
+  double error = 0, objective = -(FRAMES + 1) * log1p((double)leak);
   for (int32_t t = 0; t < FRAMES; t++) {
     const float *y = chl_tensor_row(&runner->outputs, n, t);
     const float *derivative = chl_tensor_row(&runner->derivative, n, t);
     const int32_t wanted = pdf_of_path(n, t);
     double sum = 0;
-    for (int32_t p = 0; p < PDFS; p++) sum += exp(y[p]);
+    for (int32_t p = 0; p < PDFS; p++) sum += exp((double)y[p]);
     objective += y[wanted] - log(sum / PDFS);
     for (int32_t p = 0; p < PDFS; p++) {
-      error = worse(error, fabs(derivative[p] - ((p == wanted) - exp(y[p]) / sum)));
+      error = worse(error, fabs(derivative[p] - ((p == wanted) - exp((double)y[p]) / sum)));
     }
   }
   return worse(error, fabs(runner->results[n].objective - objective) / FRAMES);

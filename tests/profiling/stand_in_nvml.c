@@ -38,10 +38,11 @@ int nvmlSystemGetDriverVersion(char *version, unsigned size) {
 }
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, const device **out) {
-  if (strncmp(uuid, scenario("mig") ? "MIG-" : "GPU-", 4) != 0) return NOT_FOUND;
+  const char *prefix = scenario("mig") ? "MIG-" : "GPU-";
+  if (strncmp(uuid, prefix, strlen(prefix)) != 0) return NOT_FOUND;
   for (size_t i = 0; i < STAND_IN_GPUS && !scenario("other gpu"); i++) {
     *out = &devices[i];
-    if (strcmp(uuid + 4, devices[i].uuid) == 0) return 0;
+    if (strcmp(uuid + strlen(prefix), devices[i].uuid) == 0) return 0;
   }
   return NOT_FOUND;
 }
