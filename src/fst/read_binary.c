@@ -5,7 +5,7 @@
 #include "fst/header.h"
 #include "fst/io.h"
 
-enum { ARRAY_ALIGNMENT = 16 };
+enum { ARRAY_ALIGNMENT = 16, MIN_VECTOR_STATE_SIZE = sizeof(float) + sizeof(int64_t) };
 
 typedef struct {
   chl_input *in;
@@ -130,8 +130,13 @@ static chl_status read_vector_state(chl_fst *fst, binary_reader *reader) {
 static chl_status read_vector(chl_fst *fst, binary_reader *reader) {
   const bool counted = reader->header.num_states >= 0;
   const int32_t max_states = counted ? reader->header.num_states : INT32_MAX;
+  // The header's count is trusted as far as the buffered bytes could hold that many states.
+  const size_t plausible = (size_t)(reader->in->end - reader->in->next) / MIN_VECTOR_STATE_SIZE;
+  const size_t expected = counted ? CHL_MIN((size_t)max_states, plausible) : 0;
+  CHL_TRY(chl_vec_reserve(&reader->final, expected));
+  CHL_TRY(chl_vec_reserve(&reader->arc_begin, expected + 1));
+  CHL_TRY(chl_vec_reserve(&reader->arcs, expected + expected / 4 + 1));
   CHL_TRY(chl_vec_push(&reader->arc_begin, 0));
-  CHL_TRY(chl_vec_reserve(&reader->arcs, 1));
   for (int32_t s = 0; s < max_states; s++) {
     if (!counted && chl_input_peek(reader->in) == CHL_INPUT_EOF) break;
     CHL_TRY(read_vector_state(fst, reader));
