@@ -5,7 +5,12 @@
 #include "base/macros.h"
 #include "io/token.h"
 
-enum { MAX_STEP = 124, ESCAPE = 127, INT_BYTES = 1 + sizeof(int32_t) };
+enum {
+  MAX_STEP = 124,
+  ESCAPE = 127,
+  INT_BYTES = 1 + sizeof(int32_t),
+  ESCAPED_BYTES = 1 + 3 * INT_BYTES
+};
 
 typedef struct {
   int32_t n, t, x;
@@ -82,24 +87,31 @@ chl_status chl_read_indexes(chl_indexes *indexes, chl_input *in) {
   return CHL_OK;
 }
 
-static void write_binary_index(chl_output *out, row_index index, row_index previous) {
+static inline uint8_t *store_int(uint8_t *at, int32_t value) {
+  at[0] = sizeof value;
+  memcpy(at + 1, &value, sizeof value);
+  return at + INT_BYTES;
+}
+
+static inline uint8_t *store_escaped(uint8_t *at, int32_t n, int32_t t, int32_t x) {
+  at[0] = ESCAPE;
+  return store_int(store_int(store_int(at + 1, n), t), x);
+}
+
+static inline void write_binary_index(chl_output *out, row_index index, row_index previous) {
   const int64_t step = (int64_t)index.t - previous.t;
-  if (index.n == previous.n && index.x == previous.x && step >= -MAX_STEP && step <= MAX_STEP) {
-    chl_output_char(out, (char)step);
-    return;
-  }
-  // Every index of a merged output takes this form, so it is written in one piece.
-  uint8_t *bytes = chl_output_extend(out, 1 + 3 * INT_BYTES);
-  if (bytes == NULL) return;
-  *bytes++ = ESCAPE;
-  const int32_t values[] = {index.n, index.t, index.x};
-  for (size_t i = 0; i < CHL_COUNT(values); i++, bytes += INT_BYTES) {
-    bytes[0] = sizeof values[i];
-    memcpy(bytes + 1, &values[i], sizeof values[i]);
+  const bool is_step =
+      index.n == previous.n && index.x == previous.x && step >= -MAX_STEP && step <= MAX_STEP;
+  uint8_t *at = chl_output_extend(out, is_step ? 1 : ESCAPED_BYTES);
+  if (at == NULL) return;
+  if (is_step) {
+    *at = (uint8_t)step;
+  } else {
+    store_escaped(at, index.n, index.t, index.x);
   }
 }
 
-static void write_index(chl_output *out, row_index *previous, row_index index) {
+static inline void write_index(chl_output *out, row_index *previous, row_index index) {
   if (out->binary) {
     write_binary_index(out, index, *previous);
   } else {
@@ -162,14 +174,21 @@ chl_status chl_read_index_grid(chl_index_grid *grid, chl_input *in) {
   return n == 0 ? CHL_OK : no_grid(count - 1, index);
 }
 
+// Writes sequences 1 and up at frame `t`. Each differs in n from the one before, so is escaped.
+static void write_other_sequences(chl_output *out, int32_t num_sequences, int32_t t) {
+  uint8_t *at = chl_output_extend(out, (size_t)(num_sequences - 1) * ESCAPED_BYTES);
+  for (int32_t n = 1; at != NULL && n < num_sequences; n++) at = store_escaped(at, n, t, 0);
+}
+
 void chl_write_index_grid(chl_output *out, chl_index_grid grid) {
   chl_write_token(out, "<I1V>");
   chl_write_int32(out, grid.num_sequences * grid.num_frames);
+  const int32_t one_by_one = out->binary ? 1 : grid.num_sequences;
   row_index previous = {0};
   for (int64_t frame = 0; frame < grid.num_frames; frame++) {
     const int32_t t = (int32_t)(grid.first_t + frame * grid.t_step);
-    for (int32_t n = 0; n < grid.num_sequences; n++) {
-      write_index(out, &previous, (row_index){n, t, 0});
-    }
+    for (int32_t n = 0; n < one_by_one; n++) write_index(out, &previous, (row_index){n, t, 0});
+    if (one_by_one < grid.num_sequences) write_other_sequences(out, grid.num_sequences, t);
+    previous.n = grid.num_sequences - 1;
   }
 }

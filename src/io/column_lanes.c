@@ -48,6 +48,7 @@ static ALWAYS_INLINE void expand(float *out, size_t stride, const uint8_t *bytes
                   load_word(at + 5 * rows),
                   load_word(at + 6 * rows),
                   load_word(at + 7 * rows)};
+#pragma GCC unroll 4
     for (size_t i = 0; i < WORD_ROWS; i++, words >>= 8) {
       const ints codes = words & UINT8_MAX, is_middle = ABOVE(codes, 64);
       const floats lower =

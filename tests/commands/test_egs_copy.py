@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support import egs
 
 COPY = "nnet3-chain-copy-egs"

@@ -3,8 +3,10 @@
 import os
 import resource
 import subprocess
+from pathlib import Path
 
 import pytest
+
 from support import egs
 
 KINDS = ["constrained", "discriminative"]
@@ -66,10 +68,9 @@ def test_a_killed_shuffle_leaves_no_file(build, sample, tmp_path):
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as child:
         child.stdin.write((sample / "egs.ark").read_bytes() * 8)
         child.stdin.flush()
-        folder = f"/proc/{child.pid}/fd"
-        open_files = [os.readlink(f"{folder}/{name}") for name in os.listdir(folder)]
+        open_files = [link.readlink() for link in Path(f"/proc/{child.pid}/fd").iterdir()]
         child.kill()
-    assert any(name.startswith(str(tmp_path)) for name in open_files)
+    assert any(path.parent == tmp_path for path in open_files)
     assert not list(tmp_path.iterdir())
 
 

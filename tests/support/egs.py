@@ -15,8 +15,8 @@ def layers(rng, frames, first_width=1):
     arcs, current = [], list(range(first_width))
     for _ in range(frames):
         following = list(range(current[-1] + 1, current[-1] + 2 + int(rng.random() * 2.5)))
-        for i in range(max(len(current), len(following)) + 2):
-            arcs.append((current[i % len(current)], following[i % len(following)]))
+        count = max(len(current), len(following)) + 2
+        arcs += [(current[i % len(current)], following[i % len(following)]) for i in range(count)]
         current = following
     return sorted(arcs, key=lambda arc: arc[0]), current
 
