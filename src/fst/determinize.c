@@ -18,9 +18,24 @@ typedef struct {
   const chl_fst *fst;
   chl_explorer subsets;
   chl_moves moves;
+  chl_sizes latest_move;  // For each state, where `moves` last got one that leads to it.
   CHL_VEC(member) target;
   bool dropped_arc;  // One of infinite cost, which may leave a dead end.
 } determinizer;
+
+// Members often share moves. Catching most repeats here keeps the sort short. An entry of
+// `latest_move` may be left from another subset, so the move that it names is checked.
+static void add_move(determinizer *d, chl_move move) {
+  size_t *latest = &d->latest_move.data[move.next];
+  chl_move *moves = d->moves.data;
+  if (*latest < d->moves.size && moves[*latest].next == move.next &&
+      moves[*latest].label == move.label) {
+    moves[*latest].cost = CHL_MIN(moves[*latest].cost, move.cost);
+  } else {
+    *latest = d->moves.size++;
+    moves[*latest] = move;
+  }
+}
 
 // Sets the final cost of a subset, and `moves` to the sorted arcs of its members.
 static chl_status gather_moves(determinizer *d, int32_t subset) {
@@ -35,7 +50,7 @@ static chl_status gather_moves(determinizer *d, int32_t subset) {
     for (; arc != end; arc++) {
       const float cost = m->residual + arc->weight.graph;
       if (cost < INFINITY) {
-        d->moves.data[d->moves.size++] = (chl_move){arc->ilabel, arc->next, cost};
+        add_move(d, (chl_move){arc->ilabel, arc->next, cost});
       } else {
         d->dropped_arc = true;
       }
@@ -62,6 +77,7 @@ static chl_status add_arc(determinizer *d, int32_t subset, const chl_move *moves
 }
 
 static chl_status explore(determinizer *d) {
+  CHL_TRY(chl_vec_resize_zeroed(&d->latest_move, (size_t)d->fst->num_states));
   const member start = {d->fst->start, 0};
   int32_t subset;
   CHL_TRY(chl_explorer_name(&subset, &d->subsets, &start, sizeof start));
@@ -77,11 +93,16 @@ static chl_status explore(determinizer *d) {
 }
 
 chl_status chl_fst_determinize(chl_fst *fst, int32_t max_states) {
+  if (fst->num_states > max_states) {
+    return chl_fail(CHL_LIMIT, "determinisation: the graph has %d states, over the limit of %d",
+                    fst->num_states, max_states);
+  }
   if (chl_fst_has_epsilons(fst)) CHL_TRY(chl_fst_remove_epsilons(fst));
   if (chl_fst_is_empty(fst)) return CHL_OK;
   determinizer d = {.fst = fst, .subsets.max_states = max_states};
   const chl_status status = chl_context(explore(&d), "determinisation");
   chl_vec_clear(&d.moves);
+  chl_vec_clear(&d.latest_move);
   chl_vec_clear(&d.target);
   CHL_TRY(chl_explorer_finish(fst, &d.subsets, status));
   return d.dropped_arc ? chl_fst_connect(fst) : CHL_OK;

@@ -10,7 +10,7 @@
 // This is Mohri's subset construction. As in OpenFst, the costs that a subset still owes are
 // rounded to multiples of 1/1024, so a path's cost may move by half of that for each label. The
 // result can be exponential in size, or endless for a weighted cyclic graph: more than `max_states`
-// states gives CHL_LIMIT.
+// states, before or after, gives CHL_LIMIT.
 CHL_MUST_USE chl_status chl_fst_determinize(chl_fst *fst, int32_t max_states);
 
 #endif

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support.acceptors import (
+    GRAPH,
     Acceptor,
     assert_close_costs,
     assert_same_sequences,
@@ -215,7 +216,26 @@ def test_a_graph_without_a_usable_path_is_not_written(corpus, cost, message):
 def test_the_state_limit_costs_one_utterance(corpus):
     result = corpus(a=600, b=12).egs("--num-frames=-1", "--max-states=50", norm=True)
     assert list(graphs_of(result.text)) == ["b-0"]
-    assert "utterance a: determinisation: stopped at the limit of 50 states" in result.log
+    assert re.search("utterance a: determinisation: .*limit of 50", result.log)
+
+
+def test_exponential_determinisation_stops(corpus):
+    data = corpus(a=180, b=12)
+    plain = data.egs("--num-frames=-1").text
+    # Accepts 60 labels in which some 1 is followed by another, 25 frames later.
+    arcs, pending, numbers = [], [(0, 0)], {(0, 0): 0}
+    for frame, since in pending:
+        moves = {0: [(1, 0), (2, 0), (1, 1)], 25: [(1, 26)], 26: [(1, 26), (2, 26)]}
+        for label, after in moves.get(since, [(1, since + 1), (2, since + 1)]):
+            target = (frame + 1, after)
+            if frame + 1 + 26 - after <= 60:
+                pending += [target] * (target not in numbers)
+                state = numbers.setdefault(target, len(numbers))
+                arcs.append(f"{numbers[frame, since]} {state} {label} {label}\n")
+    graph = f"<End2End> F \n{''.join(arcs)}{numbers[60, 26]}\n\n"
+    result = data.normalize(GRAPH.sub(graph, plain, count=1))
+    assert list(graphs_of(result.text)) == ["b-0"]
+    assert "key a-0: determinisation: stopped at the limit of 200000 states" in result.log
 
 
 def test_normalising_refuses_what_it_cannot_serve(corpus, sample):
