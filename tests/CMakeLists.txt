@@ -18,3 +18,4 @@ foreach(source ${test_sources})
 endforeach()
 
 add_subdirectory(profiling)
+add_subdirectory(emulator)

@@ -11,6 +11,7 @@ enum {
   STATIC_SHARED_SIZE = 1,
   PTX_ARCHITECTURE = 5,
   MAX_DYNAMIC_SHARED_SIZE = 8,
+  PREFERRED_SHARED_PERCENT = 9,
   NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14,
 };
 enum { LAUNCH_CLUSTER_DIMENSION = 4 };
@@ -89,6 +90,10 @@ chl_status chl_gpu_kernel_find(chl_gpu_kernel *out, const chl_gpu *gpu, chl_gpu_
   CHL_TRY(chl_context(prepare(&kernel, gpu), "kernel %s", name));
   *out = kernel;
   return CHL_OK;
+}
+
+chl_status chl_gpu_kernel_prefer_shared(const chl_gpu_kernel *kernel) {
+  return CHL_CU(cuFuncSetAttribute, kernel->function, PREFERRED_SHARED_PERCENT, 100);
 }
 
 chl_status chl_gpu_kernel_allow_large_clusters(const chl_gpu_kernel *kernel) {

@@ -34,6 +34,10 @@ typedef struct {
 CHL_MUST_USE chl_status chl_gpu_kernel_find(chl_gpu_kernel *out, const chl_gpu *gpu,
                                             chl_gpu_module module, const char *name);
 
+// Asks for as much shared memory and as little L1 cache as the device allows. Two kernels share a
+// multiprocessor only if they agree on this.
+CHL_MUST_USE chl_status chl_gpu_kernel_prefer_shared(const chl_gpu_kernel *kernel);
+
 // Allows clusters of more than eight blocks, on devices that have them.
 CHL_MUST_USE chl_status chl_gpu_kernel_allow_large_clusters(const chl_gpu_kernel *kernel);
 

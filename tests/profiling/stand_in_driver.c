@@ -1,5 +1,5 @@
-// A libcuda.so.1 with two GPUs, whose memory is the host's. It runs no kernels: a launch is noted,
-// and takes a tenth of a millisecond. DRIVER is 450 or 550.
+// A libcuda.so.1 with two GPUs, whose memory is the host's. A launch is noted, and takes a tenth of a
+// millisecond; with RUNS_KERNELS it also goes to the emulator. DRIVER is 450 or 550.
 //
 //   STAND_IN_INIT       the result of cuInit
 //   STAND_IN_CAPTURING  "yes" if streams are being captured
@@ -8,6 +8,10 @@
 
 #include "base/clock.h"
 #include "stand_ins.h"
+
+#ifdef RUNS_KERNELS
+#include "emulator.h"
+#endif
 
 enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, INVALID_IMAGE = 200, FILE_NOT_FOUND = 301 };
 
@@ -207,12 +211,19 @@ int cuModuleLoadData(chl_gpu_module *module, const void *image) {
 int cuModuleUnload(chl_gpu_module module) { return 0; }
 
 int cuModuleGetFunction(chl_gpu_function *function, chl_gpu_module module, const char *name) {
-  *function = (chl_gpu_function)&any_object;
-  return strcmp(name, "absent") == 0 ? CHL_CU_NOT_FOUND : 0;
+#ifdef RUNS_KERNELS
+  *function = emulator_find(name);
+#else
+  *function = strcmp(name, "absent") == 0 ? NULL : (chl_gpu_function)&any_object;
+#endif
+  return *function == NULL ? CHL_CU_NOT_FOUND : 0;
 }
 
 int cuFuncGetAttribute(int *value, int attribute, chl_gpu_function function) {
   *value = attribute == 0 ? 1024 : attribute == 1 ? STAND_IN_STATIC_SHARED : 75;
+#ifdef RUNS_KERNELS
+  if (attribute == 0) *value = emulator_max_threads(function);
+#endif
   return 0;
 }
 
@@ -237,6 +248,9 @@ static int launch(const char *launcher, const unsigned *grid, const unsigned *bl
 int cuLaunchKernel(chl_gpu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    chl_gpu_stream stream, void **arguments, void **extra) {
+#ifdef RUNS_KERNELS
+  emulator_launch(function, (unsigned[]){grid_x, grid_y, grid_z}, block_x, shared_bytes, 0, arguments);
+#endif
   return launch(__func__, (unsigned[]){grid_x, grid_y, grid_z},
                 (unsigned[]){block_x, block_y, block_z}, 1);
 }
@@ -244,6 +258,9 @@ int cuLaunchKernel(chl_gpu_function function, unsigned grid_x, unsigned grid_y, 
 int cuLaunchCooperativeKernel(chl_gpu_function function, unsigned grid_x, unsigned grid_y,
                               unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
                               unsigned shared_bytes, chl_gpu_stream stream, void **arguments) {
+#ifdef RUNS_KERNELS
+  emulator_launch(function, (unsigned[]){grid_x, grid_y, grid_z}, block_x, shared_bytes, 1, arguments);
+#endif
   return launch(__func__, (unsigned[]){grid_x, grid_y, grid_z},
                 (unsigned[]){block_x, block_y, block_z}, 1);
 }

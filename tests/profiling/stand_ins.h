@@ -11,9 +11,12 @@
 
 #define MIB (UINT64_C(1) << 20)
 
-enum { STAND_IN_GPUS = 2, STAND_IN_MULTIPROCESSORS = 10, STAND_IN_STATIC_SHARED = 1000 };
+enum { STAND_IN_GPUS = 2, STAND_IN_STATIC_SHARED = 1000 };
 
+#ifndef STAND_IN_GPU_BYTES
+#define STAND_IN_MULTIPROCESSORS 10
 #define STAND_IN_GPU_BYTES (64 * MIB)
+#endif
 // What NVML charges to the calling process on the GPU with this CUDA ordinal.
 #define STAND_IN_CHARGE(ordinal) ((5000 + 1000 * (ordinal)) * MIB)
 

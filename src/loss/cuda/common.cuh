@@ -1,0 +1,149 @@
+// Small device functions that several kernels use.
+#ifndef CHL_LOSS_CUDA_COMMON_CUH
+#define CHL_LOSS_CUDA_COMMON_CUH
+
+#include "loss/checkpoints.h"
+#include "loss/cuda/job.h"
+#include "loss/cuda/primitives.cuh"
+#include "loss/sequence.h"
+
+DEVICE int lane_index() { return threadIdx.x % CHL_WARP; }
+DEVICE int warp_index() { return threadIdx.x / CHL_WARP; }
+DEVICE int num_warps() { return blockDim.x / CHL_WARP; }
+
+template <typename T>
+DEVICE T exchange(T value, int lane_mask) {
+  return __shfl_xor_sync(0xffffffff, value, lane_mask);
+}
+
+DEVICE float4 exchange(float4 v, int lane_mask) {
+  return {exchange(v.x, lane_mask), exchange(v.y, lane_mask), exchange(v.z, lane_mask),
+          exchange(v.w, lane_mask)};
+}
+
+DEVICE float component(float4 v, int k) { return k == 0 ? v.x : k == 1 ? v.y : k == 2 ? v.z : v.w; }
+DEVICE float4 splat(float s) { return {s, s, s, s}; }
+DEVICE float4 operator+(float4 a, float4 b) { return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w}; }
+DEVICE float4 operator-(float4 a, float4 b) { return {a.x - b.x, a.y - b.y, a.z - b.z, a.w - b.w}; }
+DEVICE float4 operator*(float4 a, float4 b) { return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w}; }
+DEVICE float4 operator*(float s, float4 v) { return splat(s) * v; }
+
+// Every lane of each run of `lanes` gets the same sum, added in a fixed order.
+template <typename T>
+DEVICE T warp_sum(T value, int lanes = CHL_WARP) {
+#pragma unroll
+  for (int mask = 1; mask < lanes; mask *= 2) value = value + exchange(value, mask);
+  return value;
+}
+
+// Likewise for the block. `room` is shared memory for a value from each warp.
+template <typename T>
+DEVICE T block_sum(T value, T *room) {
+  value = warp_sum(value);
+  __syncthreads();
+  if (lane_index() == 0) room[warp_index()] = value;
+  __syncthreads();
+  return warp_sum(lane_index() < num_warps() ? room[lane_index()] : T{});
+}
+
+DEVICE int64_t row_start(const chl_tensor &tensor, int32_t sequence, int32_t frame) {
+  return sequence * tensor.sequence_stride + frame * tensor.frame_stride;
+}
+
+// Loading and converting are apart, so that several loads can be in flight.
+DEVICE uint32_t load_bits(const chl_tensor &tensor, int64_t index) {
+  return tensor.type == CHL_FLOAT32 ? static_cast<const uint32_t *>(tensor.data)[index]
+                                    : static_cast<const uint16_t *>(tensor.data)[index];
+}
+
+DEVICE float from_bits(const chl_tensor &tensor, uint32_t bits) {
+  if (tensor.type == CHL_FLOAT16) return from_float16(static_cast<uint16_t>(bits));
+  return __uint_as_float(tensor.type == CHL_BFLOAT16 ? bits << 16 : bits);
+}
+
+DEVICE float load_element(const chl_tensor &tensor, int64_t index) {
+  return from_bits(tensor, load_bits(tensor, index));
+}
+
+// For the two 16-bit types. `value` must not be a NaN.
+DEVICE uint32_t to_half_bits(const chl_tensor &tensor, float value) {
+  const uint32_t bits = __float_as_uint(value);
+  return tensor.type == CHL_FLOAT16 ? to_float16(value) : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+DEVICE void store_element(const chl_tensor &tensor, int64_t index, float value) {
+  if (tensor.type == CHL_FLOAT32) {
+    static_cast<float *>(tensor.data)[index] = value;
+  } else {
+    static_cast<uint16_t *>(tensor.data)[index] = static_cast<uint16_t>(to_half_bits(tensor, value));
+  }
+}
+
+// x(t, pdf) of an output. The clamp also turns a NaN into a number, which keeps it from spreading;
+// the sums of squares catch it.
+DEVICE float emission(float y, chl_squares &squares) {
+  const float clamped = chl_clamp_output(y);
+  squares.all += y * y;
+  squares.excess += (y - clamped) * (y - clamped);
+  return expf(clamped);
+}
+
+DEVICE float scale_for(float total) { return total > 1e-37f ? 1 / total : 0; }
+
+DEVICE float *sequence_scales(const chl_gpu_job &job, int32_t sequence) {
+  return job.scales + sequence * (job.call.shape.frames + int64_t{1});
+}
+
+DEVICE int32_t to_fixed(float posterior) { return __float2int_rn(posterior * CHL_POSTERIOR_ONE); }
+
+// What writing a sequence's derivatives needs to know, once it has its result.
+struct Outcome {
+  int32_t frames;  // Zero if it failed.
+  int32_t form, num_columns;
+  bool penalised;
+  float weight;
+  const float *deriv_weights;  // Null if all are one.
+  const int32_t *frame_columns, *column_pdfs;
+  const chl_column_cell *columns;
+
+  DEVICE float frame_weight(int32_t t) const {
+    return t >= frames ? 0 : deriv_weights != nullptr ? weight * deriv_weights[t] : weight;
+  }
+
+  // Calls use(pdf, fixed-point posterior) for this thread's share of the numerator's frame `t`.
+  template <typename Use>
+  DEVICE void for_each_posterior(int32_t t, int thread, int threads, Use use) const {
+    if (t >= frames) return;
+    const chl_frame_span span = chl_span_at(form, frame_columns, num_columns, t);
+    for (int32_t column = span.begin + thread; column < span.end; column += threads) {
+      use(column_pdfs[column], columns[span.offset + column].posterior);
+    }
+  }
+};
+
+DEVICE chl_column_cell *column_cells(double *cells, const chl_packed_sequence &sizes) {
+  return reinterpret_cast<chl_column_cell *>(cells + chl_sequence_cells(&sizes)) -
+         chl_column_cells(&sizes);
+}
+
+DEVICE Outcome read_outcome(const chl_gpu_job &job, int32_t sequence) {
+  const chl_sequence_result result = job.call.results[sequence];
+  if (result.status != CHL_SEQUENCE_OK) return {};
+  const chl_numerator n = chl_packed_numerator(job.call.packed, sequence);
+  return {result.frames,
+          n.sizes.form,
+          n.sizes.num_columns,
+          result.l2_term != 0 || result.out_of_range_term != 0,
+          n.sizes.weight,
+          n.sizes.num_deriv_weights > 0 ? n.deriv_weights : nullptr,
+          n.frame_columns,
+          n.column_pdfs,
+          column_cells(job.cells + n.sizes.first_cell, n.sizes)};
+}
+
+// `excess` is the denominator's posterior less the numerator's. `y` is 0 unless it is penalised.
+DEVICE float derivative_of(const chl_gpu_job &job, float frame_weight, int32_t excess, float y) {
+  return frame_weight * (chl_penalty_derivative(&job.options, y) - excess * (1 / CHL_POSTERIOR_ONE));
+}
+
+#endif

@@ -1,0 +1,152 @@
+// The host's side of team.cuh. A call may not allocate, so the graph is cut beforehand for every
+// number of teams that can share the device.
+#include <stdlib.h>
+
+#include "base/intern.h"
+#include "base/macros.h"
+#include "loss/checkpoints.h"
+#include "loss/cuda/team_cut.h"
+
+enum {
+  MAX_TEAMS = 6,       // More sequences than they take are computed in waves.
+  MAX_LINES = 1 << 24,  // The kernels find a line with 32-bit arithmetic.
+  CRAMPED_BYTES = 6 << 10,
+  SAME_PDFS_BONUS = 4,
+};
+
+static int tune(const char *name, int value) { return getenv(name) ? atoi(getenv(name)) : value; }
+
+typedef struct {
+  chl_gpu_kernel kernels[2];  // These pairs are forward, then backward.
+  chl_team_cut cuts[2][MAX_TEAMS];
+  int32_t blocks, threads, max_teams, num_rows;
+  chl_gpu_buffer graph;
+} team;
+
+typedef struct {
+  chl_den_matrix matrix;
+  chl_row_groups groups;
+  chl_intern pdf_pairs;
+  chl_ints classes;
+  chl_cuda_arrays arrays;
+} scratch;
+
+static chl_status classify_by_pdfs(scratch *work) {
+  CHL_TRY(chl_vec_resize(&work->classes, (size_t)work->matrix.num_states));
+  for (size_t i = 0; i < work->classes.size; i++) {
+    const int32_t pair[] = {work->matrix.states[i].entry_pdf, work->matrix.states[i].loop_pdf};
+    CHL_TRY(chl_intern_add(&work->classes.data[i], &work->pdf_pairs, pair, sizeof pair));
+  }
+  return CHL_OK;
+}
+
+static chl_status cut_direction(team *self, scratch *work, bool backward, int32_t capacity) {
+  const chl_sparse *rows = backward ? &work->matrix.outgoing : &work->matrix.incoming;
+  // Runs of about a block's share when there are four teams, at two arcs an entry.
+  const chl_grouping grouping = {work->classes.data, backward ? SAME_PDFS_BONUS : 0,
+                                 2 * rows->begin[rows->num_rows] / (size_t)self->blocks};
+  chl_row_groups_clear(&work->groups);
+  CHL_TRY(chl_row_groups_init(&work->groups, rows, &grouping));
+  self->num_rows = CHL_GROUP_ROWS * work->groups.num_groups;
+  const chl_team_input input = {&work->matrix, &work->groups, backward, self->threads / CHL_WARP - 1 - CHL_TEAM_PORTERS, capacity,
+ backward ? capacity : capacity - CHL_NUMERATOR_SHARED_BYTES - 1024};
+  for (int32_t teams = 1; teams <= self->max_teams; teams++) {
+    CHL_TRY(chl_cut_for_team(&self->cuts[backward][teams - 1], &work->arrays, &input, self->blocks / teams));
+  }
+  return CHL_OK;
+}
+
+static chl_status prepare(team *self, scratch *work, const chl_cuda_device *device,
+                          const chl_den_graph *graph, bool cramped) {
+  const chl_gpu *gpu = &device->gpu;
+  if (!gpu->has_cooperative_launch) return chl_fail(CHL_LIMIT, "the GPU cannot launch cooperatively");
+  CHL_TRY(chl_den_matrix_init(&work->matrix, graph));
+  if (work->matrix.num_states > MAX_LINES || graph->num_pdfs > MAX_LINES) {
+    return chl_fail(CHL_LIMIT, "the graph has over %d states or pdfs", MAX_LINES);
+  }
+  CHL_TRY(chl_gpu_kernel_find(&self->kernels[0], gpu, device->module, "chl_team_forward"));
+  CHL_TRY(chl_gpu_kernel_find(&self->kernels[1], gpu, device->module, "chl_team_backward"));
+  self->threads = CHL_MIN(self->kernels[1].max_threads, CHL_TEAM_THREADS);
+  if (tune("T_CARVE", 1)) CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[0]));
+  self->blocks = gpu->multiprocessors;
+  self->max_teams = CHL_MIN(MAX_TEAMS, self->blocks);
+  int32_t shared = gpu->shared_per_block;
+  shared = tune("T_SHARED", shared >> 10) << 10;
+  const int32_t capacity = cramped ? CRAMPED_BYTES : shared - CHL_TEAM_HEADER_BYTES;
+  CHL_TRY(classify_by_pdfs(work));
+  CHL_TRY(cut_direction(self, work, false, capacity));
+  CHL_TRY(cut_direction(self, work, true, capacity));
+  return chl_cuda_arrays_upload(&self->graph, &work->arrays, device);
+}
+
+static chl_status team_open(void **out, const chl_cuda_device *device, const chl_den_graph *graph,
+                            bool cramped) {
+  team *self = *out = chl_alloc_zeroed(1, sizeof *self);
+  if (self == NULL) return CHL_NOMEM;
+  scratch work = {0};
+  const chl_status status = prepare(self, &work, device, graph, cramped);
+  chl_den_matrix_clear(&work.matrix);
+  chl_row_groups_clear(&work.groups);
+  chl_intern_clear(&work.pdf_pairs);
+  chl_vec_clear(&work.classes);
+  chl_vec_clear(&work.arrays.bytes);
+  return status;
+}
+
+static void team_close(void *self) {
+  if (self != NULL) chl_gpu_buffer_clear(&((team *)self)->graph);
+  chl_free(self);
+}
+
+static int32_t count_teams(int32_t sequences) { return (sequences - 1) / CHL_TEAM_SEQUENCES + 1; }
+
+static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const void *opaque) {
+  const team *self = opaque;
+  const chl_batch_shape *shape = &run->job.call.shape;
+  const int32_t teams = count_teams(shape->sequences), waves = CHL_DIVIDE_UP(teams, self->max_teams);
+  run->wave_sequences = CHL_MIN(shape->sequences, CHL_TEAM_SEQUENCES * CHL_DIVIDE_UP(teams, waves));
+
+  const size_t line = sizeof(float) * CHL_ROUND_UP((size_t)run->wave_sequences, 4);
+  const size_t rows = line * (size_t)self->num_rows, pdfs = line * (size_t)run->job.num_pdfs;
+  const size_t slots = (size_t)chl_alpha_slots(shape->frames, run->job.interval), blocks = (size_t)self->blocks;
+  chl_team_plan *plan = &run->plan.team;
+  plan->num_slots = (int32_t)slots;
+  plan->alpha = chl_workspace_take(workspace, "denominator:alpha", slots, rows);
+  plan->entries = chl_workspace_take(workspace, "denominator:beta", 2, rows);
+  plan->loops = chl_workspace_take(workspace, "denominator:loop_beta", 1, rows);
+  plan->emissions = chl_workspace_take(workspace, "denominator:emissions", CHL_TEAM_RING, pdfs);
+  plan->posteriors = chl_workspace_take(workspace, "denominator:posteriors", CHL_TEAM_RING, pdfs);
+  plan->sums = chl_workspace_take(workspace, "denominator:sums", 2 * blocks, CHL_LINE_BYTES);
+  plan->counters = chl_workspace_take(workspace, "denominator:barriers", MAX_TEAMS, CHL_LINE_BYTES);
+  run->pass.squares = chl_workspace_take(
+      workspace, "denominator:squares", blocks * CHL_TEAM_PORTERS,
+      sizeof(chl_squares) * (size_t)CHL_MIN(shape->sequences, CHL_TEAM_SEQUENCES));
+}
+
+static chl_status team_run_pass(chl_cuda_run *run, const void *opaque, bool backward) {
+  const team *self = opaque;
+  const int32_t teams = count_teams(run->pass.num_sequences);
+  const chl_team_cut *cut = &self->cuts[backward][teams - 1];
+  chl_team_plan *plan = &run->plan.team;
+  plan->arrays = self->graph.data;
+  plan->parts = (const chl_team_part *)(plan->arrays + cut->parts);
+  plan->tiles = (const chl_team_tile *)(plan->arrays + cut->tiles);
+  plan->team_size = self->blocks / teams;
+  plan->num_rows = self->num_rows;
+  if (!backward && !run->pass.recomputing) {
+    run->pass.num_squares = plan->team_size * CHL_TEAM_PORTERS;
+    plan->arrivals = 0;
+    CHL_TRY(chl_gpu_fill(plan->counters, 0, (size_t)MAX_TEAMS * CHL_LINE_BYTES, run->job.call.stream));
+  }
+  const chl_gpu_launch launch = {.grid = {(uint32_t)plan->team_size, (uint32_t)teams},
+                                 .block = {(uint32_t)self->threads},
+                                 .shared_bytes = (uint32_t)(CHL_TEAM_HEADER_BYTES + cut->tile_bytes),
+                                 .cooperative = true,
+                                 .stream = run->job.call.stream};
+  CHL_TRY(chl_gpu_run(&self->kernels[backward], &launch, (void *[]){&run->job, &run->pass, plan}));
+  // A block arrives once before the frames and once after each, and backward twice more.
+  plan->arrivals += (uint32_t)plan->team_size * ((uint32_t)(run->pass.end - run->pass.begin) + 1 + 2 * backward);
+  return CHL_OK;
+}
+
+const chl_cuda_strategy chl_team_strategy = {team_open, team_close, team_take_parts, team_run_pass};

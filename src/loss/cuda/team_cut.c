@@ -1,0 +1,128 @@
+// Parts are runs of the groups, which are already in an order that shares sources. A frame takes as
+// long as its slowest part, so this bisects for the least bound on a part's cost at which filling the
+// parts one after another uses up the groups.
+#include "loss/cuda/team_cut.h"
+
+#include <math.h>
+
+#include "base/macros.h"
+#include "loss/cuda/team_encode.h"
+
+// Rough clock cycles of a multiprocessor.
+typedef struct {
+  double step, group, source, pdf;
+  double own;                 // More for a group, if its own lines are not kept in shared memory.
+  double reload, reload_byte;  // For a tile that shares its block with others.
+} cost_model;
+
+static const cost_model models[] = {
+    {7, 45, 4, 0, 12, 1500, 1.0 / 32},
+    {7, 85, 4, 6, 28, 1500, 1.0 / 32},
+};
+
+typedef struct {
+  const chl_team_input *input;
+  chl_tile_encoder encoder;
+  bool *starts_tile;  // For each group.
+  int32_t *part_ends;
+  CHL_VEC(chl_team_tile) tiles;
+  chl_arena arena;
+} cutter;
+
+static bool keeps_own(const chl_team_tile *tile, const chl_team_input *input) {
+  return !tile->direct && chl_lay_out_tile(tile).end <= input->comfort;
+}
+
+static double tile_cost(const chl_team_tile *tile, const chl_team_input *input, bool alone) {
+  const cost_model *model = &models[input->backward];
+  double cost = model->step * tile->num_steps + model->group * tile->num_groups +
+                model->source * tile->num_sources + model->pdf * tile->num_pdfs;
+  if (!alone || !keeps_own(tile, input)) cost += model->own * tile->num_groups;
+  if (!alone) cost += model->reload + model->reload_byte * chl_lay_out_tile(tile).lines;
+  return cost;
+}
+
+// Returns the end of the longest part from `first` that costs no more than `bound`, or of one group.
+static int32_t fill_part(cutter *self, int32_t first, double bound) {
+  const chl_team_input *input = self->input;
+  chl_team_tile tile = chl_tile_begin(&self->encoder, first);
+  self->starts_tile[first] = true;
+  double finished = 0;
+  for (int32_t group = first + 1; group < input->groups->num_groups; group++) {
+    self->starts_tile[group] = !chl_tile_extend(&tile, &self->encoder, group);
+    if (self->starts_tile[group]) {
+      finished += tile_cost(&tile, input, false);
+      tile = chl_tile_begin(&self->encoder, group);
+    }
+    if (finished + tile_cost(&tile, input, finished == 0) > bound) return group;
+  }
+  return input->groups->num_groups;
+}
+
+static bool fill_parts(cutter *self, int32_t team_size, double bound) {
+  const int32_t num_groups = self->input->groups->num_groups;
+  int32_t end = 0;
+  for (int32_t part = 0; part < team_size; part++) {
+    if (end < num_groups) end = fill_part(self, end, bound);
+    self->part_ends[part] = end;
+  }
+  return end == num_groups;
+}
+
+static void balance(cutter *self, int32_t team_size) {
+  const chl_row_groups *groups = self->input->groups;
+  const cost_model *model = &models[self->input->backward];
+  double low = (model->step * (double)groups->begin[groups->num_groups] / CHL_STEP_ENTRIES +
+                model->group * groups->num_groups) /
+               team_size;
+  double high = 2 * low;
+  while (!fill_parts(self, team_size, high)) {
+    low = high;
+    high *= 2;
+  }
+  while (high > 1.01 * low) {
+    const double middle = sqrt(low * high);
+    *(fill_parts(self, team_size, middle) ? &high : &low) = middle;
+  }
+  fill_parts(self, team_size, high);
+}
+
+static chl_status write_part(chl_team_part *out, chl_team_cut *cut, chl_cuda_arrays *arrays,
+                             cutter *self, int32_t first, int32_t end) {
+  *out = (chl_team_part){.first_tile = (int32_t)self->tiles.size};
+  for (int32_t next = first + 1; first < end; first = next++, out->num_tiles++) {
+    while (next < end && !self->starts_tile[next]) next++;
+    chl_team_tile tile;
+    CHL_TRY(chl_tile_encode(&tile, arrays, &self->encoder, first, next));
+    CHL_TRY(chl_vec_push(&self->tiles, tile));
+    out->keeps_own = out->num_tiles == 0 && next == end && keeps_own(&tile, self->input);
+    const chl_tile_layout at = chl_lay_out_tile(&tile);
+    cut->tile_bytes = CHL_MAX(cut->tile_bytes, out->keeps_own ? at.end : at.own);
+  }
+  return CHL_OK;
+}
+
+static chl_status cut(chl_team_cut *out, chl_cuda_arrays *arrays, cutter *self, int32_t team_size) {
+  chl_team_part *parts = chl_arena_array(&self->arena, chl_team_part, (size_t)team_size);
+  self->part_ends = chl_arena_array(&self->arena, int32_t, (size_t)team_size);
+  self->starts_tile = chl_arena_array(&self->arena, bool, (size_t)self->input->groups->num_groups);
+  CHL_TRY(chl_tile_encoder_init(&self->encoder, self->input, &self->arena));
+  balance(self, team_size);
+  for (int32_t part = 0; part < team_size; part++) {
+    CHL_TRY(write_part(&parts[part], out, arrays, self, part == 0 ? 0 : self->part_ends[part - 1],
+                       self->part_ends[part]));
+  }
+  out->parts = chl_cuda_arrays_append(arrays, parts, (size_t)team_size * sizeof *parts);
+  out->tiles = chl_cuda_arrays_append(arrays, self->tiles.data, self->tiles.size * sizeof(chl_team_tile));
+  return arrays->status;
+}
+
+chl_status chl_cut_for_team(chl_team_cut *out, chl_cuda_arrays *arrays, const chl_team_input *input,
+                            int32_t team_size) {
+  *out = (chl_team_cut){0};
+  cutter self = {.input = input};
+  const chl_status status = cut(out, arrays, &self, team_size);
+  chl_vec_clear(&self.tiles);
+  chl_arena_clear(&self.arena);
+  return status;
+}

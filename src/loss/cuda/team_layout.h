@@ -1,0 +1,101 @@
+// The data that the team kernels and their host code share. docs/loss-cuda.md explains the design.
+//
+// A team of blocks computes 32 sequences. A "line" is one state's or pdf's value for all of them.
+// Each block of the team owns a part of the matrix's row groups. A part is one or more tiles, and a
+// tile is as many groups as fit in shared memory along with the lines that they read.
+#ifndef CHL_LOSS_CUDA_TEAM_LAYOUT_H
+#define CHL_LOSS_CUDA_TEAM_LAYOUT_H
+
+#include "loss/cuda/job.h"
+#include "loss/portable.h"
+
+enum {
+  CHL_TEAM_SEQUENCES = 32,
+  CHL_TEAM_WORKERS = 16,  // The most warps of a block that multiply. The herald follows them,
+  CHL_TEAM_PORTERS = 3,   // and then the warps that move outputs and derivatives.
+  CHL_TEAM_THREADS = (CHL_TEAM_WORKERS + 1 + CHL_TEAM_PORTERS) * CHL_WARP,
+  CHL_LINE_BYTES = 4 * CHL_TEAM_SEQUENCES,
+  CHL_TEAM_RING = 4,              // Frames of emissions, and of posteriors, that are live at once.
+  CHL_TEAM_HEADER_BYTES = 5120,   // Shared memory before the tile.
+  CHL_STEP_ENTRIES = 4,           // A warp takes this many of a group's entries at a time.
+};
+
+// Read as two 16-byte words.
+typedef struct {
+  int32_t state, entry_pdf, loop_pdf;
+  uint16_t entry_slot, loop_slot;  // The pdfs' places in the tile's list, for the backward pass.
+  float loop_prob, initial, entry_leak;
+  int32_t num_steps;  // Of its group.
+} chl_team_row;
+
+typedef struct {
+  int32_t first_group, first_step, first_pair;
+} chl_team_warp;
+
+typedef struct {
+  int64_t offset;  // Of its arrays, in bytes.
+  int32_t num_groups, num_steps, num_pairs, num_sources, num_pdfs;
+  // One group with too many sources for shared memory. They are listed entry by entry, and read from
+  // where they are.
+  int32_t direct;
+} chl_team_tile;
+
+// A group's steps are taken in pairs. If their number is odd, the first is a pair by itself.
+//
+// Offsets in bytes. The tile's arrays are stored, and copied to shared memory, up to `lines`.
+typedef struct {
+  int32_t rows;     // chl_team_row[4 * groups], in the order of the warps.
+  int32_t weights;  // float[4] for each entry. Place k of entry e is for row k ^ (e % 4).
+  int32_t sources;  // int32_t[sources]: states.
+  int32_t warps;    // chl_team_warp[CHL_TEAM_WORKERS + 1]
+  int32_t pdfs;     // int32_t[pdfs]
+  int32_t places;   // uint16_t[pairs + 1][4][2]: each entry's line, in units of 16 bytes.
+  int32_t lines;    // A line for each source.
+  int32_t posteriors;  // A line for each pdf.
+  int32_t own;         // A line for each row, if the part keeps them.
+  int32_t end;
+} chl_tile_layout;
+
+CHL_PORTABLE chl_tile_layout chl_lay_out_tile(const chl_team_tile *tile) {
+  chl_tile_layout at;
+  at.rows = 0;
+  at.weights = 4 * tile->num_groups * (int32_t)sizeof(chl_team_row);
+  at.sources = at.weights + 16 * CHL_STEP_ENTRIES * tile->num_steps;
+  at.warps = at.sources + 4 * tile->num_sources;
+  at.pdfs = at.warps + (CHL_TEAM_WORKERS + 1) * (int32_t)sizeof(chl_team_warp);
+  at.places = at.pdfs + 4 * tile->num_pdfs;
+  at.lines = (at.places + 4 * CHL_STEP_ENTRIES * (tile->num_pairs + 1) + CHL_LINE_BYTES - 1) /
+             CHL_LINE_BYTES * CHL_LINE_BYTES;
+  at.posteriors = tile->direct ? 0 : at.lines + CHL_LINE_BYTES * tile->num_sources;
+  at.own = at.posteriors + CHL_LINE_BYTES * tile->num_pdfs;
+  at.end = at.own + 4 * CHL_LINE_BYTES * tile->num_groups;
+  return at;
+}
+
+typedef struct {
+  int32_t first_tile, num_tiles;
+  int32_t keeps_own;  // Its one tile leaves room for each row's own line from the frame before.
+  int32_t unused;
+} chl_team_part;
+
+// Arrays of lines hold one team's after another's. A last team with fewer sequences has shorter
+// lines, rounded up to four.
+typedef struct {
+  const chl_team_part *parts;  // For each block of a team.
+  const chl_team_tile *tiles;
+  const char *arrays;
+  int32_t team_size;
+  int32_t num_rows;   // The states, rounded up to whole groups.
+  uint32_t arrivals;  // What each team's counter holds at the launch.
+  int32_t num_slots;  // Of alphas.
+
+  uint32_t *counters;   // For each team, a line apart.
+  float *sums;          // [team][time % 2][sequence / 4][block][4]: shares of total(t) or d(t).
+  float *alpha;         // [slot][row]
+  float *emissions;     // [frame % ring][pdf]
+  float *entries;       // [frame % 2][row]: g.
+  float *loops;         // [row]: h.
+  int32_t *posteriors;  // [frame % ring][pdf]: the denominator's less the numerator's.
+} chl_team_plan;
+
+#endif

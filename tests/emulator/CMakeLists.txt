@@ -1,0 +1,25 @@
+# The stand-in driver again, now running the kernels on the host. Its coroutines would confuse the
+# sanitizers, so only the code that calls it gets them.
+set(stand_ins ${PROJECT_BINARY_DIR}/stand-ins)
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(NOTICE "No C++ compiler, so the CUDA kernels will not be tested on the host")
+  return()
+endif()
+enable_language(CXX)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+
+add_stand_in(driver-emulator libcuda.so.1 ../profiling/stand_in_driver.c DRIVER=450 RUNS_KERNELS
+             STAND_IN_GPU_BYTES=0x40000000U STAND_IN_MULTIPROCESSORS=5)
+target_sources(driver-emulator PRIVATE kernels.cc threads.cc ${PROJECT_SOURCE_DIR}/src/loss/tensor.c)
+target_include_directories(driver-emulator PRIVATE .)
+target_link_options(driver-emulator PRIVATE LINKER:-Bsymbolic,-z,now)
+set_target_properties(driver-emulator PROPERTIES CXX_STANDARD 17 COMPILE_OPTIONS
+                      "-O2;-fno-strict-aliasing")
+add_dependencies(test_loss driver-emulator)
+
+foreach(plan team-resident team-streamed plain)
+  add_run(test_loss_emulated_${plan} "test_loss;cuda-${plan}"
+          LD_LIBRARY_PATH=${stand_ins}/driver-emulator CHAINLAT_KERNELS=/dev/null)
+endforeach()

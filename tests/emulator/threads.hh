@@ -1,0 +1,25 @@
+// CUDA's threads, as coroutines on one host thread.
+#ifndef TESTS_EMULATOR_THREADS_HH
+#define TESTS_EMULATOR_THREADS_HH
+
+#include <cstdint>
+#include <functional>
+
+struct Dimensions {
+  unsigned x, y, z;
+};
+
+extern Dimensions threadIdx, blockIdx, blockDim, gridDim;
+
+// A warp runs until it must wait, and warps and blocks take turns in a random order, so a missing
+// barrier tends to show. Only the blocks of a cooperative launch run side by side.
+void run_grid(unsigned shared_bytes, bool cooperative, const std::function<void()> &kernel);
+
+char *shared_memory();
+void wait_at(int barrier, int threads);
+void pass_by(int barrier, int threads);
+void wait_for_warp();
+uint64_t exchange_in_warp(uint64_t value, int lane_mask);
+void let_others_run();
+
+#endif
