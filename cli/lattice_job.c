@@ -62,10 +62,6 @@ chl_status cli_require_done(const cli_counts *counts, const char *rspecifier) {
   return chl_fail(CHL_INVALID, "%s: no record gave a result", rspecifier);
 }
 
-chl_status cli_fail_without_path(void) {
-  return chl_fail(CHL_INVALID, "the lattice is empty: no path reaches a final state");
-}
-
 const chl_option cli_thread_option_table[] = {CLI_NUM_THREADS_OPTION(cli_thread_options), {0}};
 
 chl_status cli_check_scale(const char *name, float scale, bool invertible) {

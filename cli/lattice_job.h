@@ -23,9 +23,6 @@ CHL_MUST_USE chl_status cli_run_lattice_job(cli_counts *counts, const cli_lattic
 // Fails unless a record was done, which is when Kaldi's lattice programs give exit status 1.
 CHL_MUST_USE chl_status cli_require_done(const cli_counts *counts, const char *rspecifier);
 
-// Gives CHL_INVALID, for a lattice that has states but no successful path.
-CHL_MUST_USE chl_status cli_fail_without_path(void);
-
 // For commands that take no option but --num-threads.
 typedef struct {
   int32_t num_threads;

@@ -1,6 +1,7 @@
 // Commands that keep the part of a lattice that is within a beam.
 #include "base/log.h"
 #include "command.h"
+#include "fst/connect.h"
 #include "fst/map.h"
 #include "fst/prune.h"
 #include "fst/sort.h"
@@ -52,6 +53,11 @@ static chl_status prune(void *context, const cli_record *record) {
   const prune_options *options = &((const pruner *)context)->options;
   chl_fst *lattice = record->input;
   *(lattice_size *)record->work = size_of(lattice);
+  // Dead ends would change which arcs conversion joins, and how states are numbered.
+  if (lattice->kind == CHL_FST_LATTICE || !chl_fst_is_top_sorted(lattice)) {
+    CHL_TRY(chl_fst_connect(lattice));
+  }
+  CHL_TRY(chl_lattice_convert(lattice, CHL_FST_COMPACT_LATTICE));
   chl_fst_scale(lattice, 1, options->acoustic_scale);
   const chl_status sorted = chl_fst_top_sort(lattice);
   if (sorted != CHL_INVALID) CHL_TRY(sorted);  // With a cycle, the states stay as they are.
@@ -79,6 +85,7 @@ static chl_status run_prune(const void *given, const cli_args *args) {
   CHL_TRY(cli_choose_acoustic_scale(&options->acoustic_scale, options->inverse_acoustic_scale));
   CHL_TRY(cli_check_scale("acoustic-scale", options->acoustic_scale, true));
   const cli_lattice_job job = {.steps = {.rspecifier = args->values[0],
+                                         .codec = &chl_any_lattice_codec,
                                          .num_threads = options->num_threads,
                                          .context = &self,
                                          .work_size = sizeof(lattice_size),

@@ -8,16 +8,12 @@
 #include "base/number.h"
 #include "fst/builder.h"
 #include "fst/io.h"
+#include "io/text.h"
 
-enum { MAX_FIELDS = 5, MAX_QUOTED = 60 };
+enum { MAX_FIELDS = 5 };
 
 // State numbers may have gaps, but not such that a few lines claim a great deal of memory.
 enum { FREE_STATES = 1 << 16, STATES_PER_LINE = 16 };
-
-typedef struct {
-  const char *text;
-  size_t size;
-} field;
 
 typedef struct {
   int32_t state;
@@ -33,69 +29,65 @@ typedef struct {
   CHL_VEC(final_line) finals;
 } text_reader;
 
-static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
-
 // Returns the number of fields, or MAX_FIELDS + 1 if there are more.
-static int split_line(field fields[MAX_FIELDS], const chl_chars *line) {
+static int split_line(chl_word fields[MAX_FIELDS], const chl_chars *line) {
   int count = 0;
   for (size_t i = 0; i < line->size; i++) {
-    if (is_blank(line->data[i])) continue;
+    if (chl_is_space(line->data[i])) continue;
     if (count == MAX_FIELDS) return MAX_FIELDS + 1;
     const size_t begin = i;
-    while (i < line->size && !is_blank(line->data[i])) i++;
-    fields[count++] = (field){line->data + begin, i - begin};
+    while (i < line->size && !chl_is_space(line->data[i])) i++;
+    fields[count++] = (chl_word){line->data + begin, i - begin};
   }
   return count;
 }
 
 // Removes from `rest` and returns what comes before `separator`. If there is no separator, that is
 // all of it, and `rest->text` becomes NULL.
-static field take_until(field *rest, char separator) {
-  const field whole = *rest;
-  const char *found = memchr(whole.text, separator, whole.size);
+static chl_word take_until(chl_word *rest, char separator) {
+  const chl_word whole = *rest;
+  const char *found = memchr(whole.text, separator, whole.length);
   if (found == NULL) {
-    *rest = (field){NULL, 0};
+    *rest = (chl_word){NULL, 0};
     return whole;
   }
   const size_t size = (size_t)(found - whole.text);
-  *rest = (field){found + 1, whole.size - size - 1};
-  return (field){whole.text, size};
+  *rest = (chl_word){found + 1, whole.length - size - 1};
+  return (chl_word){whole.text, size};
 }
 
-static chl_status fail_on_field(const char *wanted, field found) {
-  return chl_fail(CHL_FORMAT, "expected %s, not '%.*s'", wanted,
-                  (int)CHL_MIN(found.size, MAX_QUOTED), found.text);
+static chl_status fail_on_field(const char *wanted, chl_word found) {
+  char quoted[CHL_QUOTE_SIZE];
+  return chl_fail(CHL_FORMAT, "expected %s, not %s", wanted, chl_quote(quoted, found));
 }
 
-static chl_status parse_index(int32_t *out, field text, const char *what) {
-  if (chl_parse_int32(out, text.text, text.size) && *out >= 0) return CHL_OK;
+static chl_status parse_index(int32_t *out, chl_word text, const char *what) {
+  if (chl_parse_int32(out, text.text, text.length) && *out >= 0) return CHL_OK;
   return fail_on_field(what, text);
 }
 
-static chl_status parse_state(int32_t *state, text_reader *reader, field text) {
+static chl_status parse_state(int32_t *state, text_reader *reader, chl_word text) {
   CHL_TRY(parse_index(state, text, "a state number"));
   reader->max_state = CHL_MAX(reader->max_state, *state);
   return CHL_OK;
 }
 
 // Through double, as in Kaldi, which can differ in the last bit from parsing a float.
-static chl_status parse_cost(float *cost, field text) {
-  static const char nan_text[] = "BadNumber";
+static chl_status parse_cost(float *cost, chl_word text) {
   double value = NAN;
-  const bool is_nan = text.size == strlen(nan_text) && memcmp(text.text, nan_text, text.size) == 0;
-  if (!is_nan && !chl_parse_double(&value, text.text, text.size)) {
+  if (!chl_word_is(text, "BadNumber") && !chl_parse_double(&value, text.text, text.length)) {
     return fail_on_field("a cost", text);
   }
   *cost = (float)value;
   return CHL_OK;
 }
 
-static chl_status parse_string(int32_t *id, chl_strings *strings, field text) {
-  if (text.size == 0) return CHL_OK;
+static chl_status parse_string(int32_t *id, chl_strings *strings, chl_word text) {
+  if (text.length == 0) return CHL_OK;
   while (text.text != NULL) {
-    const field item = take_until(&text, '_');
+    const chl_word item = take_until(&text, '_');
     int32_t symbol;
-    if (!chl_parse_int32(&symbol, item.text, item.size)) {
+    if (!chl_parse_int32(&symbol, item.text, item.length)) {
       return fail_on_field("a transition-id", item);
     }
     CHL_TRY(chl_vec_push(&strings->symbols, symbol));
@@ -114,15 +106,15 @@ static chl_status settle_kind(text_reader *reader, chl_fst_kind kind) {
   return CHL_OK;
 }
 
-static chl_status parse_weight(chl_weight *weight, text_reader *reader, field text) {
+static chl_status parse_weight(chl_weight *weight, text_reader *reader, chl_word text) {
   *weight = CHL_WEIGHT_ONE;
   if (reader->builder.kind == CHL_FST_TROPICAL) {
     CHL_TRY(parse_cost(&weight->graph, text));
     *weight = chl_tropical(weight->graph);
     return CHL_OK;
   }
-  field rest = text;
-  const field graph = take_until(&rest, ',');
+  chl_word rest = text;
+  const chl_word graph = take_until(&rest, ',');
   if (rest.text == NULL) return fail_on_field("a graph cost, a comma and an acoustic cost", text);
   CHL_TRY(parse_cost(&weight->graph, graph));
   CHL_TRY(parse_cost(&weight->acoustic, take_until(&rest, ',')));
@@ -131,9 +123,10 @@ static chl_status parse_weight(chl_weight *weight, text_reader *reader, field te
   return parse_string(&weight->string, &reader->builder.strings, rest);
 }
 
-static chl_status parse_arc(text_reader *reader, int32_t source, const field *fields, int count) {
+static chl_status parse_arc(text_reader *reader, int32_t source, const chl_word *fields,
+                            int count) {
   const bool one_label =
-      count == 3 || (count == 4 && memchr(fields[3].text, ',', fields[3].size) != NULL);
+      count == 3 || (count == 4 && memchr(fields[3].text, ',', fields[3].length) != NULL);
   if (reader->builder.kind != CHL_FST_TROPICAL) {
     CHL_TRY(settle_kind(reader, one_label ? CHL_FST_COMPACT_LATTICE : CHL_FST_LATTICE));
   } else if (one_label) {
@@ -149,7 +142,7 @@ static chl_status parse_arc(text_reader *reader, int32_t source, const field *fi
   return reader->builder.status;
 }
 
-static chl_status parse_line(text_reader *reader, const field *fields, int count) {
+static chl_status parse_line(text_reader *reader, const chl_word *fields, int count) {
   if (count > MAX_FIELDS) return chl_fail(CHL_FORMAT, "there are over %d fields", MAX_FIELDS);
   int32_t state;
   CHL_TRY(parse_state(&state, reader, fields[0]));
@@ -176,11 +169,13 @@ static chl_status add_states(text_reader *reader) {
 }
 
 static chl_status read_lines(chl_fst *fst, text_reader *reader, chl_input *in) {
-  field fields[MAX_FIELDS];
+  chl_word fields[MAX_FIELDS];
   chl_status status = chl_input_read_line(&reader->line, in);
   CHL_TRY(status == CHL_END ? chl_input_ended(in) : status);
   if (split_line(fields, &reader->line) > 0) {
-    return chl_fail(CHL_FORMAT, "expected a graph in text, which begins on a new line");
+    const bool has_return = memchr(reader->line.data, '\r', reader->line.size) != NULL;
+    return chl_fail(CHL_FORMAT, "expected a graph in text, which begins on a new line%s",
+                    has_return ? "; a carriage return alone does not end a line" : "");
   }
   while ((status = chl_input_read_line(&reader->line, in)) == CHL_OK) {
     const int count = split_line(fields, &reader->line);

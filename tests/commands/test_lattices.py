@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support.timing import compact_lattices, concatenate, lattice_text, rows
 
 # Three paths: words 1 3 cost 1+4, words 2 3 cost 3+1.5, and word 4 costs 6+0.
@@ -223,6 +224,12 @@ def test_dead_ends_change_nothing(run, line):
     good = COMMANDS[line]
     extended = good[:-1] + "1 8 5 -99,0,1\n8 8 5 -1,0,\n9 2 5 -99,0,\n\n"
     assert run(line, extended).out == run(line, good).out
+
+
+@pytest.mark.parametrize("line", ["lattice-1best", "lattice-prune", "lattice-to-nbest"])
+def test_dead_ends_do_not_split_the_words_of_a_state_level_lattice(run, line):
+    result = run(line, "u \n0 1 7 5\n1 2 8 0\n1 3 9 0\n2\n\n")
+    assert result.out.endswith(" \n0 1 5 0,0,7_8\n1\n\n")
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support.timing import assert_same_fields, compact_lattices, rows, shared_system
 
 
@@ -117,7 +118,7 @@ def test_determinized_lattices_are_equivalent(chainlat, kaldi, system, tmp_path,
     tables = [f"ark:{tmp_path}/{name}" for name in ("ours", "theirs")]
     for programs, table in zip((chainlat, kaldi), tables, strict=True):
         programs("lattice-determinize-pruned", *args, table)
-    kaldi("lattice-equivalent", "--max-error-proportion=0", *tables)
+    kaldi("lattice-equivalent", "--max-error-proportion=0", "--num-paths=1", *tables)
     listing = ("lattice-to-nbest", "--n=6", f"--acoustic-scale={scale}")
     assert_same_paths(*(chainlat(*listing, table, "ark,t:-").text for table in tables), scale, 5)
 

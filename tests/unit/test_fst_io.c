@@ -121,14 +121,15 @@ static void lattices_with_double_costs_are_read(UNUSED_STATE) {
 static void bad_text_is_explained(UNUSED_STATE) {
   static const char *const cases[][2] = {
       {"\n0 1 2 3,4,\n1 2 3 4 5,6\n", "line 2 of the graph: this is a line of a state-level"},
-      {"\n0 1 2 x,4,\n", "expected a cost, not 'x'"},
+      {"\n0 1 2 x,4,\n", "expected a cost, not \"x\""},
       {"\n0 1 2 3,4,5__6\n", "expected a transition-id"},
-      {"\n0 -1 2\n", "expected a state number, not '-1'"},
-      {"\n0 1 -2\n", "expected a label, not '-2'"},
+      {"\n0 -1 2\n", "expected a state number, not \"-1\""},
+      {"\n0 1 -2\n", "expected a label, not \"-2\""},
       {"\n0 1 2 3 4\n", "expected a graph cost, a comma and an acoustic cost"},
       {"\n0 1 2 3 4,5 6\n", "over 5 fields"},
       {"\n0 2000000000 1\n", "state 2000000000 is too high"},
       {" 0 1 2\n", "begins on a new line"},
+      {"\r0 1 2\r1\r", "a carriage return alone"},
   };
   chl_fst fst = {0};
   for (size_t i = 0; i < CHL_COUNT(cases); i++) {
