@@ -27,6 +27,7 @@ GRAPH_TROPICAL, GRAPH_LATTICE, GRAPH_COMPACT_LATTICE = range(3)
 DRAW_DOT, DRAW_SVG = range(2)
 BACKEND_CPU, BACKEND_CUDA, BACKEND_REFERENCE = range(1, 4)
 FLOAT32, FLOAT16, BFLOAT16 = range(3)
+CRITERION_MMI, CRITERION_SMBR, CRITERION_MPFE = range(3)
 STORED_CONTEXT = -1
 DEVICE_CPU = -1
 MEMORY_POOLED = 2
@@ -137,6 +138,23 @@ class LossCall(Sized):
         (c_size_t, "workspace_size"),
         (c_void_p, "stream"),
     )
+
+
+class DiscConfig(Sized):
+    _fields_ = _fields(
+        (c_int32, "criterion"),
+        (c_float, "acoustic_scale boost"),
+        (c_bool, "drop_frames one_silence_class"),
+        (c_int32, "num_threads"),
+        (c_void_p, "silence_phones"),
+        (c_size_t, "num_silence_phones"),
+        (c_void_p, "log_priors"),
+        (c_size_t, "num_log_priors"),
+    )
+
+
+class DiscResult(ctypes.Structure):
+    _fields_ = _fields((c_double, "objective numerator weight"), (c_int32, "status"))
 
 
 class LoaderConfig(Sized):
@@ -252,6 +270,12 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
         POINTER(BatchShape),
     ),
     "chl_loss_compute": (Status, _pointer, POINTER(LossOptions), POINTER(LossCall)),
+    # discriminative.h
+    "chl_disc_loss_new": (Status, _pointer_out, _pointer, POINTER(DiscConfig)),
+    "chl_disc_loss_free": (None, _pointer),
+    "chl_disc_loss_num_pdfs": (_int, _pointer),
+    "chl_disc_loss_prepare": (Status, _pointer_out, _size_out, _pointer, _pointer),
+    "chl_disc_loss_compute": (Status, POINTER(DiscResult), _pointer, _pointer, _pointer),
     # profile.h
     "chl_trace_start": (Status, _text),
     "chl_trace_stop": (Status,),

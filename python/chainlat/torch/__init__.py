@@ -1,13 +1,16 @@
 """Training with PyTorch 2.4 or later. This is the only part of chainlat that imports torch."""
 
 from .data import DiscriminativeEgsDataset, EgsDataset, Minibatch
+from .discriminative import DiscriminativeDetails, DiscriminativeLoss
 from .loss import ChainDetails, ChainLoss, chain_loss
 from .supervision import PackedSupervision, pack_supervision
 
 __all__ = [
     "ChainDetails",
     "ChainLoss",
+    "DiscriminativeDetails",
     "DiscriminativeEgsDataset",
+    "DiscriminativeLoss",
     "EgsDataset",
     "Minibatch",
     "PackedSupervision",
