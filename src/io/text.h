@@ -29,10 +29,12 @@ static inline int chl_skip_space(chl_input *in) {
   return c;
 }
 
-// The same, but stops at a newline.
+// The same, but stops at a newline. A carriage return with no newline after it is given as one.
 static inline int chl_skip_blanks(chl_input *in) {
   int c;
-  while (chl_is_space(c = chl_input_peek(in)) && c != '\n') in->next++;
+  for (; chl_is_space(c = chl_input_peek(in)) && c != '\n'; in->next++) {
+    if (c == '\r' && chl_input_fill(in, 2) >= 2 && in->next[1] != '\n') return '\n';
+  }
   return c;
 }
 

@@ -74,11 +74,13 @@ static void codecs_keep_their_text(UNUSED_STATE) {
 }
 
 static void text_may_be_untidy(UNUSED_STATE) {
-  for (size_t i = 0; i < CHL_COUNT(samples); i++) {
+  for (size_t variant = 0; variant < 2 * CHL_COUNT(samples); variant++) {
+    const size_t i = variant / 2;
+    const char *line_end = variant % 2 == 0 ? " \r\n\r\n" : "\r";
     chl_output untidy = {0};
     chl_output_text(&untidy, "\xef\xbb\xbf\r\n");
     for (const char *c = samples[i].text; c[1] != '\0'; c++) {
-      chl_output_text(&untidy, *c == '\n' ? " \r\n\r\n" : *c == ' ' ? "\t" : (char[]){*c, '\0'});
+      chl_output_text(&untidy, *c == '\n' ? line_end : *c == ' ' ? "\t" : (char[]){*c, '\0'});
     }
     put_bytes("in", untidy.buffer.data, untidy.buffer.size);
     assert_ok(chl_output_close(&untidy, copy_table("ark:in", "ark,t:out", samples[i].codec)));
