@@ -4,7 +4,8 @@ import ctypes
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 from .. import _abi
 from .._library import Handle, StrPath, command_flags, copy_array, encode, lib
 from ..egs import DiscriminativeSupervision
+from ._transport import Parcel
 from .supervision import Device, PackedSupervision
 
 S = TypeVar("S", PackedSupervision, DiscriminativeSupervision)
@@ -39,16 +41,42 @@ class Minibatch(Generic[S]):
     right_context: int
     frame_step: int
 
-    def _map(self, move: Callable[[Any], Any]) -> "Minibatch[S]":
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        movable = Tensor | PackedSupervision
-        return replace(self, **{k: move(v) for k, v in values.items() if isinstance(v, movable)})
+    def _tensors(self) -> dict[str, Tensor]:
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        if isinstance(self.supervision, PackedSupervision):
+            tensors["supervision"] = self.supervision.data
+        return tensors
+
+    def _with(self, tensors: dict[str, Any]) -> "Minibatch[S]":
+        if isinstance(self.supervision, PackedSupervision):
+            packed = replace(self.supervision, data=tensors["supervision"])
+            tensors = tensors | {"supervision": packed}
+        return replace(self, **tensors)
+
+    def _map(self, move: Callable[[Tensor], Tensor]) -> "Minibatch[S]":
+        return self._with({name: move(tensor) for name, tensor in self._tensors().items()})
 
     def to(self, device: Device, non_blocking: bool = False) -> "Minibatch[S]":
         return self._map(lambda value: value.to(device, non_blocking=non_blocking))
 
     def pin_memory(self) -> "Minibatch[S]":
         return self._map(lambda value: value.pin_memory())
+
+
+def _send(batch: Minibatch[S]) -> Any:
+    """How a minibatch is pickled for another process."""
+    tensors = batch._tensors()
+    if get_worker_info() is None or not all(tensor.is_cpu for tensor in tensors.values()):
+        return batch.__reduce_ex__(2)
+    emptied = batch._with(dict.fromkeys(tensors))
+    return _receive, (vars(emptied), list(tensors), Parcel(list(tensors.values())))
+
+
+def _receive(fields: dict[str, Any], names: list[str], parcel: Parcel) -> Minibatch[Any]:
+    return Minibatch(**fields)._with(dict(zip(names, parcel.open(), strict=True)))
+
+
+ForkingPickler.register(Minibatch, _send)
 
 
 def _tensor(address: int, dtype: type, *shape: int) -> Tensor:
