@@ -13,12 +13,15 @@ const chl_option chl_draw_option_table[] = {
     CHL_OPTION(chl_draw_options, acoustic_scale, "acoustic-scale", "1",
                "Multiplies acoustic costs; 0.1 suits most decoded lattices"),
     CHL_OPTION(chl_draw_options, lm_scale, "lm-scale", "1", "Multiplies graph costs"),
-    CHL_OPTION_IN(chl_draw_options, max_arcs, "max-arcs", "200", 0, INT32_MAX,
-                  "Show about this many of the most probable arcs; 0 for all"),
+    CHL_OPTION_IN(chl_draw_options, max_arcs, "max-arcs", "60", 0, INT32_MAX,
+                  "Beside the best path, show about this many of the likeliest arcs; 0 for all"),
     {0},
 };
 
 #define BEST_COLOUR "\"#c2410c\""
+
+// Graphviz takes minutes over a longer path, so only this much of one is drawn.
+enum { MAX_PATH_ARCS = 300 };
 
 typedef enum { HIDDEN, SHOWN, BEST } emphasis;
 
@@ -43,6 +46,7 @@ typedef struct {
   vertex *vertices;
   int32_t *times;  // NULL if the states have none.
   size_t num_edges, num_shown;
+  int32_t last_state;  // The picture ends here.
 } picture;
 
 static void weigh_edges(picture *p) {
@@ -59,14 +63,19 @@ static void weigh_edges(picture *p) {
 }
 
 // Input labels briefly carry the arcs' positions, so that the path tells which arcs it took.
-static chl_status stress_best_path(picture *p) {
+static chl_status stress_best_path(picture *p, size_t limit) {
   for (size_t i = 0; i < p->num_edges; i++) p->lattice->arcs[i].ilabel = (int32_t)i;
   const chl_status status = chl_fst_best_path(&p->path, p->lattice);
   chl_fst_project(p->lattice, CHL_OUTPUT_LABELS);
   CHL_TRY(status);
   p->vertices[p->lattice->start].emphasis = BEST;
+  p->last_state = p->lattice->num_states - 1;
   for (; p->num_shown < chl_fst_num_arcs(&p->path); p->num_shown++) {
     edge *e = &p->edges[p->path.arcs[p->num_shown].ilabel];
+    if (p->num_shown == limit) {
+      p->last_state = e->source;
+      break;
+    }
     e->emphasis = p->vertices[e->arc->next].emphasis = BEST;
   }
   return CHL_OK;
@@ -88,7 +97,7 @@ static void show_with_path(picture *p, edge *e) {
   for (int32_t state = e->arc->next; p->vertices[state].emphasis == HIDDEN;) {
     vertex *v = &p->vertices[state];
     v->emphasis = SHOWN;
-    if (chl_fst_is_final(p->lattice, state)) break;
+    if (chl_fst_is_final(p->lattice, state) || state >= p->last_state) break;
     show_edge(p, v->likeliest_out);
     state = v->likeliest_out->arc->next;
   }
@@ -106,7 +115,9 @@ static chl_status choose_edges(picture *p, size_t limit) {
   for (size_t i = 0; i < p->num_edges; i++) ranked[i] = &p->edges[i];
   qsort(ranked, p->num_edges, sizeof *ranked, compare_posteriors);
   for (size_t i = 0; i < p->num_edges && p->num_shown < limit; i++) {
-    if (ranked[i]->emphasis == HIDDEN) show_with_path(p, ranked[i]);
+    if (ranked[i]->emphasis == HIDDEN && ranked[i]->arc->next <= p->last_state) {
+      show_with_path(p, ranked[i]);
+    }
   }
   return CHL_OK;
 }
@@ -114,10 +125,11 @@ static chl_status choose_edges(picture *p, size_t limit) {
 static void write_preamble(chl_output *out, const picture *p, const char *title) {
   chl_output_text(out,
                   "digraph lattice {\n"
-                  "  graph [rankdir=LR, ranksep=0.25, nodesep=0.2, pad=0.2, fontname=Helvetica,"
+                  "  graph [rankdir=LR, ranksep=0.4, nodesep=0.2, pad=0.2, fontname=Helvetica,"
                   " fontsize=12, labelloc=t, labeljust=l, label=\"");
   chl_write_dot_text(out, title);
-  chl_output_printf(out, "\\l%zu of %zu arcs, with posteriors; states show %s\\l \\l\"];\n",
+  chl_output_printf(out, "%s\\l%zu of %zu arcs, with posteriors; states show %s\\l \\l\"];\n",
+                    p->last_state < p->lattice->num_states - 1 ? " (the beginning)" : "",
                     p->num_shown, p->num_edges, p->times != NULL ? "frames" : "their numbers");
   chl_output_text(out,
                   "  node [shape=circle, width=0.4, margin=0.02, fontname=Helvetica, fontsize=9,"
@@ -167,8 +179,8 @@ static chl_status draw(chl_output *out, picture *p, const char *title, const chl
   CHL_TRY(chl_path_sums_init(&p->sums, p->lattice, 1, 1));
   CHL_TRY(chl_forward_backward(&p->sums, p->lattice));
   weigh_edges(p);
-  CHL_TRY(stress_best_path(p));
-  CHL_TRY(choose_edges(p, max_arcs == 0 ? p->num_edges : (size_t)max_arcs));
+  CHL_TRY(stress_best_path(p, max_arcs == 0 ? p->num_edges : MAX_PATH_ARCS));
+  CHL_TRY(choose_edges(p, max_arcs == 0 ? p->num_edges : p->num_shown + (size_t)max_arcs));
 
   write_preamble(out, p, title);
   for (int32_t state = 0; state < p->lattice->num_states; state++) {
@@ -183,8 +195,8 @@ static chl_status draw(chl_output *out, picture *p, const char *title, const chl
 
 chl_status chl_lattice_draw(chl_output *out, chl_fst *lattice, const char *title,
                             const chl_symbols *words, const chl_draw_options *options) {
-  CHL_TRY(chl_lattice_prepare_compact(lattice));
   chl_fst_scale(lattice, options->lm_scale, options->acoustic_scale);
+  CHL_TRY(chl_lattice_prepare_compact(lattice));
   picture p = {.lattice = lattice, .num_edges = chl_fst_num_arcs(lattice)};
   const chl_status status = draw(out, &p, title, words, options->max_arcs);
   chl_arena_clear(&p.arena);

@@ -19,7 +19,7 @@ const chl_option chl_mbr_option_table[] = {
 };
 
 // The band starts as wide as BAND_CELLS allow, which is exact for all but very long utterances.
-enum { MAX_ROUNDS = 100, MIN_BAND = 128, BAND_CELLS = 1 << 23, MAX_BAND_CELLS = 1 << 27 };
+enum { MAX_ROUNDS = 100, MIN_BAND = 64, BAND_CELLS = 1 << 23, MAX_BAND_CELLS = 1 << 27 };
 
 typedef struct {
   chl_fst reversed, path;

@@ -159,11 +159,11 @@ static chl_status return_along(aligner *al, int32_t source, const chl_arc *arc) 
   for (size_t q = to + used; q-- > from;) {
     if (q >= to) mass += share * arriving[q - to];
     if (mass == 0) continue;
-    if (al->arc_move[q] == SKIP) {
+    const bool paired = al->arc_move[q] == PAIR;
+    if (al->arc_move[q] == SKIP || q - paired >= from + al->band) {
       CHL_TRY(add_to_bin(al, q, CHL_EPSILON, mass, end, end));
       continue;
     }
-    const bool paired = al->arc_move[q] == PAIR;
     if (paired) CHL_TRY(add_to_bin(al, q, arc->olabel, mass, begin, end));
     al->spare_row[q - paired - from] += mass;
     mass = 0;

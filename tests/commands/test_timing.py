@@ -306,10 +306,20 @@ def test_drawing_stresses_the_best_path_and_needs_no_graphviz(chainlat, tmp_path
         line.split('"')[1]: "Bold" in line for line in result.text.splitlines() if "->" in line
     }
     assert edges == {"1 0.75": True, "2 0.25": False, "3 1.00": True}
-    small = chainlat("lattice-draw", "--format=dot", "--max-arcs=1", "ark:-", stdin=FORK).text
-    assert "2 of 3 arcs" in small
-    assert "0.25" not in small.split("->", 1)[1]
+    wider = FORK.replace(b"\n1 2", b"\n0 1 7 9,0,1_1\n1 2")
+    small = chainlat("lattice-draw", "--format=dot", "--max-arcs=1", "ark:-", stdin=wider).text
+    assert "3 of 4 arcs" in small
+    assert 'label="7 ' not in small
     assert "spoon" in chainlat("lattice-draw", "--key=spoon", "ark:-", stdin=FORK, status=1).log
+
+
+def test_only_the_beginning_of_a_long_lattice_is_drawn(chainlat):
+    fork = timing.compact_lattices(FORK.decode())["fork"]
+    text = timing.lattice_text("long", timing.concatenate([fork] * 1000)).encode()
+    picture = chainlat("lattice-draw", "--format=dot", "ark:-", stdin=text).text
+    assert "long (the beginning)\\l360 of 4000 arcs" in picture
+    everything = chainlat("lattice-draw", "--format=dot", "--max-arcs=0", "ark:-", stdin=text).text
+    assert everything.count("->") == 4000
 
 
 @pytest.mark.skipif(shutil.which("dot") is None, reason="Graphviz is not installed")

@@ -81,7 +81,7 @@ def test_paths_that_stop_early_align_as_in_kaldi(both, kaldi, system, phone_stat
         assert_same_log(ours, theirs, "Successfully")
 
 
-@on(*WITH_WORDS, "raw", "mobvoi")
+@on("sample", "chain", "raw", "mobvoi")
 def test_to_post_and_depth(both, kaldi, system):
     scales = [f"--acoustic-scale={system.acoustic_scale}", "--lm-scale=0.8"]
     ours, theirs = both("lattice-to-post", *scales, system.lattices, "ark:-")
@@ -150,7 +150,7 @@ def test_ctm_from_given_words(both, kaldi, system, decode, tmp_path):
     assert_same_log(ours, theirs, "Done")
 
 
-@on(*WITH_WORDS, "raw")
+@on("sample", "chain", "gmm", "raw")
 @pytest.mark.parametrize("wildcards", ["", "2:5"])
 def test_oracle(chainlat, kaldi, system, wildcards, tmp_path):
     def search(programs):
