@@ -1,6 +1,4 @@
 // Commands that find the best paths of lattices.
-#include <stdio.h>
-
 #include "base/log.h"
 #include "base/number.h"
 #include "command.h"
@@ -11,6 +9,7 @@
 #include "lat/nbest.h"
 #include "lat/prepare.h"
 #include "lattice_job.h"
+#include "transcript.h"
 
 typedef struct {
   chl_ranking ranking;
@@ -177,22 +176,6 @@ static chl_status spell_best_path(void *context, const cli_record *record) {
   return chl_fst_path_symbols(record->work, record->input);
 }
 
-static chl_status show_words(const transcriber *self, const char *key, const chl_ints *words) {
-  for (size_t i = 0; i < words->size; i++) {
-    if (chl_symbols_name(&self->symbols, words->data[i]) != NULL) continue;
-    return chl_fail(CHL_INVALID, "word %d is not in %s", words->data[i],
-                    self->options->symbol_table);
-  }
-  flockfile(stderr);
-  fprintf(stderr, "%s ", key);
-  for (size_t i = 0; i < words->size; i++) {
-    fprintf(stderr, "%s ", chl_symbols_name(&self->symbols, words->data[i]));
-  }
-  fputc('\n', stderr);
-  funlockfile(stderr);
-  return CHL_OK;
-}
-
 static chl_status write_transcription(void *context, const cli_record *record) {
   transcriber *self = context;
   const chl_path_symbols *path = record->work;
@@ -205,7 +188,7 @@ static chl_status write_transcription(void *context, const cli_record *record) {
   CHL_TRY(chl_writer_put(self->words, record->key, &path->output));
   CHL_TRY(chl_writer_put(self->alignments, record->key, alignment));
   if (*self->options->symbol_table == '\0') return CHL_OK;
-  return show_words(self, record->key, &path->output);
+  return cli_print_transcript(record->key, "", &path->output, &self->symbols);
 }
 
 static chl_status transcribe(cli_counts *counts, transcriber *self, const char *const *args) {

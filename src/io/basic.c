@@ -230,12 +230,16 @@ static chl_status read_tokens(void *object, chl_input *in) {
   chl_tokens *tokens = object;
   tokens->text.size = tokens->starts.size = 0;
   in->binary = false;
-  while (!chl_accept_line_end(in)) {
+  for (;;) {
+    const bool after_return = chl_input_peek(in) == '\r';
+    if (chl_accept_line_end(in)) return CHL_OK;
+    if (after_return) {
+      return chl_fail(CHL_FORMAT, "a carriage return inside the line; end lines with LF or CRLF");
+    }
     chl_word word;
     CHL_TRY(take_word(&word, in));
     CHL_TRY(chl_tokens_add(tokens, word.text, word.length));
   }
-  return CHL_OK;
 }
 
 static chl_status write_tokens(chl_output *out, const void *object) {

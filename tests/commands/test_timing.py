@@ -226,6 +226,8 @@ def test_compute_wer_modes(chainlat, tmp_path):
         "%SER 100.00 [ 3 / 3 ]\nScored 3 sentences, 1 not present in hyp.\n"
     )
     assert "[ 2 / 3," in chainlat("compute-wer", "--mode=present", *args, stdin=guesses).text
+    old_mac = guesses.replace(b"\n", b"")
+    assert "carriage return" in chainlat("compute-wer", *args, stdin=old_mac, status=1).log
     assert "key b" in chainlat("compute-wer", *args, stdin=guesses, status=1).log
 
 
