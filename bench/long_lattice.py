@@ -32,8 +32,9 @@ def join_lattices(archive: str) -> Iterator[str]:
         lines = [line.split() for line in record.splitlines()[1:]]
         end = offset + 1 + max(int(fields[0]) for fields in lines)
         for source, *rest in lines:
-            target, *rest = [offset + int(rest[0]), *rest[1:]] if len(rest) > 1 else [end, 0, *rest]
-            yield " ".join(map(str, [offset + int(source), target, *rest]))
+            is_arc = len(rest) > 1
+            head = f"{offset + int(rest[0])} {rest[1]}" if is_arc else f"{end} 0"
+            yield " ".join([str(offset + int(source)), head, *(rest[2:] if is_arc else rest)])
         offset = end
     yield str(offset)
 

@@ -27,6 +27,12 @@ CHL_MUST_USE chl_status chl_forward_backward(chl_path_sums *sums, const chl_fst 
 
 void chl_path_sums_clear(chl_path_sums *sums);
 
+// Costs so large that a double cannot tell paths apart show as probabilities that exceed 1.
+CHL_MUST_USE static inline chl_status chl_check_probability(double probability) {
+  if (probability < 1.01) return CHL_OK;
+  return chl_fail(CHL_INVALID, "the lattice's costs are too large to give probabilities");
+}
+
 // `arc` leaves `state`.
 static inline double chl_arc_posterior(const chl_path_sums *sums, const chl_fst *lattice,
                                        int32_t state, const chl_arc *arc) {

@@ -180,6 +180,7 @@ static void check_oracle(chl_fst *lattice, const path_list *paths, chl_random *r
 }
 
 static void check_mbr(chl_fst *lattice, const path_list *paths, chl_random *random) {
+  const size_t num_frames = paths->data[0].num_frames;
   const chl_mbr_options options = {draw(random, 2) == 0, draw(random, 2) == 0};
   const int32_t given[] = {1 + draw(random, 4), draw(random, 4), draw(random, 4)};
   const chl_span *hypothesis = draw(random, 2) == 0 ? &(chl_span){given, 3} : NULL;
@@ -213,7 +214,7 @@ static void check_mbr(chl_fst *lattice, const path_list *paths, chl_random *rand
                 mbr.words.data[i].begin <= mbr.words.data[i].end);
     time = mbr.words.data[i].end;
   }
-  assert_true(time <= (float)paths->data[0].num_frames);
+  assert_true(time <= (float)num_frames);
   chl_vec_clear(&words);
   chl_mbr_clear(&mbr);
 }
