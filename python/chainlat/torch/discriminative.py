@@ -57,9 +57,12 @@ class _Lattices:
         gradient = torch.empty_like(host)
         results = (_abi.DiscResult * num_sequences)()
         lib.chl_disc_loss_compute(results, gradient.data_ptr(), self._handle, host.data_ptr())
-        table = np.frombuffer(results, _abi.DiscResult)
-        columns = (torch.from_numpy(table[name].copy()) for name in DiscriminativeDetails._fields)
-        return DiscriminativeDetails(*columns), gradient
+        details = DiscriminativeDetails(
+            objective=host.new_tensor([r.objective for r in results], dtype=torch.float64),
+            weight=host.new_tensor([r.weight for r in results], dtype=torch.float64),
+            status=host.new_tensor([r.status for r in results], dtype=torch.int32),
+        )
+        return details, gradient
 
 
 class _KnownGradient(torch.autograd.Function):
