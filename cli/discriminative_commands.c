@@ -1,6 +1,4 @@
 // discriminative-objective: scores examples against stored network outputs.
-#include <stdio.h>
-
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/number.h"
@@ -34,6 +32,7 @@ typedef struct {
   chl_disc_config config;
   chl_lookup *outputs;
   chl_writer *derivatives;
+  chl_output lines;
   chl_disc_result total;
   size_t num_failed;
 } scorer;
@@ -135,7 +134,8 @@ static chl_status report(void *context, const cli_record *record) {
                                                        : "its lattice has no path of finite cost");
   }
   add_result(&self->total, &sum);
-  printf("%s %.9g %.9g\n", record->key, sum.objective, sum.weight);
+  chl_output_printf(&self->lines, "%s %.9g %.9g\n", record->key, sum.objective, sum.weight);
+  CHL_TRY(chl_output_commit(&self->lines));
   return chl_writer_put(self->derivatives, record->key, &work->matrix);
 }
 
@@ -187,6 +187,7 @@ static chl_status score_all(cli_counts *counts, scorer *self, const cli_args *ar
   CHL_TRY(configure(self, args->values[0]));
   CHL_TRY(chl_lookup_open(&self->outputs, self->outputs_name, &chl_matrix_codec, CLI_IO_FLAGS));
   CHL_TRY(chl_writer_open(&self->derivatives, args->values[3], &chl_matrix_codec, CLI_IO_FLAGS));
+  CHL_TRY(chl_output_open(&self->lines, "-", 0));
   const cli_job job = {.rspecifier = args->values[1],
                        .codec = &chl_disc_example_codec,
                        .num_threads = self->options->num_threads,
@@ -206,6 +207,7 @@ static void summarise(const scorer *self, const cli_counts *counts) {
   chl_info("Scored %zu examples; %zu had no output, and %zu sequences failed.", counts->done,
            counts->read - counts->done, self->num_failed);
   const double frames = self->total.weight;
+  if (frames == 0) return;
   const double objective = self->total.objective / frames,
                numerator = self->total.numerator / frames;
   const char *title = criteria[self->config.criterion].title;
@@ -222,6 +224,7 @@ static chl_status run_objective(const void *options, const cli_args *args) {
   cli_counts counts = {0};
   chl_status status = score_all(&counts, &self, args);
   status = chl_lookup_close(self.outputs, chl_writer_close(self.derivatives, status));
+  status = chl_output_close(&self.lines, status);
   if (status == CHL_OK) summarise(&self, &counts);
   chl_transition_model_clear(&self.model);
   chl_vec_clear(&self.silence_phones);

@@ -5,9 +5,9 @@
 #include "base/sort.h"
 
 static chl_status check_config(const chl_disc_config *config) {
-  if (config->size != sizeof *config) {
-    return chl_fail(CHL_INVALID, "config->size is %u, but this release needs %zu", config->size,
-                    sizeof *config);
+  if ((config->num_silence_phones > 0 && config->silence_phones == NULL) ||
+      (config->num_log_priors > 0 && config->log_priors == NULL)) {
+    return chl_fail(CHL_INVALID, "the config has a count for an array that is NULL");
   }
   if (config->criterion < CHL_CRITERION_MMI || config->criterion > CHL_CRITERION_MPFE) {
     return chl_fail(CHL_INVALID, "there is no criterion %d", config->criterion);

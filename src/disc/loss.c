@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 #include "base/pool.h"
+#include "base/sized.h"
 #include "disc/objective.h"
 #include "prof/range.h"
 
@@ -20,9 +21,11 @@ struct chl_disc_loss {
 };
 
 static chl_status set_up(chl_disc_loss *loss, const chl_transition_model *model,
-                         const chl_disc_config *config) {
-  CHL_TRY(chl_criterion_init(&loss->criterion, model, config));
-  const int num_threads = CHL_MIN(CHL_MAX(config->num_threads, 1), MAX_THREADS);
+                         const chl_disc_config *given) {
+  chl_disc_config config;
+  CHL_TRY(chl_read_sized(&config, given, chl_disc_config, num_log_priors));
+  CHL_TRY(chl_criterion_init(&loss->criterion, model, &config));
+  const int num_threads = CHL_MIN(CHL_MAX(config.num_threads, 1), MAX_THREADS);
   CHL_TRY(chl_vec_resize_zeroed(&loss->scratches, (size_t)num_threads));
   return chl_pool_new(&loss->pool, num_threads);
 }
