@@ -1,6 +1,7 @@
 #include "arguments.h"
 
-#include "io/input.h"
+#include "io/lines.h"
+#include "io/text.h"
 #include "suggest.h"
 
 const chl_option cli_standard_option_table[] = {
@@ -11,16 +12,15 @@ const chl_option cli_standard_option_table[] = {
                "Echo the command line to standard error"),
     CHL_OPTION(cli_standard_options, trace, "trace", "",
                "Write a timeline of the run to this file, for Perfetto or chrome://tracing"),
-    CHL_OPTION(cli_standard_options, verbose, "verbose", "0", "Log more as this rises"),
+    CHL_OPTION(cli_standard_options, verbose, "verbose", "0",
+               "Log more as this rises; -1 leaves only warnings and errors"),
     {0},
 };
 
-static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
-
 // Cuts the blanks from both ends, in place.
 static char *trim(char *text) {
-  while (is_blank(*text)) text++;
-  for (size_t n = strlen(text); n > 0 && is_blank(text[n - 1]); n--) text[n - 1] = '\0';
+  while (chl_is_space(*text)) text++;
+  for (size_t n = strlen(text); n > 0 && chl_is_space(text[n - 1]); n--) text[n - 1] = '\0';
   return text;
 }
 
@@ -41,8 +41,8 @@ static chl_status unknown_option(const cli_command *command, const char *name) {
 }
 
 // `word` is "--name" or "--name=value".
-static chl_status apply_option(cli_invocation *invocation, const char *word) {
-  char *name = chl_arena_copy_text(&invocation->arena, word + 2, strlen(word + 2));
+static chl_status apply_option(cli_invocation *invocation, const char *word, size_t length) {
+  char *name = chl_arena_copy_text(&invocation->arena, word + 2, length - 2);
   if (name == NULL) return CHL_NOMEM;
   char *value = strchr(name, '=');
   if (value != NULL) {
@@ -59,37 +59,33 @@ static chl_status apply_option(cli_invocation *invocation, const char *word) {
   return chl_context(status, "--%s", name);
 }
 
-static bool is_config_option(const char *word) {
-  return chl_option_name_after(word, "--config=") != NULL;
+static chl_status apply_config_line(void *context, const chl_lines *lines) {
+  cli_invocation *invocation = context;
+  const chl_word option = {lines->text, strcspn(lines->text, "#")};
+  if (option.length == 0) return CHL_OK;
+  if (strncmp(option.text, "--", 2) != 0) {
+    char quoted[CHL_QUOTE_SIZE];
+    return chl_fail(CHL_FORMAT, "expected --name=value, not %s", chl_quote(quoted, option));
+  }
+  CHL_TRY(apply_option(invocation, option.text, option.length));
+  if (*invocation->standard.config == '\0') return CHL_OK;
+  return chl_fail(CHL_FORMAT, "a config file cannot name another");
 }
 
-static chl_status apply_config_line(cli_invocation *invocation, chl_chars *line, bool first) {
-  char *text = line->data;
-  if (strlen(text) != line->size) {
-    return chl_fail(CHL_FORMAT, "this is not plain text; save the file as UTF-8");
-  }
-  if (first && strncmp(text, "\xef\xbb\xbf", 3) == 0) text += 3;
-  text[strcspn(text, "#")] = '\0';
-  text = trim(text);
-  if (*text == '\0') return CHL_OK;
-  if (strncmp(text, "--", 2) != 0) {
-    return chl_fail(CHL_FORMAT, "expected --name=value, not \"%s\"", text);
-  }
-  if (is_config_option(text)) return chl_fail(CHL_FORMAT, "a config file cannot name another");
-  return apply_option(invocation, text);
+static chl_status apply_config_option(cli_invocation *invocation, const char *word) {
+  if (chl_option_name_after(word, "--config=") == NULL) return CHL_OK;
+  CHL_TRY(apply_option(invocation, word, strlen(word)));
+  const char *file = invocation->standard.config;
+  invocation->standard.config = "";
+  return *file == '\0' ? CHL_OK : chl_read_lines(file, 0, apply_config_line, invocation);
 }
 
-static chl_status apply_config_file(cli_invocation *invocation, const char *name) {
-  chl_input in = {0};
-  chl_chars line = {0};
-  chl_status status = chl_input_open(&in, name, 0);
-  for (size_t number = 1; status == CHL_OK; number++) {
-    status = chl_input_read_line(&line, &in);
-    if (status == CHL_OK) status = apply_config_line(invocation, &line, number == 1);
-    status = chl_context(status, "%s: line %zu", name, number);
-  }
-  chl_vec_clear(&line);
-  return chl_input_close(&in, status == CHL_END ? CHL_OK : status);
+static bool has_one_dash(const char *word) {
+  return word[0] == '-' && word[1] != '-' && word[1] != '\0';
+}
+
+static chl_status explain_one_dash(const char *word) {
+  return chl_fail(CHL_INVALID, "options take two dashes; did you mean -%s?", word);
 }
 
 static chl_status take_positionals(cli_invocation *invocation, int count, char *const *words) {
@@ -99,24 +95,31 @@ static chl_status take_positionals(cli_invocation *invocation, int count, char *
   if (values == NULL) return CHL_NOMEM;
   int taken = 0;
   for (int i = separated; i < count; i++) {
-    if (!separated && strncmp(words[i], "--", 2) == 0) {
-      if (strcmp(words[i], "--") == 0) continue;
-      if (strcmp(words[i], "--help") != 0) {
-        return chl_fail(CHL_INVALID, "options go before the other arguments, but %s follows %s",
-                        words[i], words[0]);
-      }
-      invocation->standard.help = true;
+    if (separated || strncmp(words[i], "--", 2) != 0) {
+      values[taken++] = words[i];
+    } else if (words[i][2] != '\0') {
+      if (has_one_dash(words[0])) return explain_one_dash(words[0]);
+      return chl_fail(CHL_INVALID, "options go before the other arguments, but %s follows %s",
+                      words[i], words[0]);
     }
-    values[taken++] = words[i];
   }
   for (int i = taken; i < CLI_MAX_ARGS; i++) values[i] = "";
   invocation->args = (cli_args){taken, values};
   return CHL_OK;
 }
 
+static bool asks_for_help(int count, char *const *words) {
+  for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
+    if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0) return true;
+  }
+  return false;
+}
+
 chl_status cli_parse_arguments(cli_invocation *invocation, int count, char *const *words) {
   const cli_command *command = invocation->command;
   chl_options_init(&invocation->standard, cli_standard_option_table);
+  invocation->standard.help = asks_for_help(count, words);
+  if (invocation->standard.help) return CHL_OK;
   invocation->options = chl_arena_alloc(&invocation->arena, 1, command->options_size);
   if (invocation->options == NULL) return CHL_NOMEM;
   chl_options_init(invocation->options, command->options);
@@ -125,9 +128,21 @@ chl_status cli_parse_arguments(cli_invocation *invocation, int count, char *cons
   for (; num_options < count; num_options++) {
     const char *word = words[num_options];
     if (strncmp(word, "--", 2) != 0 || word[2] == '\0') break;
-    const char *file = chl_option_name_after(word, "--config=");
-    if (file != NULL && *file != '\0') CHL_TRY(apply_config_file(invocation, file));
+    CHL_TRY(apply_config_option(invocation, word));
   }
-  for (int i = 0; i < num_options; i++) CHL_TRY(apply_option(invocation, words[i]));
+  for (int i = 0; i < num_options; i++) {
+    CHL_TRY(apply_option(invocation, words[i], strlen(words[i])));
+  }
   return take_positionals(invocation, count - num_options, words + num_options);
+}
+
+chl_status cli_check_argument_count(const cli_invocation *invocation) {
+  const cli_command *command = invocation->command;
+  const int count = invocation->args.count;
+  if (count >= command->min_args && count <= command->max_args) return CHL_OK;
+  const char *first = invocation->args.values[0];
+  if (has_one_dash(first)) return explain_one_dash(first);
+  return chl_fail(CHL_INVALID, "%d argument%s too %s; usage: %s [options] %s", count,
+                  count == 1 ? " is" : "s are", count < command->min_args ? "few" : "many",
+                  command->name, command->arguments);
 }

@@ -29,4 +29,7 @@ typedef struct {
 CHL_MUST_USE chl_status cli_parse_arguments(cli_invocation *invocation, int count,
                                             char *const *words);
 
+// Fails, with the usage, unless the command takes this many positional arguments.
+CHL_MUST_USE chl_status cli_check_argument_count(const cli_invocation *invocation);
+
 #endif

@@ -7,13 +7,17 @@
 #include "help.h"
 #include "io/claim.h"
 #include "profiling.h"
+#include "progress.h"
 #include "suggest.h"
 
 static const char *logged_name = "chainlat";
 
 // The same number of fields as in Kaldi's logs, which scripts read by column.
 static void print_message(const char *kind, const char *message) {
+  flockfile(stderr);
+  cli_progress_erase();
   fprintf(stderr, "%s (%s[chainlat-%s]) %s\n", kind, logged_name, chl_version(), message);
+  funlockfile(stderr);
 }
 
 static void print_log(void *context, int32_t level, const char *message) {
@@ -43,6 +47,9 @@ static void print_word(const char *word) {
 }
 
 static chl_status unknown_command(const char *name) {
+  if (name[0] == '-') {
+    return chl_fail(CHL_INVALID, "options go after the command, but %s comes first", name);
+  }
   cli_suggestion suggestion = {.typed = name};
   for (const cli_family *family = cli_families; family->title != NULL; family++) {
     for (const cli_command *command = family->commands; command->name != NULL; command++) {
@@ -64,21 +71,20 @@ static chl_status run_command(cli_invocation *invocation, int argc, char **argv,
     cli_print_help(stdout, command);
     return CHL_OK;
   }
-  const int count = invocation->args.count;
-  if (count < command->min_args || count > command->max_args) {
-    if (argc == first) cli_print_help(stderr, command);
-    return chl_fail(CHL_INVALID, "%d argument%s too %s; usage: %s [options] %s", count,
-                    count == 1 ? " is" : "s are", count < command->min_args ? "few" : "many",
-                    command->name, command->arguments);
-  }
+  if (argc == first && command->min_args > 0) cli_print_help(stderr, command);
+  CHL_TRY(cli_check_argument_count(invocation));
   if (invocation->standard.print_args && argc > first) {
     for (int i = 0; i < argc; i++) print_word(argv[i]);
     fputc('\n', stderr);
   }
   const int32_t verbose = invocation->standard.verbose;
   chl_set_log_handler(print_log, NULL, verbose < CHL_LOG_WARNING ? CHL_LOG_WARNING : verbose);
-  return cli_run_traced(invocation->standard.trace, command, invocation->options,
-                        &invocation->args);
+  // A command with no arguments only reports.
+  if (verbose >= CHL_LOG_INFO && command->max_args > 0) cli_progress_start(command->name);
+  const chl_status status =
+      cli_run_traced(invocation->standard.trace, command, invocation->options, &invocation->args);
+  cli_progress_stop();
+  return status;
 }
 
 static chl_status dispatch(cli_invocation *invocation, int argc, char **argv) {
@@ -117,7 +123,7 @@ int main(int argc, char **argv) {
   const struct sigaction ignore = {.sa_handler = ignore_signal, .sa_flags = SA_RESTART};
   sigaction(SIGPIPE, &ignore, NULL);
   sigaction(SIGXFSZ, &ignore, NULL);
-  chl_claim_inputs_for_good();
+  chl_claim_as_program();
 
   cli_invocation invocation = {0};
   chl_status status = dispatch(&invocation, argc, argv);

@@ -1,12 +1,14 @@
 #include "io/claim.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include "base/intern.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static chl_claim *inputs, *outputs;
-static bool keeping_inputs;
+static bool is_program, has_standard_input;
+static chl_file_id standard_output;
 static chl_intern kept_inputs;
 
 static void take_mutex(void) { pthread_mutex_lock(&mutex); }
@@ -23,11 +25,14 @@ static chl_file_id id_of(const struct stat *file) {
   return (chl_file_id){file->st_dev, file->st_ino};
 }
 
+static bool is_same(chl_file_id id, const struct stat *file) {
+  return id.device == file->st_dev && id.inode == file->st_ino;
+}
+
 static chl_claim *find(chl_claim *list, const struct stat *file) {
   for (chl_claim *claim = list; claim != NULL; claim = claim->next) {
     for (size_t i = 0; i < claim->files.size; i++) {
-      const chl_file_id id = claim->files.data[i];
-      if (id.device == file->st_dev && id.inode == file->st_ino) return claim;
+      if (is_same(claim->files.data[i], file)) return claim;
     }
   }
   return NULL;
@@ -53,7 +58,8 @@ static chl_status add_input(chl_claim *claim, const struct stat *file) {
     output->contested = true;
     return refuse();
   }
-  if (!keeping_inputs) return add(&inputs, claim, file);
+  if (!is_program) return add(&inputs, claim, file);
+  if (is_same(standard_output, file)) return refuse();
   const chl_file_id id = id_of(file);
   int32_t place;
   return chl_intern_add(&place, &kept_inputs, &id, sizeof id);
@@ -104,8 +110,18 @@ void chl_claim_clear(chl_claim *claim) {
   *claim = (chl_claim){0};
 }
 
-void chl_claim_inputs_for_good(void) {
+chl_status chl_claim_standard_input(void) {
   lock();
-  keeping_inputs = true;
+  const bool taken = has_standard_input;
+  has_standard_input = is_program;
+  unlock();
+  return taken ? chl_fail(CHL_INVALID, "only one input can come from it") : CHL_OK;
+}
+
+void chl_claim_as_program(void) {
+  struct stat file;
+  lock();
+  is_program = true;
+  if (fstat(STDOUT_FILENO, &file) == 0) standard_output = id_of(&file);
   unlock();
 }

@@ -31,8 +31,12 @@ CHL_MUST_USE chl_status chl_claim_overwrite(chl_claim *claim);
 
 void chl_claim_clear(chl_claim *claim);
 
-// From now on an input stays claimed after it is closed. This is for a program that runs one
-// command; a library's caller may well rewrite a file that it has read.
-void chl_claim_inputs_for_good(void);
+// To be called on opening standard input.
+CHL_MUST_USE chl_status chl_claim_standard_input(void);
+
+// Stricter rules, for a program that runs one command; a library's caller may well rewrite a file
+// that it has read. From now on an input stays claimed after it is closed, the file behind standard
+// output cannot be read, and standard input, which is read ahead, can be opened only once.
+void chl_claim_as_program(void);
 
 #endif

@@ -3,9 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "io/fetch.h"
 #include "io/guess.h"
-#include "io/names.h"
-#include "io/text.h"
 #include "prof/range.h"
 
 chl_status chl_read_object(void *object, const chl_codec *codec, chl_input *in) {
@@ -29,58 +28,11 @@ chl_status chl_locate_failure(chl_status status, const chl_input *in, const char
   return status;
 }
 
-size_t chl_location_length(const char *location) {
-  const size_t length = strlen(location);
-  const char *bracket = length > 0 && location[length - 1] == ']' ? strrchr(location, '[') : NULL;
-  return bracket != NULL && bracket != location ? (size_t)(bracket - location) : length;
-}
-
-static chl_status move_to(chl_fetcher *fetcher, const chl_name *name) {
-  chl_input *in = &fetcher->in;
-  if (in->source != NULL && name->has_offset && in->status == CHL_OK &&
-      chl_word_is((chl_word){name->text, name->length}, chl_input_name(in))) {
-    return chl_context(chl_input_seek(in, name->offset), "%s", fetcher->name.data);
-  }
-  chl_input_abandon(in);  // Only files stay open, and their failures were reported.
-  return chl_input_open(in, fetcher->name.data, fetcher->flags);
-}
-
-static chl_status read_named(void *object, chl_fetcher *fetcher, const chl_codec *codec) {
-  chl_input *in = &fetcher->in;
-  chl_name name;
-  CHL_TRY(chl_parse_rxfilename(&name, fetcher->name.data, fetcher->flags));
-  CHL_TRY(move_to(fetcher, &name));
-  chl_status status = name.has_offset ? CHL_OK : chl_skip_byte_order_mark(in);
-  if (status == CHL_OK) status = chl_read_object(object, codec, in);
-  status = chl_locate_failure(status, in, NULL);
-  return name.has_offset ? status : chl_input_close(in, status);
-}
-
-chl_status chl_fetch(void *object, chl_fetcher *fetcher, const chl_codec *codec,
-                     const char *location) {
-  const size_t length = chl_location_length(location);
-  const bool has_range = location[length] != '\0';
-  if (has_range && codec->select == NULL) {
-    return chl_fail(CHL_INVALID, "%s: a range cannot be taken of this %s", location, codec->name);
-  }
-  CHL_TRY(chl_vec_assign(&fetcher->name, location, strlen(location) + 1));
-  fetcher->name.data[length] = '\0';
-  CHL_TRY(read_named(object, fetcher, codec));
-  if (!has_range) return CHL_OK;
-  fetcher->name.data[fetcher->name.size - 2] = '\0';
-  return chl_context(codec->select(object, fetcher->name.data + length + 1), "%s", location);
-}
-
-void chl_fetcher_clear(chl_fetcher *fetcher) {
-  chl_input_abandon(&fetcher->in);
-  chl_vec_clear(&fetcher->name);
-}
-
 chl_status chl_read_file(void *object, const chl_codec *codec, const char *rxfilename,
                          uint32_t flags) {
   CHL_BLOCK_RANGE("read");
-  chl_fetcher fetcher = {.flags = flags};
-  const chl_status status = chl_fetch(object, &fetcher, codec, rxfilename);
+  chl_fetcher fetcher = {.codec = codec, .flags = flags};
+  const chl_status status = chl_fetch(object, &fetcher, rxfilename);
   chl_fetcher_clear(&fetcher);
   if (status != CHL_OK) codec->clear(object);
   return status;

@@ -14,8 +14,9 @@ typedef struct {
   chl_status (*read)(void *object, chl_input *in);
   chl_status (*write)(chl_output *out, const void *object);
   void (*clear)(void *object);
-  // Optional: cuts the object to an scp line's range, given without its brackets.
-  chl_status (*select)(void *object, const char *range);
+  // Optional: replaces `out` with an scp line's range, given without its brackets. It may change
+  // the form of `whole`, but not its value.
+  chl_status (*select)(void *out, void *whole, const char *range);
 } chl_codec;
 
 // Runs the codec on what comes next. A failure says what else the bytes look like, if anything.
@@ -29,20 +30,5 @@ CHL_MUST_USE chl_status chl_read_file(void *object, const chl_codec *codec, cons
                                       uint32_t flags);
 CHL_MUST_USE chl_status chl_write_file(const char *wxfilename, const chl_codec *codec,
                                        const void *object, bool binary, uint32_t flags);
-
-// Reads objects by location: an rxfilename with an optional range, such as "a.ark:17[0:9]". The
-// last file stays open for the next call. A zeroed fetcher is ready.
-typedef struct {
-  uint32_t flags;
-  chl_input in;
-  chl_chars name;
-} chl_fetcher;
-
-CHL_MUST_USE chl_status chl_fetch(void *object, chl_fetcher *fetcher, const chl_codec *codec,
-                                  const char *location);
-void chl_fetcher_clear(chl_fetcher *fetcher);
-
-// The length of a location without its range.
-size_t chl_location_length(const char *location);
 
 #endif

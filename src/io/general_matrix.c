@@ -183,11 +183,11 @@ static chl_status write_record(chl_output *out, const void *object) {
 static void clear_record(void *object) { chl_general_clear(object); }
 
 // As in Kaldi, a range of any kind of matrix is full.
-static chl_status select_block(void *object, const char *range) {
-  chl_general_matrix *matrix = object;
+static chl_status select_block(void *out, void *whole, const char *range) {
+  chl_general_matrix *part = out, *matrix = whole;
   if (matrix->kind != CHL_MATRIX_FULL) CHL_TRY(chl_general_expand(&matrix->full, matrix));
-  matrix->kind = CHL_MATRIX_FULL;
-  return chl_matrix_codec.select(&matrix->full, range);
+  part->kind = matrix->kind = CHL_MATRIX_FULL;
+  return chl_matrix_codec.select(&part->full, &matrix->full, range);
 }
 
 const chl_codec chl_general_matrix_codec = {

@@ -80,6 +80,13 @@ uint64_t chl_input_line(const chl_input *in) {
   return first - (in->source != NULL && in->source->after_newline);
 }
 
+double chl_input_fraction(const chl_input *in) {
+  if (in->source == NULL || !in->source->stream.is_regular) return -1;
+  const chl_source *stream = &in->source->stream;
+  const uint64_t done = stream->gzip != NULL ? stream->position : chl_input_offset(in);
+  return done < stream->size ? (double)done / (double)stream->size : 1;
+}
+
 static size_t read_source(chl_input *in, uint8_t *bytes, size_t size) {
   const size_t got = chl_source_read(&in->source->stream, bytes, size);
   in->status = in->source->stream.failure.status;
@@ -180,12 +187,26 @@ chl_status chl_input_seek(chl_input *in, uint64_t offset) {
   return chl_input_skip(in, offset - chl_input_offset(in));
 }
 
+// A damaged count early in a large file would otherwise take in all the rest before it failed.
+static chl_status check_count(chl_input *in, uint64_t count, size_t item_size) {
+  if (in->source == NULL || !chl_input_is_seekable(in)) return CHL_OK;
+  chl_source *stream = &in->source->stream;
+  uint64_t end;
+  if (!__builtin_mul_overflow(count, item_size, &end) &&
+      !__builtin_add_overflow(end, chl_input_offset(in), &end) && chl_source_reaches(stream, end)) {
+    return CHL_OK;
+  }
+  return chl_fail(CHL_FORMAT,
+                  "the input ends early, after %" PRIu64 " bytes, for the %.0f that should follow",
+                  stream->size, (double)count * (double)item_size);
+}
+
 chl_status chl_input_read_items(void *vec, chl_input *in, uint64_t count, size_t item_size) {
   enum { FIRST_STEP = 1 << 20 };
   chl_bytes items;  // Every CHL_VEC has this layout.
   memcpy(&items, vec, sizeof items);
   items.size = 0;
-  chl_status status = CHL_OK;
+  chl_status status = count > FIRST_STEP / item_size ? check_count(in, count, item_size) : CHL_OK;
   while (status == CHL_OK && items.size < count) {
     // Beyond the room that is there already, ask for no more than has arrived.
     const size_t justified = CHL_MAX(items.size, CHL_DIVIDE_UP(FIRST_STEP, item_size));
@@ -209,6 +230,9 @@ chl_status chl_input_read_line(chl_chars *line, chl_input *in) {
   for (size_t buffered; newline == NULL && (buffered = chl_input_fill(in, 1)) > 0;) {
     newline = memchr(in->next, '\n', buffered);
     const size_t length = newline != NULL ? (size_t)(newline - in->next) : buffered;
+    if (line->size + length > CHL_MAX_LINE) {
+      return chl_fail(CHL_FORMAT, "a line is longer than %d MiB", CHL_MAX_LINE >> 20);
+    }
     CHL_TRY(chl_vec_reserve(line, line->size + length + 1));
     memcpy(line->data + line->size, in->next, length);
     line->size += length;

@@ -7,7 +7,7 @@
 
 #include "base/vec.h"
 
-enum { CHL_INPUT_EOF = -1, CHL_INPUT_WINDOW = 1 << 16 };
+enum { CHL_INPUT_EOF = -1, CHL_INPUT_WINDOW = 1 << 16, CHL_MAX_LINE = 1 << 26 };
 
 // A zeroed input is closed. A parser may consume [next, end) directly.
 typedef struct {
@@ -36,6 +36,9 @@ const char *chl_input_name(const chl_input *in);
 // The line, from 1, of the last byte consumed; 0 if that is unknown, as after binary data or a
 // seek.
 uint64_t chl_input_line(const chl_input *in);
+
+// How much of a regular file has been read, from 0 to 1; negative for any other input.
+double chl_input_fraction(const chl_input *in);
 
 // Whether seeking is possible and cheap: memory, or a regular file that is not gzipped.
 bool chl_input_is_seekable(chl_input *in);
@@ -77,7 +80,7 @@ CHL_MUST_USE chl_status chl_input_read_items(void *vec, chl_input *in, uint64_t 
                                              size_t item_size);
 
 // Reads a line without its "\n" or "\r\n", followed by a zero that `line->size` does not count.
-// Returns CHL_END if no byte is left.
+// Returns CHL_END if no byte is left, and CHL_FORMAT for one of over CHL_MAX_LINE bytes.
 CHL_MUST_USE chl_status chl_input_read_line(chl_chars *line, chl_input *in);
 
 #endif

@@ -51,9 +51,9 @@ static chl_status find_listed(chl_lookup *lookup, const char *key) {
   const char *location = chl_script_find(&lookup->script, key);
   if (location == NULL) return CHL_OK;
   CHL_TRY(new_object(&lookup->latest, lookup));
-  CHL_TRY(chl_context(chl_script_fetch(lookup->latest, &lookup->fetcher, lookup->codec, key,
-                                       location, lookup->options.permissive),
-                      "%s", lookup->name));
+  CHL_TRY(chl_context(
+      chl_script_fetch(lookup->latest, &lookup->fetcher, key, location, lookup->options.permissive),
+      "%s", lookup->name));
   lookup->answer = lookup->latest;
   return CHL_OK;
 }
@@ -172,7 +172,7 @@ static chl_status open_table(chl_lookup *lookup, const char *rspecifier, uint32_
   CHL_TRY(chl_parse_rspecifier(&lookup->options, lookup->name));
   const char *file = lookup->options.files;
   if (lookup->options.script) {
-    lookup->fetcher.flags = flags;
+    lookup->fetcher = (chl_fetcher){.codec = lookup->codec, .flags = flags};
     CHL_TRY(chl_script_load(&lookup->script, file, flags));
     return chl_script_claim(&lookup->script, file);
   }

@@ -196,29 +196,22 @@ static chl_status parse_range(chl_block *out, const char *range, int32_t rows, i
                   range, rows, cols);
 }
 
-static chl_status select_block(void *object, const char *range) {
-  chl_matrix *matrix = object;
+static chl_status select_block(void *out, void *whole, const char *range) {
+  const chl_matrix *matrix = whole;
   chl_block block;
   CHL_TRY(parse_range(&block, range, matrix->rows, matrix->cols));
-  for (int32_t row = 0; row < block.rows; row++) {
-    memmove(matrix->values.data + (size_t)row * (size_t)block.cols,
-            chl_matrix_row(matrix, block.first_row + row) + block.first_col,
-            (size_t)block.cols * sizeof(float));
-  }
-  return chl_matrix_resize(matrix, block.rows, block.cols);
+  return chl_matrix_extract(out, matrix, block);
 }
 
-static chl_status select_span(void *object, const char *range) {
-  chl_floats *vector = object;
+static chl_status select_span(void *out, void *whole, const char *range) {
+  const chl_floats *vector = whole;
   int32_t first, count;
   if (!parse_span(&first, &count, (chl_word){range, strlen(range)}, (int32_t)vector->size,
                   ROW_SLACK)) {
     return chl_fail(CHL_FORMAT, "[%s] is not a range [first:last] of a vector of %zu", range,
                     vector->size);
   }
-  vector->size = (size_t)count;
-  memmove(vector->data, vector->data + first, vector->size * sizeof(float));
-  return CHL_OK;
+  return chl_vec_assign((chl_floats *)out, vector->data + first, (size_t)count);
 }
 
 static chl_status read_matrix_record(void *object, chl_input *in) {

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -13,6 +13,7 @@
 #include "io/child.h"
 #include "io/claim.h"
 #include "io/names.h"
+#include "io/watch.h"
 
 enum { FLUSH_SIZE = 1 << 17 };
 
@@ -20,7 +21,7 @@ struct chl_output_sink {
   char *name;
   chl_name_kind kind;
   int fd;
-  bool is_regular;
+  bool is_regular, is_terminal;
   bool started;      // The old contents are gone.
   size_t committed;  // Bytes of the buffer.
   chl_child child;
@@ -29,6 +30,8 @@ struct chl_output_sink {
 };
 
 typedef struct chl_output_sink sink;
+
+static atomic_int num_standard_outputs;
 
 static chl_status system_failure(void) { return chl_fail(CHL_IO, "%s", strerror(errno)); }
 
@@ -40,10 +43,18 @@ static chl_status open_file(sink *to) {
   return chl_claim_output(&to->claim, &file);
 }
 
+static void open_standard(sink *to) {
+  to->fd = STDOUT_FILENO;
+  to->is_terminal = isatty(to->fd);
+  num_standard_outputs++;
+  if (chl_watcher.standard_output_opened != NULL) chl_watcher.standard_output_opened();
+}
+
 static chl_status open_sink(sink *to, const chl_name *name, const char *wxfilename) {
   const char *shown = name->kind == CHL_NAME_STANDARD ? "standard output" : wxfilename;
   to->kind = name->kind;
-  to->fd = name->kind == CHL_NAME_STANDARD ? STDOUT_FILENO : -1;
+  to->fd = -1;
+  if (name->kind == CHL_NAME_STANDARD) open_standard(to);
   to->name = chl_copy_text(shown, strlen(shown));
   if (to->name == NULL) return CHL_NOMEM;
   switch (name->kind) {
@@ -128,7 +139,14 @@ static chl_status commit(chl_output *out, size_t flush_size) {
   return current_status(out);
 }
 
-chl_status chl_output_commit(chl_output *out) { return commit(out, FLUSH_SIZE); }
+// Someone is watching, or the records of several outputs must keep their order in one stream.
+static bool is_urgent(const sink *to) {
+  return to->is_terminal || (to->kind == CHL_NAME_STANDARD && num_standard_outputs > 1);
+}
+
+chl_status chl_output_commit(chl_output *out) {
+  return commit(out, out->sink != NULL && is_urgent(out->sink) ? 0 : FLUSH_SIZE);
+}
 
 chl_status chl_output_flush(chl_output *out) { return commit(out, 0); }
 
@@ -142,6 +160,7 @@ static void close_sink(chl_output *out) {
   if (to->fd >= 0 && to->kind != CHL_NAME_STANDARD && close(to->fd) != 0) {
     chl_failure_keep(&to->failure, system_failure());
   }
+  if (to->kind == CHL_NAME_STANDARD) num_standard_outputs--;
   chl_failure ending = {0};
   chl_child_wait(&to->child, &ending);
   if (ending.status != CHL_OK) to->failure = ending;
@@ -178,12 +197,7 @@ void chl_output_real(chl_output *out, double value, int digits) {
 }
 
 void chl_output_printf(chl_output *out, const char *format, ...) {
-  const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  if (plain == (locale_t)0) {
-    out->status = CHL_NOMEM;
-    return;
-  }
-  const locale_t before = uselocale(plain);
+  const locale_t before = chl_use_c_locale();
   va_list arguments;
   va_start(arguments, format);
   const int length = vsnprintf(NULL, 0, format, arguments);
@@ -194,5 +208,4 @@ void chl_output_printf(chl_output *out, const char *format, ...) {
   if (room != NULL) vsnprintf(room, (size_t)length + 1, format, arguments);
   va_end(arguments);
   uselocale(before);
-  freelocale(plain);
 }

@@ -7,6 +7,7 @@
 #include "io/read_ahead.h"
 #include "io/script.h"
 #include "io/table.h"
+#include "io/watch.h"
 #include "prof/range.h"
 
 // A record read in the background.
@@ -37,8 +38,8 @@ static chl_status read_listed(void *object, chl_reader *reader) {
   for (;;) {
     const char *location = NULL;
     CHL_TRY(chl_script_next(&location, list));
-    const chl_status status = chl_script_fetch(object, &reader->fetcher, reader->codec,
-                                               list->fields.data[0], location, reader->permissive);
+    const chl_status status = chl_script_fetch(object, &reader->fetcher, list->fields.data[0],
+                                               location, reader->permissive);
     if (status != CHL_END) return status;
   }
 }
@@ -51,6 +52,10 @@ static chl_status read_record(const char **key, void *object, chl_reader *reader
   } else {
     CHL_TRY(chl_lines_locate(read_listed(object, reader), &reader->list));
     *key = reader->list.fields.data[0];
+  }
+  if (chl_watcher.record_read != NULL) {
+    chl_watcher.record_read(
+        chl_input_fraction(reader->is_archive ? &reader->archive.in : &reader->list.in));
   }
   return CHL_OK;
 }
@@ -107,7 +112,7 @@ static chl_status open_archive(chl_reader *reader, const char *rxfilename, uint3
 }
 
 static chl_status open_list(chl_reader *reader, const char *rxfilename, uint32_t flags) {
-  reader->fetcher.flags = flags;
+  reader->fetcher = (chl_fetcher){.codec = reader->codec, .flags = flags};
   CHL_TRY(chl_lines_open(&reader->list, rxfilename, flags));
   return chl_lines_locate(chl_script_claim_ahead(&reader->listed_files, &reader->list),
                           &reader->list);

@@ -16,10 +16,9 @@ chl_status chl_script_next(const char **location, chl_lines *lines) {
   return CHL_OK;
 }
 
-chl_status chl_script_fetch(void *object, chl_fetcher *fetcher, const chl_codec *codec,
-                            const char *key, const char *location, bool permissive) {
-  const chl_status status =
-      chl_context(chl_fetch(object, fetcher, codec, location), "key %.200s", key);
+chl_status chl_script_fetch(void *object, chl_fetcher *fetcher, const char *key,
+                            const char *location, bool permissive) {
+  const chl_status status = chl_context(chl_fetch(object, fetcher, location), "key %.200s", key);
   if (!permissive || !chl_is_damage(status)) return status;
   chl_warn("%s; the option p skips it", chl_error_message());
   return CHL_END;

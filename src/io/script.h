@@ -4,15 +4,15 @@
 
 #include "base/intern.h"
 #include "io/claim.h"
-#include "io/codec.h"
+#include "io/fetch.h"
 #include "io/lines.h"
 
 // Moves to the next line, or returns CHL_END. The key is then field 0.
 CHL_MUST_USE chl_status chl_script_next(const char **location, chl_lines *lines);
 
 // Fetches an entry's object. If `permissive`, damage is a warning and gives CHL_END.
-CHL_MUST_USE chl_status chl_script_fetch(void *object, chl_fetcher *fetcher, const chl_codec *codec,
-                                         const char *key, const char *location, bool permissive);
+CHL_MUST_USE chl_status chl_script_fetch(void *object, chl_fetcher *fetcher, const char *key,
+                                         const char *location, bool permissive);
 
 // Claims as inputs the files that a list refers to, and goes back to its start. Does nothing for a
 // list that can be read only once.

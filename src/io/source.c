@@ -8,6 +8,7 @@
 
 static chl_status open_descriptor(chl_source *source) {
   const bool is_file = source->kind == CHL_NAME_FILE;
+  if (!is_file) CHL_TRY(chl_claim_standard_input());
   source->fd = is_file ? open(source->name, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
   struct stat file;
   if (source->fd < 0 || fstat(source->fd, &file) != 0) {

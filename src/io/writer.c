@@ -4,6 +4,7 @@
 #include "io/script.h"
 #include "io/table.h"
 #include "io/token.h"
+#include "io/watch.h"
 #include "prof/range.h"
 
 struct chl_writer {
@@ -73,7 +74,8 @@ static chl_status put_in_list(chl_writer *writer, const char *key, uint64_t offs
   chl_output_char(list, ':');
   chl_output_int(list, (int64_t)offset);
   chl_output_char(list, '\n');
-  return end_record(writer, list);
+  // The list keeps up with the archive, or an interrupted run would leave an old list beside it.
+  return writer->archive.buffer.size == 0 ? chl_output_flush(list) : end_record(writer, list);
 }
 
 static chl_status put_in_archive(chl_writer *writer, const char *key, const void *object) {
@@ -95,6 +97,7 @@ chl_status chl_writer_put(chl_writer *writer, const char *key, const void *objec
   if (writer == NULL) return CHL_OK;
   CHL_BLOCK_RANGE("write");
   if (chl_check_key(key, strlen(key)) != CHL_OK) return CHL_INVALID;
+  if (chl_watcher.record_written != NULL) chl_watcher.record_written();
   return chl_context(
       (writer->options.archive ? put_in_archive : put_in_own_file)(writer, key, object),
       "key %.200s", key);

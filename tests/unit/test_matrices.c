@@ -127,11 +127,15 @@ static void blocks_equal_those_of_the_full_matrix(UNUSED_STATE) {
   chl_compressed_clear(&part);
 }
 
+static chl_status copy_listed(void) {
+  return copy_table("scp:list", "ark,t:out", &chl_general_matrix_codec);
+}
+
 static void ranges_select_rows_and_columns(UNUSED_STATE) {
   put_text("m", "[ 1 2 3 ; 4 5 6 ; 7 8 9 ]");
   put_text("v", "[ 1 2 3 ]");
   put_text("list", "a m[1:1]\nb m[:,1:2]\nc m:0[2:5,0:0]\n");
-  assert_ok(copy_table("scp:list", "ark,t:out", &chl_general_matrix_codec));
+  fail_each_allocation(copy_listed);
   assert_file_is("out", "a  [\n  4 5 6 ]\nb  [\n  2 3 \n  5 6 \n  8 9 ]\nc  [\n  7 ]\n");
   put_text("list", "a v[1:2]\n");
   assert_ok(copy_table("scp:list", "ark,t:out", &chl_vector_codec));
@@ -145,6 +149,14 @@ static void ranges_select_rows_and_columns(UNUSED_STATE) {
   }
 }
 
+static void the_segments_of_one_matrix_cost_one_reading(UNUSED_STATE) {
+#define LOGGED "echo >>log; echo [ 1 2 3 ] |"
+  put_text("list", "a " LOGGED "[0:0]\nb " LOGGED "[1:2]\nc echo [ 4 ] |[0:0]\n");
+  assert_ok(copy_table("scp:list", "ark,t:out", &chl_vector_codec));
+  assert_file_is("out", "a  [ 1 ]\nb  [ 2 3 ]\nc  [ 4 ]\n");
+  assert_file_is("log", "\n");
+}
+
 static void doubles_are_narrowed(UNUSED_STATE) {
   static const char bytes[] = "a \0BDM \4\1\0\0\0\4\2\0\0\0\0\0\0\0\0\0\xe0\x3f\0\0\0\0\0\0\0\xc0";
   put_bytes("in", bytes, sizeof bytes - 1);
@@ -156,7 +168,8 @@ static void false_sizes_are_refused(UNUSED_STATE) {
   static const char full[] = "a \0BFM \4\xff\xff\xff\x7f\4\xff\xff\xff\x7f";
   static const char compressed[] = "a \0BCM2 \0\0\0\0\0\0\0\0\xff\xff\xff\x7f\xff\xff\xff\x7f";
   put_bytes("in", full, sizeof full - 1);
-  assert_fails(copy_table("ark:in", "", &chl_matrix_codec), CHL_FORMAT, "ends early");
+  assert_fails(copy_table("ark:in", "", &chl_matrix_codec), CHL_FORMAT, "that should follow");
+  assert_fails(copy_table("ark:cat in |", "", &chl_matrix_codec), CHL_FORMAT, "ends early");
   put_bytes("in", compressed, sizeof compressed - 1);
   assert_fails(copy_table("ark:in", "", &chl_matrix_codec), CHL_FORMAT, "ends early");
   put_text("in", "a rows=1 dim=2 [ 2 1 ]");
@@ -196,6 +209,7 @@ int main(void) {
       cmocka_unit_test(what_is_not_finite_is_not_compressed),
       cmocka_unit_test(blocks_equal_those_of_the_full_matrix),
       cmocka_unit_test(ranges_select_rows_and_columns),
+      cmocka_unit_test(the_segments_of_one_matrix_cost_one_reading),
       cmocka_unit_test(doubles_are_narrowed),
       cmocka_unit_test(false_sizes_are_refused),
       cmocka_unit_test(kinds_are_stacked_and_padded),

@@ -264,6 +264,8 @@ static void ambiguous_lines_are_named(UNUSED_STATE) {
     put_text("words", cases[i][0]);
     assert_fails(read_symbols(), CHL_FORMAT, cases[i][1]);
   }
+  assert_fails(chl_symbols_read(&(chl_symbols){0}, "/dev/zero", 0), CHL_FORMAT,
+               "line 1: a line is longer than 64 MiB");
 }
 
 int main(void) {

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "base/random.h"
 #include "io/basic.h"
+#include "io/fetch.h"
 #include "io/general_matrix.h"
 #include "support/check.h"
 #include "support/files.h"
@@ -210,6 +211,18 @@ static void a_refused_record_leaves_no_trace(UNUSED_STATE) {
   assert_ok(chl_writer_close(writer, CHL_OK));
 }
 
+static void a_list_is_as_new_as_its_archive(UNUSED_STATE) {
+  put_text("new.scp", "old new.ark:4\n");
+  chl_writer *writer;
+  chl_ints large = {0};
+  assert_ok(chl_vec_resize_zeroed(&large, 100000));
+  assert_ok(chl_writer_open(&writer, "ark,scp:new.ark,new.scp", &chl_int_vector_codec, 0));
+  assert_ok(chl_writer_put(writer, "a", &large));
+  assert_file_is("new.scp", "a new.ark:2\n");
+  assert_ok(chl_writer_close(writer, CHL_OK));
+  chl_vec_clear(&large);
+}
+
 // Each key is one letter. The table holds a, c, e and g, with their places in the alphabet.
 static chl_status look_up(const char *rspecifier, const char *keys) {
   chl_lookup *lookup;
@@ -266,14 +279,14 @@ static void sorted_lookups_allocate_nothing_once_under_way(UNUSED_STATE) {
 static void records_can_be_fetched_by_location(UNUSED_STATE) {
   static const char *const forms[] = {"ark:t.ark", "ark,bg:t.ark", "scp:t.scp", "ark:t.txt"};
   make_sorted_table();
-  chl_fetcher fetcher = {0};
+  chl_fetcher fetcher = {.codec = &chl_int32_codec};
   for (size_t i = 0; i < CHL_COUNT(forms); i++) {
     chl_reader *reader;
     const char *key;
     assert_ok(chl_reader_open(&reader, forms[i], &chl_int32_codec, 0));
     for (int32_t expected = 1, value = 0; expected <= 7; expected += 2) {
       assert_ok(chl_reader_next(&key, &value, reader));
-      assert_ok(chl_fetch(&value, &fetcher, &chl_int32_codec, chl_reader_location(reader)));
+      assert_ok(chl_fetch(&value, &fetcher, chl_reader_location(reader)));
       assert_int_equal(value, expected);
     }
     assert_ok(chl_reader_close(reader, CHL_OK));
@@ -315,6 +328,7 @@ int main(void) {
       cmocka_unit_test(what_a_list_refers_to_is_not_overwritten),
       cmocka_unit_test(mistaken_specifiers_are_explained),
       cmocka_unit_test(a_refused_record_leaves_no_trace),
+      cmocka_unit_test(a_list_is_as_new_as_its_archive),
       cmocka_unit_test(lookups_find_keys_in_any_order),
       cmocka_unit_test(lookups_check_their_promises),
       cmocka_unit_test(sorted_lookups_allocate_nothing_once_under_way),

@@ -1,0 +1,3 @@
+#include "io/watch.h"
+
+chl_io_watcher chl_watcher;
