@@ -21,14 +21,14 @@ class Usage:
     peak_bytes: int
 
 
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
+def argument_parser(description: str | None, needs_kaldi: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--build", type=Path, default=os.environ.get("CHAINLAT_BUILD", ROOT / "build"))
     parser.add_argument(
         "--kaldi-bin",
         type=Path,
         default=os.environ.get("KALDI_BIN"),
-        required="KALDI_BIN" not in os.environ,
+        required=needs_kaldi and "KALDI_BIN" not in os.environ,
         help="the folder of Kaldi's programs",
     )
     parser.add_argument(

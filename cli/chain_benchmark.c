@@ -1,4 +1,5 @@
 // chain-benchmark: times the loss on one minibatch of random outputs.
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,14 +11,18 @@
 #include "loss/batch.h"
 #include "loss/tensor.h"
 #include "loss_commands.h"
+#include "prof/ledger.h"
 
 typedef struct {
   const cli_benchmark_options *options;
-  int32_t sequences, frames, pdfs;
+  int32_t sequences, frames, pdfs, type;
   CHL_VEC(chl_supervision) supervisions;
   chl_batch *batch;
   chl_runner runner;
   chl_doubles times;
+
+  cli_graph_facts graph;
+  double denominator_ms, loss_ms, pack_ms;
 } benchmark;
 
 // Keeps the supervision if it is as long as the first.
@@ -119,8 +124,8 @@ static chl_status time_loss(double *ms, benchmark *self) {
   const cli_benchmark_options *options = self->options;
   const chl_loss_options loss_options =
       cli_make_loss_options(&options->loss, options->leaky, options->out_of_range);
-  chl_runner_layout layout = {.time_major = options->time_major, .derivative = true};
-  CHL_TRY(find_type(&layout.type, options->type));
+  const chl_runner_layout layout = {
+      .type = self->type, .time_major = options->time_major, .derivative = true};
   CHL_TRY(chl_runner_prepare(&self->runner, &loss_options, self->batch, &layout));
   CHL_TRY(fill_outputs(self));
   CHL_TRY(chl_runner_send_outputs(&self->runner));
@@ -133,30 +138,39 @@ static chl_status time_loss(double *ms, benchmark *self) {
   return CHL_OK;
 }
 
+// The first line is that of Kaldi's timing program.
+static void report(const benchmark *self) {
+  const chl_runner *runner = &self->runner;
+  const bool has_egs = self->supervisions.size > 0;
+  printf("batch=%d frames=%d pdfs=%d denominator_ms=%.3f", self->sequences, self->frames,
+         self->pdfs, self->denominator_ms);
+  if (has_egs) printf(" loss_ms=%.3f", self->loss_ms);
+  printf("\ndevice=%s states=%d arcs=%zu prepare_ms=%.1f", cli_device_name(runner),
+         self->graph.states, self->graph.arcs, 1e3 * self->graph.prepare_seconds);
+  printf(" workspace_bytes=%zu memory_bytes=%" PRIu64, runner->call.workspace_size,
+         chl_ledger_total(runner->gpu.context != NULL ? runner->gpu.ordinal : CHL_DEVICE_CPU));
+  if (has_egs) printf(" pack_ms=%.3f", self->pack_ms);
+  printf("\n");
+}
+
 static chl_status run(benchmark *self, const cli_args *args) {
   const bool has_egs = args->count == 2;
   if (!has_egs && self->pdfs == 0) return chl_fail(CHL_INVALID, "give egs or --pdfs");
+  CHL_TRY(find_type(&self->type, self->options->type));
   CHL_TRY(has_egs ? read_supervisions(self, args->values[1])
                   : chl_batch_new(&self->batch, self->pdfs));
-  double prepare_seconds, denominator_ms, pack_ms, loss_ms;
-  CHL_TRY(cli_open_runner(&self->runner, &prepare_seconds, &self->options->loss, args->values[0],
+  CHL_TRY(cli_open_runner(&self->runner, &self->graph, &self->options->loss, args->values[0],
                           self->pdfs));
   chl_batch_reset(self->batch);
   for (int32_t n = 0; n < self->sequences; n++) {
     CHL_TRY(chl_batch_add_denominator_only(self->batch, self->frames));
   }
-  CHL_TRY(time_loss(&denominator_ms, self));
+  CHL_TRY(time_loss(&self->denominator_ms, self));
   if (has_egs) {
-    CHL_TRY(median_ms(&pack_ms, self, pack));
-    CHL_TRY(time_loss(&loss_ms, self));
+    CHL_TRY(median_ms(&self->pack_ms, self, pack));
+    CHL_TRY(time_loss(&self->loss_ms, self));
   }
-  printf("batch=%d frames=%d pdfs=%d denominator_ms=%.3f", self->sequences, self->frames,
-         self->pdfs, denominator_ms);
-  if (has_egs) printf(" loss_ms=%.3f", loss_ms);
-  printf("\ndevice=%s prepare_ms=%.1f workspace_bytes=%zu", cli_device_name(&self->runner),
-         1e3 * prepare_seconds, self->runner.call.workspace_size);
-  if (has_egs) printf(" pack_ms=%.3f", pack_ms);
-  printf("\n");
+  report(self);
   return CHL_OK;
 }
 

@@ -144,8 +144,8 @@ static chl_status take_example(void *context, const cli_record *record) {
   }
   CHL_TRY(check_shape(self, matrix, &output->chain));
   if (self->batch == NULL) {
-    double seconds;
-    CHL_TRY(cli_open_runner(&self->runner, &seconds, &self->options->loss, self->den_name,
+    cli_graph_facts facts;
+    CHL_TRY(cli_open_runner(&self->runner, &facts, &self->options->loss, self->den_name,
                             output->chain.label_dim));
     CHL_TRY(chl_batch_new(&self->batch, output->chain.label_dim));
   }

@@ -68,9 +68,10 @@ const cli_command cli_loss_commands[] = {
         .summary = "Time the loss and its derivative on random outputs",
         .arguments = "<den.fst> [<unmerged-egs-rspecifier>]",
         .details = "Prints the wall-clock time of the denominator alone and, given egs, of the "
-                   "whole loss with the upload of its numerators. A second line has the time to "
-                   "pack the minibatch and to prepare the graph, and the size of the workspace. "
-                   "The outputs are normal, with a standard deviation of 2.",
+                   "whole loss with the upload of its numerators. A second line has the graph's "
+                   "size, the time to prepare it and to pack the minibatch, the size of the "
+                   "workspace, and all the memory held on the device: graph, tensors and "
+                   "workspace. The outputs are normal, with a standard deviation of 2.",
         .min_args = 1,
         .max_args = 2,
         .options = benchmark_table,

@@ -45,7 +45,7 @@ static chl_status find_backend(int32_t *out, const char *name) {
   return chl_fail(CHL_INVALID, "--device: expected auto, cpu, cuda or reference, not \"%s\"", name);
 }
 
-chl_status cli_open_runner(chl_runner *runner, double *prepare_seconds,
+chl_status cli_open_runner(chl_runner *runner, cli_graph_facts *facts,
                            const cli_loss_options *options, const char *den_name,
                            int32_t num_pdfs) {
   chl_loss_config config = {.size = sizeof config, .num_threads = options->num_threads};
@@ -55,7 +55,7 @@ chl_status cli_open_runner(chl_runner *runner, double *prepare_seconds,
   if (status == CHL_OK) {
     const double begin = chl_seconds();
     status = chl_runner_open(runner, &den, num_pdfs, &config);
-    *prepare_seconds = chl_seconds() - begin;
+    *facts = (cli_graph_facts){den.num_states, chl_fst_num_arcs(&den), chl_seconds() - begin};
     if (status == CHL_INVALID) chl_prefix_error("%s", den_name);
   }
   chl_fst_clear(&den);

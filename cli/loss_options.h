@@ -29,8 +29,14 @@ extern const chl_option cli_loss_option_table[];
 chl_loss_options cli_make_loss_options(const cli_loss_options *options, float leaky,
                                        float out_of_range);
 
+typedef struct {
+  int32_t states;
+  size_t arcs;
+  double prepare_seconds;
+} cli_graph_facts;
+
 // Reads the graph and prepares it on the chosen device. Failures of the graph name its file.
-CHL_MUST_USE chl_status cli_open_runner(chl_runner *runner, double *prepare_seconds,
+CHL_MUST_USE chl_status cli_open_runner(chl_runner *runner, cli_graph_facts *facts,
                                         const cli_loss_options *options, const char *den_name,
                                         int32_t num_pdfs);
 

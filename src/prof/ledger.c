@@ -234,6 +234,14 @@ bool chl_ledger_is_watched(void) {
   return atomic_load_explicit(&profiling, memory_order_relaxed) || chl_trace_is_running();
 }
 
+uint64_t chl_ledger_total(int32_t device) {
+  lock();
+  const account *books = find_account(device);
+  const uint64_t total = books != NULL ? chl_holdings_sum(&books->live).total : 0;
+  unlock();
+  return total;
+}
+
 // `context` is the HOLDERS_SHOWN largest rows so far, in order.
 static void keep_if_large(void *context, const chl_holding *row) {
   chl_holding *largest = context;

@@ -43,6 +43,9 @@ void chl_ledger_remove_parts(int32_t device, const void *workspace, size_t size)
 // Whether parts are being recorded, for callers that must do work to list them.
 bool chl_ledger_is_watched(void);
 
+// The bytes that are held on a device now.
+uint64_t chl_ledger_total(int32_t device);
+
 // After an allocation has failed: puts its name before the error message, and the device's largest
 // holders after it.
 void chl_ledger_explain_shortage(const char *name, int32_t device);
