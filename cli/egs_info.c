@@ -154,7 +154,7 @@ static void print_survey(cli_outline *outline, const survey *self) {
   for (size_t i = 0; i < summary->lengths.size; i++) {
     char frames[CHL_NUMBER_SIZE];
     chl_format_int(frames, summary->lengths.data[i].frames);
-    cli_outline_int(outline, frames, summary->lengths.data[i].sequences);
+    cli_outline_int(outline, frames, summary->lengths.data[i].count);
   }
   cli_outline_close(outline);
   print_inputs(outline, summary);

@@ -48,12 +48,13 @@ static chl_status add_record(void *context, const cli_record *record) {
   return write_ready(self);
 }
 
-static chl_status read_all(shuffling *self, const char *rspecifier) {
+static chl_status pass_through(shuffling *self, const cli_args *args) {
+  CHL_TRY(chl_writer_open(&self->writer, args->values[1], &chl_packed_example_codec, CLI_IO_FLAGS));
   const cli_job job = {
-      .rspecifier = rspecifier, .codec = self->codec, .context = self, .emit = add_record};
+      .rspecifier = args->values[0], .codec = self->codec, .context = self, .emit = add_record};
   CHL_TRY(cli_run_job(&self->counts, &job));
   chl_shuffler_finish(self->shuffler);
-  return CHL_OK;
+  return write_ready(self);
 }
 
 static chl_status finish(shuffling *self, chl_status status) {
@@ -68,23 +69,18 @@ static chl_status shuffle(shuffling *self, const cli_shuffle_options *options,
   const bool partial = options->buffer_size > 0;
   CHL_TRY(partial ? chl_shuffler_new_buffered(&self->shuffler, seed, (size_t)options->buffer_size)
                   : chl_shuffler_new_full(&self->shuffler, seed, options->max_memory));
-  CHL_TRY(chl_writer_open(&self->writer, args->values[1], &chl_packed_example_codec, CLI_IO_FLAGS));
   if (partial) cli_expect_large_heap();
-  CHL_TRY(read_all(self, args->values[0]));
-  CHL_TRY(write_ready(self));
+  CHL_TRY(pass_through(self, args));
   chl_info("Shuffled order of %zu neural-network training examples %s", self->num_written,
            partial ? "using a buffer (partial randomization)" : "");
   return CHL_OK;
 }
 
-// As in Kaldi, the output is opened once the input has been read, so it may replace it.
 static chl_status subset(shuffling *self, const cli_subset_options *options, const cli_args *args,
                          const char *kind) {
   CHL_TRY(chl_shuffler_new_subset(&self->shuffler, (uint64_t)options->srand, (size_t)options->count,
                                   options->randomize_order));
-  CHL_TRY(read_all(self, args->values[0]));
-  CHL_TRY(chl_writer_open(&self->writer, args->values[1], &chl_packed_example_codec, CLI_IO_FLAGS));
-  CHL_TRY(write_ready(self));
+  CHL_TRY(pass_through(self, args));
   chl_info("Selected a subset of %zu out of %zu %s training examples ", self->num_written,
            self->counts.read, kind);
   return CHL_OK;

@@ -9,19 +9,6 @@ void chl_chunk_stats_clear(chl_chunk_stats *stats) {
   *stats = (chl_chunk_stats){0};
 }
 
-static chl_status count_width(chl_chunk_stats *stats, int32_t width) {
-  size_t i = 0;
-  while (i < stats->widths.size && stats->widths.data[i].width < width) i++;
-  if (i == stats->widths.size || stats->widths.data[i].width != width) {
-    CHL_TRY(chl_vec_push(&stats->widths, (chl_width_total){width, 0}));
-    for (size_t j = stats->widths.size - 1; j > i; j--) {
-      CHL_SWAP(stats->widths.data[j - 1], stats->widths.data[j]);
-    }
-  }
-  stats->widths.data[i].frames += width;
-  return CHL_OK;
-}
-
 chl_status chl_chunk_stats_add(chl_chunk_stats *stats, const chl_chunks *chunks,
                                int32_t num_frames) {
   stats->num_utterances++;
@@ -29,7 +16,7 @@ chl_status chl_chunk_stats_add(chl_chunk_stats *stats, const chl_chunks *chunks,
   int32_t end = 0;
   for (size_t i = 0; i < chunks->size; i++) {
     const chl_chunk chunk = chunks->data[i];
-    CHL_TRY(count_width(stats, chunk.num_frames));
+    CHL_TRY(chl_tally_length(&stats->widths, chunk.num_frames, 1));
     stats->num_chunks++;
     stats->chunk_frames += chunk.num_frames;
     stats->overlap_frames += CHL_MAX(end - chunk.first_frame, 0);
@@ -43,9 +30,9 @@ static double percent(int64_t part, int64_t whole) { return 100 * (double)part /
 static chl_status log_widths(const chl_chunk_stats *stats) {
   chl_output list = {0};
   for (size_t i = 0; i < stats->widths.size; i++) {
-    const chl_width_total total = stats->widths.data[i];
-    chl_output_printf(&list, "%s%d = %.4g%%", i > 0 ? ", " : "", total.width,
-                      percent(total.frames, stats->chunk_frames));
+    const chl_length_count width = stats->widths.data[i];
+    chl_output_printf(&list, "%s%d = %.4g%%", i > 0 ? ", " : "", width.frames,
+                      percent(width.frames * width.count, stats->chunk_frames));
   }
   if (list.status == CHL_OK) {
     chl_info("Output frames are distributed among chunk-sizes as follows: %.*s",

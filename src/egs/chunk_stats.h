@@ -3,17 +3,13 @@
 #define CHL_EGS_CHUNK_STATS_H
 
 #include "egs/chunks.h"
-
-typedef struct {
-  int32_t width;
-  int64_t frames;
-} chl_width_total;
+#include "egs/tally.h"
 
 // A zeroed struct is empty.
 typedef struct {
   int64_t num_utterances, num_chunks;
   int64_t input_frames, chunk_frames, overlap_frames;
-  CHL_VEC(chl_width_total) widths;  // Narrowest first.
+  chl_length_tally widths;
 } chl_chunk_stats;
 
 CHL_MUST_USE chl_status chl_chunk_stats_add(chl_chunk_stats *stats, const chl_chunks *chunks,

@@ -1,6 +1,7 @@
 #include "egs/example.h"
 
 #include "chain/counts.h"
+#include "io/text.h"
 
 static void clear_input(chl_example_input *input) {
   chl_vec_clear(&input->name);
@@ -37,10 +38,19 @@ void chl_example_clear(chl_example *example) {
   *example = (chl_example){0};
 }
 
+chl_status chl_example_check_name(const chl_chars *name) {
+  if (name->size > 0 && name->size < CHL_MAX_WORD &&
+      strcspn(name->data, " \t\n\v\f\r") == name->size) {
+    return CHL_OK;
+  }
+  return chl_fail(CHL_INVALID, "a name must be one word of under %d bytes, none of them zero",
+                  CHL_MAX_WORD);
+}
+
 chl_status chl_example_set_name(chl_chars *name, const char *text) {
   CHL_TRY(chl_vec_assign(name, text, strlen(text) + 1));
   name->size--;
-  return CHL_OK;
+  return chl_example_check_name(name);
 }
 
 chl_example_input *chl_example_find_input(const chl_example *example, const char *name) {

@@ -37,7 +37,9 @@ CHL_MUST_USE chl_status chl_example_resize(chl_example *example, size_t num_inpu
                                            size_t num_outputs);
 void chl_example_clear(chl_example *example);
 
-// Sets the name of an input or output. `text` must not point into it.
+// Gives CHL_INVALID unless the name of an input or output can be stored and read back.
+CHL_MUST_USE chl_status chl_example_check_name(const chl_chars *name);
+// Sets a name, and checks it. `text` must not point into it.
 CHL_MUST_USE chl_status chl_example_set_name(chl_chars *name, const char *text);
 
 // These return NULL if nothing has that name.

@@ -17,6 +17,12 @@ static const struct {
                           "<NnetDiscriminativeSup>", "</NnetDiscriminativeSup>"},
 };
 
+static chl_status read_name(chl_chars *name, chl_input *in, const char *opening_token) {
+  CHL_TRY(chl_expect_token(in, opening_token));
+  CHL_TRY(chl_read_token(name, in));
+  return chl_example_check_name(name);
+}
+
 static chl_status read_input_body(chl_example_input *input, chl_input *in) {
   CHL_TRY(chl_read_indexes(&input->indexes, in));
   CHL_TRY(chl_read_general_matrix(&input->features, in));
@@ -29,8 +35,7 @@ static chl_status read_input_body(chl_example_input *input, chl_input *in) {
 }
 
 static chl_status read_input(chl_example_input *input, chl_input *in) {
-  CHL_TRY(chl_expect_token(in, "<NnetIo>"));
-  CHL_TRY(chl_read_token(&input->name, in));
+  CHL_TRY(read_name(&input->name, in, "<NnetIo>"));
   return chl_context(read_input_body(input, in), "input '%s'", input->name.data);
 }
 
@@ -97,8 +102,7 @@ static chl_status read_output_body(chl_example_output *output, chl_input *in,
 }
 
 static chl_status read_output(chl_example_output *output, chl_input *in, chl_example_kind kind) {
-  CHL_TRY(chl_expect_token(in, tokens[kind].open_output));
-  CHL_TRY(chl_read_token(&output->name, in));
+  CHL_TRY(read_name(&output->name, in, tokens[kind].open_output));
   return chl_context(read_output_body(output, in, kind), "output '%s'", output->name.data);
 }
 

@@ -15,7 +15,7 @@ chl_status chl_example_take_language(chl_example *example, const char *key) {
   CHL_TRY(chl_vec_append(name, language, strcspn(language, "&")));
   CHL_TRY(chl_vec_push(name, '\0'));
   name->size--;
-  return CHL_OK;
+  return chl_context(chl_example_check_name(name), "the language in the key");
 }
 
 const char *chl_example_language(const chl_example *example) {

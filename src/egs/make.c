@@ -138,6 +138,9 @@ static chl_status cut_supervision(chl_supervision *out, job *j, const chl_splitt
 }
 
 static chl_status fill_examples(chl_utterance_examples *out, job *j, const chl_splitter *splitter) {
+  out->num_frames =
+      (int32_t)CHL_MIN(j->num_rows, (int64_t)splitter->whole->frames_per_sequence * j->factor);
+  CHL_TRY(chl_plan_chunks(&out->chunks, &j->maker->chunker, out->num_frames, &j->random));
   if (out->examples.size < out->chunks.size) {
     CHL_TRY(chl_vec_resize_zeroed(&out->examples, out->chunks.size));
   }
@@ -163,9 +166,6 @@ chl_status chl_make_chunk_examples(chl_utterance_examples *out, const chl_exampl
   CHL_TRY(begin_job(&j, maker, utterance));
   CHL_TRY(check_labels(maker->model, supervision->label_dim));
   CHL_TRY(check_lengths(&j, supervision->frames_per_sequence));
-  out->num_frames =
-      (int32_t)CHL_MIN(j.num_rows, (int64_t)supervision->frames_per_sequence * j.factor);
-  CHL_TRY(chl_plan_chunks(&out->chunks, &maker->chunker, out->num_frames, &j.random));
   chl_splitter splitter = {0};
   chl_status status = chl_splitter_load(&splitter, supervision);
   if (status == CHL_OK) status = fill_examples(out, &j, &splitter);

@@ -18,15 +18,7 @@ static size_t take_size(chl_egs_summary *summary) {
 }
 
 static chl_status add_length(chl_egs_summary *summary, chl_index_grid grid) {
-  size_t at = 0;
-  while (at < summary->lengths.size && summary->lengths.data[at].frames < grid.num_frames) at++;
-  if (at == summary->lengths.size || summary->lengths.data[at].frames != grid.num_frames) {
-    CHL_TRY(chl_vec_push(&summary->lengths, (chl_length_count){0}));
-    chl_length_count *slot = &summary->lengths.data[at];
-    memmove(slot + 1, slot, (summary->lengths.size - 1 - at) * sizeof *slot);
-    *slot = (chl_length_count){grid.num_frames, 0};
-  }
-  summary->lengths.data[at].sequences += grid.num_sequences;
+  CHL_TRY(chl_tally_length(&summary->lengths, grid.num_frames, grid.num_sequences));
   summary->frames += (int64_t)grid.num_sequences * grid.num_frames;
   observe(&summary->sequences, grid.num_sequences);
   return CHL_OK;

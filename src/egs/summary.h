@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "egs/example.h"
+#include "egs/tally.h"
 
 // Of a series of values. A zeroed one has seen none.
 typedef struct {
@@ -35,11 +36,6 @@ typedef struct {
   chl_spread states, arcs;  // Of an example's graphs, over its sequences.
 } chl_output_summary;
 
-typedef struct {
-  int32_t frames;
-  int64_t sequences;
-} chl_length_count;
-
 // In a binary archive.
 typedef struct {
   uint64_t total, features, supervision, indexes, deriv_weights;
@@ -47,9 +43,9 @@ typedef struct {
 
 // A zeroed summary is empty.
 typedef struct {
-  chl_spread sequences;               // In an example, so `count` is that of the examples.
-  int64_t frames;                     // Of the first output, as are the lengths.
-  CHL_VEC(chl_length_count) lengths;  // In increasing order.
+  chl_spread sequences;  // In an example, so `count` is that of the examples.
+  int64_t frames;        // Of the first output, as are the lengths.
+  chl_length_tally lengths;
   chl_intern input_names, output_names;
   CHL_VEC(chl_input_summary) inputs;  // By id of name.
   CHL_VEC(chl_output_summary) outputs;

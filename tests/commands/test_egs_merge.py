@@ -127,6 +127,11 @@ def test_multilingual_keys(chainlat):
     assert re.findall(r"<NnetChainSup> (\S+)", text) == ["output-sw", "output-fi", "output-"]
 
 
+def test_a_language_that_could_not_be_read_back_is_refused(chainlat):
+    data = egs.example("?lang=" + "x" * 16_377).encode()
+    assert "the language in the key" in merge(chainlat, data, "--multilingual-eg", status=1).log
+
+
 def test_multilingual_keys_as_kaldi(chainlat, kaldi):
     arguments = multilingual(), "--minibatch-size=2", "--multilingual-eg"
     assert merge(chainlat, *arguments).text == merge(kaldi, *arguments).text
@@ -144,6 +149,7 @@ def test_multilingual_keys_as_kaldi(chainlat, kaldi):
         ("constrained", "<I1V> 11 <I1> 0 -2 0", "<I1V> 10", "10 indexes for 11 rows"),
         ("constrained", "<I1> 0 -2 0", "<I1> 1 -2 0", "sequences 0 to 1"),
         ("constrained", "<I1> 0 6 0 <Sup", "<I1> 0 7 0 <Sup", "evenly spaced"),
+        ("constrained", "<NnetIo> input", "<NnetIo> \0input", "a name must be one word"),
         ("constrained", "<Weight> 1", "<Weight> nan", "not finite"),
         ("end-to-end", "<FramesPerSeq> 3", "<FramesPerSeq> 4", "of 3 frames"),
         ("discriminative", "<NumAli> [", "<NumAli> [ 1", "alignment has 4"),
