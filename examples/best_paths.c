@@ -28,7 +28,7 @@ int main(int argc, char **argv) {
     return 2;
   }
   void *lattice = NULL;
-  chl_reader *reader = NULL;
+  chl_table_reader *reader = NULL;
   chl_status status = chl_object_new(&lattice, CHL_TYPE_LATTICE);
   if (status == CHL_OK) status = chl_table_reader_open(&reader, argv[1], CHL_TYPE_LATTICE, 0);
   while (status == CHL_OK) {

@@ -11,7 +11,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 pytestmark = pytest.mark.skipif(
-    "CHAINLAT_TEST_PACKAGING" not in os.environ, reason="set CHAINLAT_TEST_PACKAGING=1 to pip install"
+    "CHAINLAT_TEST_PACKAGING" not in os.environ,
+    reason="set CHAINLAT_TEST_PACKAGING=1 to pip install",
 )
 
 USE_THE_PACKAGE = """
@@ -43,6 +44,8 @@ def test_the_package_and_program_work_outside_the_checkout(source, sample, tmp_p
     without_kernels = "--config-settings=cmake.define.CHAINLAT_CUDA=OFF"
     run(programs / "pip", "install", without_kernels, target, cwd=tmp_path)
 
-    assert run(programs / "python", "-c", USE_THE_PACKAGE, sample / "den.fst", cwd=tmp_path) == "72\n"
+    assert (
+        run(programs / "python", "-c", USE_THE_PACKAGE, sample / "den.fst", cwd=tmp_path) == "72\n"
+    )
     copy = (programs / "chainlat", "lattice-copy", f"ark:{sample}/lat.ark", "ark,t:-")
     assert run(*copy, cwd=tmp_path) == (sample / "lat.txt").read_text()

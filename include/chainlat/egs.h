@@ -32,7 +32,7 @@ typedef struct {
 CHL_API CHL_MUST_USE chl_status chl_supervision_get_info(chl_supervision_info *out,
                                                          const chl_supervision *supervision);
 // Returns NULL if there is no such graph.
-CHL_API const chl_fst *chl_supervision_get_graph(const chl_supervision *supervision, int32_t index);
+CHL_API const chl_fst *chl_supervision_get_graph(const chl_supervision *supervision, size_t index);
 CHL_API CHL_MUST_USE chl_status chl_supervision_from_graphs(chl_supervision *out,
                                                             const chl_supervision_info *info,
                                                             const chl_fst *const *graphs);
@@ -60,7 +60,7 @@ typedef struct {
   int32_t rows, cols;
   float *features;   // [rows, cols].
   int32_t *indexes;  // [rows, 3]: each row's sequence, its frame, and Kaldi's spare index.
-} chl_input_info;
+} chl_example_input_info;
 
 typedef struct {
   uint32_t size;
@@ -69,20 +69,18 @@ typedef struct {
   const chl_supervision *chain;     // One of these two is NULL.
   const chl_disc_supervision *discriminative;
   const float *deriv_weights;  // NULL, or [frames, sequences].
-} chl_output_info;
+} chl_example_output_info;
 
 // These return CHL_END for an index past the last. The first sets the name and sizes, and fills the
 // two arrays unless they are NULL.
-CHL_API CHL_MUST_USE chl_status chl_example_get_input(chl_input_info *input,
+CHL_API CHL_MUST_USE chl_status chl_example_get_input(chl_example_input_info *input,
                                                       const chl_example *example, size_t index);
-CHL_API CHL_MUST_USE chl_status chl_example_get_output(chl_output_info *out,
+CHL_API CHL_MUST_USE chl_status chl_example_get_output(chl_example_output_info *out,
                                                        const chl_example *example, size_t index);
 
-CHL_API CHL_MUST_USE chl_status chl_example_from_parts(chl_example *out,
-                                                       const chl_input_info *const *inputs,
-                                                       size_t num_inputs,
-                                                       const chl_output_info *const *outputs,
-                                                       size_t num_outputs);
+CHL_API CHL_MUST_USE chl_status chl_example_from_parts(
+    chl_example *out, const chl_example_input_info *const *inputs, size_t num_inputs,
+    const chl_example_output_info *const *outputs, size_t num_outputs);
 
 // Merges examples of one structure into a minibatch, as nnet3-chain-merge-egs does, in time linear
 // in their total size.

@@ -36,7 +36,7 @@ CHL_API void chl_boundary_table_free(chl_boundary_table *table);
 // Replaces `out` with a copy whose costs are scaled, and whose words then cost `word_penalty` more.
 CHL_API CHL_MUST_USE chl_status chl_lattice_scale(chl_fst *out, const chl_fst *lattice,
                                                   double graph_scale, double acoustic_scale,
-                                                  float word_penalty);
+                                                  double word_penalty);
 
 // Gives a lattice's paths one by one, best first. Unless the lattice was determinised, as a
 // decoder's are, several paths may have the same words.
@@ -90,7 +90,7 @@ CHL_API CHL_MUST_USE chl_status chl_lattice_ctm(chl_ctm_word **out, size_t *coun
                                                 const chl_boundary_table *boundaries,
                                                 bool minimum_risk);
 
-enum { CHL_DRAW_DOT = 0, CHL_DRAW_SVG = 1 };
+enum { CHL_RENDER_DOT = 0, CHL_RENDER_SVG = 1 };
 
 // Draws the lattice as terminated text. `words` may be NULL. SVG runs Graphviz's `dot`, and gives
 // CHL_UNSUPPORTED if that is not installed.

@@ -38,7 +38,7 @@ typedef void chl_log_handler(void *context, int32_t level, const char *message);
 // Call it before other threads use the library.
 CHL_API void chl_set_log_handler(chl_log_handler *handler, void *context, int32_t max_level);
 
-// Flags for every call that takes a Kaldi file name or specifier.
+// Flags for every call that takes a Kaldi file name or specifier. Unknown ones are refused.
 enum {
   CHL_ALLOW_COMMANDS = 1,  // Let "command |" and "| command" run a shell, in scp lines too.
 };

@@ -58,29 +58,34 @@ CHL_API CHL_MUST_USE chl_status chl_array_set(void *out, int32_t type, const chl
 
 // Each close function accepts NULL, always frees, and reports what only shows at the end, such as a
 // full disk or the exit status of a command.
-typedef struct chl_reader chl_reader;
-typedef struct chl_lookup chl_lookup;
-typedef struct chl_writer chl_writer;
+typedef struct chl_table_reader chl_table_reader;
+typedef struct chl_table_lookup chl_table_lookup;
+typedef struct chl_table_writer chl_table_writer;
 
-CHL_API CHL_MUST_USE chl_status chl_table_reader_open(chl_reader **out, const char *rspecifier,
-                                                      int32_t type, uint32_t flags);
-// Fills `object` with the next record, or returns CHL_END. Lends the key until the next call.
-CHL_API CHL_MUST_USE chl_status chl_table_read(const char **key, void *object, chl_reader *reader);
-CHL_API CHL_MUST_USE chl_status chl_table_reader_close(chl_reader *reader);
+CHL_API CHL_MUST_USE chl_status chl_table_reader_open(chl_table_reader **out,
+                                                      const char *rspecifier, int32_t type,
+                                                      uint32_t flags);
+// Fills `object` with the next record, and lends the key until the next call. At CHL_END, and
+// after a failure, the object is empty.
+CHL_API CHL_MUST_USE chl_status chl_table_read(const char **key, void *object,
+                                               chl_table_reader *reader);
+CHL_API CHL_MUST_USE chl_status chl_table_reader_close(chl_table_reader *reader);
 
-CHL_API CHL_MUST_USE chl_status chl_table_lookup_open(chl_lookup **out, const char *rspecifier,
-                                                      int32_t type, uint32_t flags);
+CHL_API CHL_MUST_USE chl_status chl_table_lookup_open(chl_table_lookup **out,
+                                                      const char *rspecifier, int32_t type,
+                                                      uint32_t flags);
 // Lends the object until the next call; it is NULL if the table lacks the key.
-CHL_API CHL_MUST_USE chl_status chl_table_find(const void **object, chl_lookup *lookup,
+CHL_API CHL_MUST_USE chl_status chl_table_find(const void **object, chl_table_lookup *lookup,
                                                const char *key);
-CHL_API CHL_MUST_USE chl_status chl_table_lookup_close(chl_lookup *lookup);
+CHL_API CHL_MUST_USE chl_status chl_table_lookup_close(chl_table_lookup *lookup);
 
-CHL_API CHL_MUST_USE chl_status chl_table_writer_open(chl_writer **out, const char *wspecifier,
-                                                      int32_t type, uint32_t flags);
+CHL_API CHL_MUST_USE chl_status chl_table_writer_open(chl_table_writer **out,
+                                                      const char *wspecifier, int32_t type,
+                                                      uint32_t flags);
 // Writes the whole record or none of it.
-CHL_API CHL_MUST_USE chl_status chl_table_write(chl_writer *writer, const char *key,
+CHL_API CHL_MUST_USE chl_status chl_table_write(chl_table_writer *writer, const char *key,
                                                 const void *object);
-CHL_API CHL_MUST_USE chl_status chl_table_writer_close(chl_writer *writer);
+CHL_API CHL_MUST_USE chl_status chl_table_writer_close(chl_table_writer *writer);
 
 #ifdef __cplusplus
 }

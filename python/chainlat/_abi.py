@@ -24,7 +24,7 @@ ALLOW_COMMANDS = 1
 TYPE_MATRIX, TYPE_VECTOR, TYPE_INTEGERS, TYPE_GRAPH, TYPE_LATTICE, TYPE_EXAMPLE = range(6)
 TYPE_SUPERVISION, TYPE_DISC_SUPERVISION, TYPE_TRANSITION_MODEL = range(6, 9)
 GRAPH_TROPICAL, GRAPH_LATTICE, GRAPH_COMPACT_LATTICE = range(3)
-DRAW_DOT, DRAW_SVG = range(2)
+RENDER_DOT, RENDER_SVG = range(2)
 BACKEND_CPU, BACKEND_CUDA, BACKEND_REFERENCE = range(1, 4)
 FLOAT32, FLOAT16, BFLOAT16 = range(3)
 CRITERION_MMI, CRITERION_SMBR, CRITERION_MPFE = range(3)
@@ -90,11 +90,11 @@ class DiscSupervisionInfo(Sized):
     )
 
 
-class InputInfo(Sized):
+class ExampleInputInfo(Sized):
     _fields_ = _fields((c_char_p, "name"), (c_int32, "rows cols"), (c_void_p, "features indexes"))
 
 
-class OutputInfo(Sized):
+class ExampleOutputInfo(Sized):
     _fields_ = _fields(
         (c_char_p, "name"),
         (c_int32, "first_frame frame_step"),
@@ -231,7 +231,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "chl_symbol_table_id": (_int, _pointer, _text),
     "chl_boundary_table_read": (Status, _pointer_out, _text, _flags),
     "chl_boundary_table_free": (None, _pointer),
-    "chl_lattice_scale": (Status, _pointer, _pointer, c_double, c_double, c_float),
+    "chl_lattice_scale": (Status, _pointer, _pointer, c_double, c_double, c_double),
     "chl_nbest_new": (Status, _pointer_out, _pointer),
     "chl_nbest_next": (Status, POINTER(Path), _pointer),
     "chl_nbest_free": (None, _pointer),
@@ -241,12 +241,12 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "chl_lattice_render": (Status, _pointer_out, _pointer, _pointer, _int),
     # egs.h
     "chl_supervision_get_info": (Status, POINTER(SupervisionInfo), _pointer),
-    "chl_supervision_get_graph": (_pointer, _pointer, _int),
+    "chl_supervision_get_graph": (_pointer, _pointer, c_size_t),
     "chl_supervision_from_graphs": (Status, _pointer, POINTER(SupervisionInfo), _pointer),
     "chl_supervision_merge": (Status, _pointer, _pointer, c_size_t),
     "chl_disc_supervision_get_info": (Status, POINTER(DiscSupervisionInfo), _pointer),
-    "chl_example_get_input": (Status, POINTER(InputInfo), _pointer, c_size_t),
-    "chl_example_get_output": (Status, POINTER(OutputInfo), _pointer, c_size_t),
+    "chl_example_get_input": (Status, POINTER(ExampleInputInfo), _pointer, c_size_t),
+    "chl_example_get_output": (Status, POINTER(ExampleOutputInfo), _pointer, c_size_t),
     "chl_example_from_parts": (Status, _pointer, _pointer, c_size_t, _pointer, c_size_t),
     "chl_example_merge": (Status, _pointer, _pointer, c_size_t),
     # loader.h

@@ -46,6 +46,8 @@ def _check_status(status: int, *_: object) -> bool:
     """Returns False at the end of the input, and True after any other success."""
     if status not in (_abi.OK, _abi.END):
         message = lib.chl_error_message().decode(errors="replace")
+        if message.endswith("commands were not allowed"):
+            message += "; if you trust it, pass allow_commands=True"
         raise _EXCEPTIONS.get(status, errors.Error)(message)
     return status == _abi.OK
 

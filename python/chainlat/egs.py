@@ -143,7 +143,7 @@ class ExampleOutput(NamedTuple):
     """[sequences, frames]."""
 
 
-def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> _abi.InputInfo:
+def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> _abi.ExampleInputInfo:
     """Adds what the result points to, to `arrays`."""
     features = as_floats(part.features, "features", 2)
     rows, cols = features.shape
@@ -151,7 +151,7 @@ def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> _abi.In
         raise ValueError(f"{name}: indexes need shape {(rows, 3)}, not {np.shape(part.indexes)}")
     indexes = as_integers(np.ravel(part.indexes), "indexes")
     arrays += [features, indexes]
-    return _abi.InputInfo(
+    return _abi.ExampleInputInfo(
         name=encode(name),
         rows=rows,
         cols=cols,
@@ -160,9 +160,9 @@ def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> _abi.In
     )
 
 
-def _describe_output(name: str, part: ExampleOutput, arrays: list[Any]) -> _abi.OutputInfo:
+def _describe_output(name: str, part: ExampleOutput, arrays: list[Any]) -> _abi.ExampleOutputInfo:
     supervision = part.supervision
-    info = _abi.OutputInfo(
+    info = _abi.ExampleOutputInfo(
         name=encode(name), first_frame=part.first_frame, frame_step=part.frame_step
     )
     field = "chain" if isinstance(supervision, Supervision) else "discriminative"
@@ -176,7 +176,7 @@ def _describe_output(name: str, part: ExampleOutput, arrays: list[Any]) -> _abi.
     return info
 
 
-def _copy_output(info: _abi.OutputInfo) -> ExampleOutput:
+def _copy_output(info: _abi.ExampleOutputInfo) -> ExampleOutput:
     supervision = (
         Supervision._copy_of(info.chain)
         if info.chain
@@ -207,9 +207,9 @@ class Example(Object):
         self._handle = new_object(self._TYPE)
         lib.chl_example_from_parts(
             self._handle,
-            (ctypes.POINTER(_abi.InputInfo) * len(ins))(*ins),
+            (ctypes.POINTER(_abi.ExampleInputInfo) * len(ins))(*ins),
             len(ins),
-            (ctypes.POINTER(_abi.OutputInfo) * len(outs))(*outs),
+            (ctypes.POINTER(_abi.ExampleOutputInfo) * len(outs))(*outs),
             len(outs),
         )
 
@@ -224,7 +224,7 @@ class Example(Object):
     def inputs(self) -> Mapping[str, ExampleInput]:
         inputs: dict[str, ExampleInput] = {}
         for index in itertools.count():
-            if not lib.chl_example_get_input(info := _abi.InputInfo(), self._handle, index):
+            if not lib.chl_example_get_input(info := _abi.ExampleInputInfo(), self._handle, index):
                 break
             features = np.empty((info.rows, info.cols), np.float32)
             indexes = np.empty((info.rows, 3), np.int32)
@@ -238,7 +238,9 @@ class Example(Object):
     def outputs(self) -> Mapping[str, ExampleOutput]:
         outputs: dict[str, ExampleOutput] = {}
         for index in itertools.count():
-            if not lib.chl_example_get_output(info := _abi.OutputInfo(), self._handle, index):
+            if not lib.chl_example_get_output(
+                info := _abi.ExampleOutputInfo(), self._handle, index
+            ):
                 break
             outputs[os.fsdecode(info.name)] = _copy_output(info)
         return MappingProxyType(outputs)

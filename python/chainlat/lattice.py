@@ -49,10 +49,10 @@ class Drawing:
     words: SymbolTable | None
 
     def dot(self) -> str:
-        return self._draw(_abi.DRAW_DOT)
+        return self._draw(_abi.RENDER_DOT)
 
     def svg(self) -> str:
-        return self._draw(_abi.DRAW_SVG)
+        return self._draw(_abi.RENDER_SVG)
 
     def _draw(self, form: int) -> str:
         words = _handle_of(self.words, SymbolTable)
@@ -216,6 +216,7 @@ class Lattice(Automaton):
         """The words with the fewest expected errors, or without `minimum_risk` the best path's.
 
         `model` and `boundaries` may both be None if the lattice is aligned to words already.
+        `frame_shift` is in seconds, and by default that of chain models.
         """
         aligners = (_handle_of(model, TransitionModel), _handle_of(boundaries, WordBoundaries))
         records = _records(lib.chl_lattice_ctm, _abi.CtmWord, self._handle, *aligners, minimum_risk)

@@ -1,7 +1,7 @@
 """The numerators of a minibatch, as one block of bytes that any back end can read."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +40,9 @@ def _unwrap(item: Numerator) -> tuple[Supervision | Graph, NDArray[np.float32] |
     if isinstance(item, Supervision | Graph):
         return item, None
     if not isinstance(item, Example):
-        raise TypeError(f"expected an Example, Supervision or Graph, not {type(item).__name__}")
+        # In full, since chainlat and chainlat.torch each have a PackedSupervision.
+        name = f"{type(item).__module__}.{type(item).__name__}"
+        raise TypeError(f"expected an Example, Supervision or Graph, not a {name}")
     if len(item.outputs) != 1:
         raise ValueError(f"an example has outputs {list(item.outputs)}: pass one's supervision")
     (output,) = item.outputs.values()
@@ -61,7 +63,7 @@ def pack_supervision(
     A graph does not know its frames or the number of pdfs, so graphs need `num_pdfs`, and `lengths`
     with an item for each sequence. Only examples have derivative weights.
     """
-    listed = [numerators] if isinstance(numerators, Numerator) else numerators
+    listed = numerators if isinstance(numerators, Iterable) else [numerators]
     items = [_unwrap(item) for item in listed]
     if not items:
         raise ValueError("there is nothing to pack")

@@ -19,7 +19,8 @@ static void expand_indexes(int32_t *out, const chl_indexes *indexes) {
   }
 }
 
-chl_status chl_example_get_input(chl_input_info *input, const chl_example *example, size_t index) {
+chl_status chl_example_get_input(chl_example_input_info *input, const chl_example *example,
+                                 size_t index) {
   CHL_TRY(chl_check_size(input));
   if (index >= example->inputs.size) return CHL_END;
   const chl_example_input *part = &example->inputs.data[index];
@@ -33,7 +34,8 @@ chl_status chl_example_get_input(chl_input_info *input, const chl_example *examp
   return CHL_OK;
 }
 
-chl_status chl_example_get_output(chl_output_info *out, const chl_example *example, size_t index) {
+chl_status chl_example_get_output(chl_example_output_info *out, const chl_example *example,
+                                  size_t index) {
   CHL_TRY(chl_check_size(out));
   if (index >= example->outputs.size) return CHL_END;
   const chl_example_output *part = &example->outputs.data[index];
@@ -53,7 +55,7 @@ static chl_status set_name(chl_chars *name, const char *text) {
   return chl_example_set_name(name, text);
 }
 
-static chl_status set_input(chl_example_input *part, const chl_input_info *input) {
+static chl_status set_input(chl_example_input *part, const chl_example_input_info *input) {
   CHL_TRY(set_name(&part->name, input->name));
   const chl_array features = {input->features, input->rows, input->cols};
   CHL_TRY(chl_array_set(&part->features.full, CHL_TYPE_MATRIX, &features));
@@ -65,7 +67,7 @@ static chl_status set_input(chl_example_input *part, const chl_input_info *input
 }
 
 static chl_status set_output(chl_example_output *part, chl_example_kind kind,
-                             const chl_output_info *output) {
+                             const chl_example_output_info *output) {
   CHL_TRY(set_name(&part->name, output->name));
   if ((output->chain != NULL) != (kind == CHL_CHAIN_EXAMPLE) ||
       (output->discriminative != NULL) != (kind == CHL_DISC_EXAMPLE)) {
@@ -85,8 +87,8 @@ static chl_status set_output(chl_example_output *part, chl_example_kind kind,
                         (size_t)grid.num_sequences * (size_t)grid.num_frames);
 }
 
-static chl_status set_parts(chl_example *draft, const chl_input_info *const *inputs,
-                            const chl_output_info *const *outputs) {
+static chl_status set_parts(chl_example *draft, const chl_example_input_info *const *inputs,
+                            const chl_example_output_info *const *outputs) {
   for (size_t i = 0; i < draft->inputs.size; i++) {
     CHL_TRY(chl_check_size(inputs[i]));
     CHL_TRY(
@@ -101,8 +103,8 @@ static chl_status set_parts(chl_example *draft, const chl_input_info *const *inp
   return CHL_OK;
 }
 
-chl_status chl_example_from_parts(chl_example *out, const chl_input_info *const *inputs,
-                                  size_t num_inputs, const chl_output_info *const *outputs,
+chl_status chl_example_from_parts(chl_example *out, const chl_example_input_info *const *inputs,
+                                  size_t num_inputs, const chl_example_output_info *const *outputs,
                                   size_t num_outputs) {
   chl_example draft = {0};
   chl_status status = chl_example_resize(&draft, num_inputs, num_outputs);

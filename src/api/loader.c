@@ -5,6 +5,7 @@
 
 #include "api/minibatch.h"
 #include "api/object.h"
+#include "base/log.h"
 #include "base/macros.h"
 #include "base/random.h"
 #include "egs/batcher.h"
@@ -77,7 +78,11 @@ chl_status chl_loader_next(chl_minibatch *out, chl_loader *loader) {
   const chl_loader_config *config = &loader->config;
   chl_example_group group;
   do {
-    CHL_TRY(next_group(&group, loader));
+    const chl_status status = next_group(&group, loader);
+    if (status == CHL_END && loader->next_step == 0) {
+      chl_warn("this epoch has no minibatch: there are too few examples of any one length");
+    }
+    CHL_TRY(status);
     out->step = loader->next_step++;
   } while (out->step < config->first_step ||
            (out->step - config->first_step) % config->step_stride != 0);
@@ -117,6 +122,7 @@ static chl_status new_batcher(chl_batcher **out, const char *rule, int32_t num_r
 
 static chl_status check_config(const chl_loader_config *config) {
   CHL_TRY(chl_check_size(config));
+  CHL_TRY(chl_check_flags(config->flags));
   if (config->num_rspecifiers == 0) return chl_fail(CHL_INVALID, "there are no tables of examples");
   if (config->minibatch_size == NULL) return chl_fail(CHL_INVALID, "there is no minibatch size");
   if (config->num_ranks < 0 || config->rank < 0 || config->rank >= CHL_MAX(config->num_ranks, 1)) {

@@ -56,6 +56,12 @@ chl_status chl_writing_codec_of(const chl_codec **out, int32_t type) {
   return chl_fail(CHL_UNSUPPORTED, "%s: this type can only be read", (*out)->name);
 }
 
+chl_status chl_check_flags(uint32_t flags) {
+  if ((flags & ~(uint32_t)CHL_ALLOW_COMMANDS) == 0) return CHL_OK;
+  return chl_fail(CHL_UNSUPPORTED, "flags 0x%x hold one that chainlat %s lacks", flags,
+                  chl_version());
+}
+
 chl_status chl_object_new(void **out, int32_t type) {
   const chl_codec *codec;
   *out = NULL;
@@ -74,6 +80,7 @@ void chl_object_free(void *object, int32_t type) {
 chl_status chl_object_read(void *out, int32_t type, const char *rxfilename, uint32_t flags) {
   const chl_codec *codec;
   CHL_TRY(chl_codec_of(&codec, type));
+  CHL_TRY(chl_check_flags(flags));
   return chl_read_file(out, codec, rxfilename, flags);
 }
 
@@ -81,6 +88,7 @@ chl_status chl_object_write(const char *wxfilename, int32_t type, const void *ob
                             uint32_t flags) {
   const chl_codec *codec;
   CHL_TRY(chl_writing_codec_of(&codec, type));
+  CHL_TRY(chl_check_flags(flags));
   return chl_write_file(wxfilename, codec, object, binary, flags);
 }
 

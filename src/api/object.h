@@ -11,6 +11,9 @@ CHL_MUST_USE chl_status chl_codec_of(const chl_codec **out, int32_t type);
 // Also gives CHL_UNSUPPORTED for a type that can only be read.
 CHL_MUST_USE chl_status chl_writing_codec_of(const chl_codec **out, int32_t type);
 
+// Refuses the flags of a later release, rather than ignore what the caller asked for.
+CHL_MUST_USE chl_status chl_check_flags(uint32_t flags);
+
 // Checks the `size` of a caller's struct that is then used in place, as one can be until it grows.
 #define chl_check_size(pointer)                                                               \
   chl_copy_sized((char[sizeof *(pointer)]){0}, sizeof *(pointer), pointer, sizeof *(pointer), \

@@ -1,6 +1,8 @@
 // Scaling a lattice, and listing its paths.
 #include "fst/paths.h"
 
+#include <float.h>
+
 #include "api/object.h"
 #include "chainlat/lattice.h"
 #include "fst/map.h"
@@ -12,13 +14,13 @@ struct chl_nbest {
 };
 
 chl_status chl_lattice_scale(chl_fst *out, const chl_fst *lattice, double graph_scale,
-                             double acoustic_scale, float word_penalty) {
-  if (!isfinite(graph_scale) || !isfinite(acoustic_scale) || !isfinite(word_penalty)) {
+                             double acoustic_scale, double word_penalty) {
+  if (!isfinite(graph_scale) || !isfinite(acoustic_scale) || !(fabs(word_penalty) <= FLT_MAX)) {
     return chl_fail(CHL_INVALID, "scales and penalties must be finite");
   }
   if (out != lattice) CHL_TRY(chl_fst_copy(out, lattice));
   chl_fst_scale(out, graph_scale, acoustic_scale);
-  chl_fst_add_word_penalty(out, word_penalty);
+  chl_fst_add_word_penalty(out, (float)word_penalty);
   return CHL_OK;
 }
 

@@ -51,8 +51,8 @@ static chl_status relabel_lattice(chl_fst *lattice, const chl_transition_model *
     return relabel(lattice->strings.symbols.data, lattice->strings.symbols.size, model);
   }
   for (size_t i = 0; i < chl_fst_num_arcs(lattice); i++) {
-    if (lattice->arcs[i].ilabel != CHL_EPSILON)
-      CHL_TRY(relabel(&lattice->arcs[i].ilabel, 1, model));
+    int32_t *label = &lattice->arcs[i].ilabel;
+    if (*label != CHL_EPSILON) CHL_TRY(relabel(label, 1, model));
   }
   return CHL_OK;
 }

@@ -16,10 +16,9 @@ chl_status chl_supervision_get_info(chl_supervision_info *out, const chl_supervi
   return CHL_OK;
 }
 
-const chl_fst *chl_supervision_get_graph(const chl_supervision *supervision, int32_t index) {
+const chl_fst *chl_supervision_get_graph(const chl_supervision *supervision, size_t index) {
   if (chl_supervision_is_constrained(supervision)) return index == 0 ? &supervision->fst : NULL;
-  const bool exists = index >= 0 && (size_t)index < supervision->sequence_fsts.size;
-  return exists ? &supervision->sequence_fsts.data[index] : NULL;
+  return index < supervision->sequence_fsts.size ? &supervision->sequence_fsts.data[index] : NULL;
 }
 
 static chl_status add_graphs(chl_supervision *draft, bool constrained,
@@ -36,8 +35,9 @@ static chl_status add_graphs(chl_supervision *draft, bool constrained,
     return chl_make_layered(&draft->fst, graphs[0], frames, true);
   }
   CHL_TRY(chl_vec_resize_zeroed(&draft->sequence_fsts, count));
-  for (size_t i = 0; i < count; i++)
+  for (size_t i = 0; i < count; i++) {
     CHL_TRY(chl_fst_copy(&draft->sequence_fsts.data[i], graphs[i]));
+  }
   return CHL_OK;
 }
 

@@ -1,4 +1,5 @@
 // A lattice's words: their names, their times, and a picture of them.
+#include "api/object.h"
 #include "base/log.h"
 #include "chainlat/lattice.h"
 #include "lat/align_words.h"
@@ -12,6 +13,7 @@ struct chl_symbol_table {
 
 chl_status chl_symbol_table_read(chl_symbol_table **out, const char *rxfilename, uint32_t flags) {
   *out = NULL;
+  CHL_TRY(chl_check_flags(flags));
   chl_symbol_table *table = chl_alloc_zeroed(1, sizeof *table);
   if (table == NULL) return CHL_NOMEM;
   const chl_status status = chl_symbols_read(&table->symbols, rxfilename, flags);
@@ -43,6 +45,7 @@ struct chl_boundary_table {
 chl_status chl_boundary_table_read(chl_boundary_table **out, const char *rxfilename,
                                    uint32_t flags) {
   *out = NULL;
+  CHL_TRY(chl_check_flags(flags));
   chl_boundary_table *table = chl_alloc_zeroed(1, sizeof *table);
   if (table == NULL) return CHL_NOMEM;
   const chl_status status = chl_word_boundaries_read(&table->phones, rxfilename, flags);
@@ -117,14 +120,15 @@ static chl_status render(char **out, chl_output *dot, chl_output *svg, chl_fst *
 chl_status chl_lattice_render(char **out, const chl_fst *lattice, const chl_symbol_table *words,
                               int32_t format) {
   *out = NULL;
-  if (format != CHL_DRAW_DOT && format != CHL_DRAW_SVG) {
+  if (format != CHL_RENDER_DOT && format != CHL_RENDER_SVG) {
     return chl_fail(CHL_INVALID, "%d is not a format for drawing", format);
   }
   chl_fst copy = {0};
   chl_output dot = {0}, svg = {0};
   chl_status status = chl_fst_copy(&copy, lattice);
-  if (status == CHL_OK)
-    status = render(out, &dot, format == CHL_DRAW_SVG ? &svg : NULL, &copy, words);
+  if (status == CHL_OK) {
+    status = render(out, &dot, format == CHL_RENDER_SVG ? &svg : NULL, &copy, words);
+  }
   chl_fst_clear(&copy);
   return chl_output_close(&svg, chl_output_close(&dot, status));
 }

@@ -1,6 +1,7 @@
 """Tables and graphs."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -72,15 +73,59 @@ def test_failures_are_exceptions_with_the_c_message(sample, tmp_path):
         chainlat.write_table("ark:/dev/full", chainlat.VECTOR, {"a": np.ones(3)})
 
 
-def test_commands_run_only_when_allowed(tmp_path):
-    specifier = f"ark:touch {tmp_path}/ran; echo a 1 2 |"
-    with pytest.raises(chainlat.Error, match="command"):
-        list(chainlat.read_table(specifier, chainlat.ALIGNMENT))
-    assert not (tmp_path / "ran").exists()
-    [(key, values)] = chainlat.read_table(specifier, chainlat.ALIGNMENT, allow_commands=True)
-    assert (key, values.tolist()) == ("a", [1, 2])
+def test_a_failed_command_is_an_error():
     with pytest.raises(chainlat.StreamError, match="3"):
         list(chainlat.read_table("ark:exit 3 |", chainlat.ALIGNMENT, allow_commands=True))
+
+
+def read_all(table, **leave):
+    return list(chainlat.read_table(table, chainlat.ALIGNMENT, **leave))
+
+
+def look_up(table, **leave):
+    with chainlat.TableLookup(table, chainlat.ALIGNMENT, **leave) as records:
+        return records["a"]
+
+
+READERS = {
+    "0.trans_mdl": chainlat.TransitionModel,
+    "den.fst": chainlat.Graph.read,
+    "word_boundary.int": chainlat.WordBoundaries,
+    "words.txt": chainlat.SymbolTable,
+}
+
+
+def calls_that_run(command, sample, folder):
+    """Every way to name a command, each as a function of `allow_commands`."""
+    (folder / "list").write_text(f"a {command}; echo 1 2 |\n")
+    integers, graph = chainlat.ALIGNMENT, chainlat.Graph.read(sample / "den.fst")
+    sink, archive = f"| {command}; cat >/dev/null", f"ark:{command}; echo a 1 2 |"
+    yield from (
+        partial(read, f"{command}; cat {sample / name} |") for name, read in READERS.items()
+    )
+    yield partial(graph.write, sink)
+    yield partial(chainlat.write_table, f"ark:{sink}", integers, {"a": [1]})
+    for table in (archive, f"scp:{folder}/list"):
+        yield from (partial(read_all, table), partial(look_up, table))
+
+
+def test_no_call_runs_a_command_without_leave(sample, tmp_path):
+    ran = tmp_path / "ran"
+    for call in calls_that_run(f"touch {ran}", sample, tmp_path):
+        with pytest.raises(chainlat.UnsupportedError, match="allow_commands=True"):
+            call()
+        assert not ran.exists()
+        call(allow_commands=True)
+        ran.unlink()
+
+
+def test_keys_never_reach_a_shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    records = {key: [1] for key in ("$(>ran)", "`>ran`", ";>ran|")}
+    chainlat.write_table("ark:| cat >table", chainlat.ALIGNMENT, records, allow_commands=True)
+    with chainlat.TableLookup("ark:cat table |", chainlat.ALIGNMENT, allow_commands=True) as table:
+        assert all(key in table for key in records)
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(

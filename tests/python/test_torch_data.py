@@ -173,6 +173,11 @@ def test_discriminative_examples(egs):
         list(DiscriminativeEgsDataset(egs, 8))
 
 
+def test_an_epoch_without_minibatches_gets_a_warning(egs, caplog):
+    assert list(EgsDataset(egs, 64, drop_last=True)) == []
+    assert "no minibatch" in caplog.text
+
+
 def test_mistakes_are_explained(egs, examples, tmp_path):
     with pytest.raises(chainlat.InvalidError, match="no tables"):
         EgsDataset([], 4)

@@ -244,6 +244,7 @@ def test_mismatches_are_explained(scored, denominator, packed, device):
         ((outputs[:, :40], packed), ValueError, "40 frames, but the supervision 54"),
         ((outputs, packed, [1, 2]), ValueError, "lengths of shape"),
         ((outputs, packed, torch.ones(32)), TypeError, "must be integers"),
+        ((outputs, chainlat.pack_supervision(scored.examples)), TypeError, "chainlat.packing"),
         ((outputs.double(), packed), TypeError, "float64"),
         ((outputs, packed, None, outputs[:, :3]), ValueError, "xent_outputs"),
     ]:
