@@ -1,7 +1,9 @@
 // Finds the command, by the program's own name or its first argument, and runs it.
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "arguments.h"
 #include "help.h"
@@ -114,7 +116,12 @@ static chl_status dispatch(cli_invocation *invocation, int argc, char **argv) {
 
 static void ignore_signal(int number) { (void)number; }
 
-int main(int argc, char **argv) {
+static void set_up_process(void) {
+  // A file opened later would take a closed stream's number, and get the log. These take it
+  // instead, the wrong way round, so that using them still fails.
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
   // Whole lines, so that those of a pipeline's programs do not mingle.
   static char line_buffer[1 << 13];
   setvbuf(stderr, line_buffer, _IOLBF, sizeof line_buffer);
@@ -123,8 +130,12 @@ int main(int argc, char **argv) {
   const struct sigaction ignore = {.sa_handler = ignore_signal, .sa_flags = SA_RESTART};
   sigaction(SIGPIPE, &ignore, NULL);
   sigaction(SIGXFSZ, &ignore, NULL);
-  chl_claim_as_program();
+  signal(SIGCHLD, SIG_DFL);  // If it came ignored, the status of child commands would be lost.
+}
 
+int main(int argc, char **argv) {
+  set_up_process();
+  chl_claim_as_program();
   cli_invocation invocation = {0};
   chl_status status = dispatch(&invocation, argc, argv);
   if (!chl_failed(status) && (fflush(stdout) != 0 || ferror(stdout))) {
@@ -132,5 +143,6 @@ int main(int argc, char **argv) {
   }
   if (chl_failed(status)) print_message("ERROR", chl_error_message());
   chl_arena_clear(&invocation.arena);
+  chl_claim_as_library();
   return chl_failed(status);
 }

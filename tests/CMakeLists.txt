@@ -17,5 +17,10 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+# The loop over records is the program's, not the library's.
+target_sources(test_records PRIVATE ${PROJECT_SOURCE_DIR}/cli/records.c)
+target_include_directories(test_records PRIVATE ${PROJECT_SOURCE_DIR}/cli)
+
+add_subdirectory(scarcity)
 add_subdirectory(profiling)
 add_subdirectory(emulator)

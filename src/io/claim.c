@@ -125,3 +125,10 @@ void chl_claim_as_program(void) {
   if (fstat(STDOUT_FILENO, &file) == 0) standard_output = id_of(&file);
   unlock();
 }
+
+void chl_claim_as_library(void) {
+  lock();
+  is_program = has_standard_input = false;
+  chl_intern_clear(&kept_inputs);
+  unlock();
+}

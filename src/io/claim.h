@@ -38,5 +38,7 @@ CHL_MUST_USE chl_status chl_claim_standard_input(void);
 // that it has read. From now on an input stays claimed after it is closed, the file behind standard
 // output cannot be read, and standard input, which is read ahead, can be opened only once.
 void chl_claim_as_program(void);
+// Goes back to the library's rules.
+void chl_claim_as_library(void);
 
 #endif

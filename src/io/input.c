@@ -6,7 +6,8 @@
 #include "io/source.h"
 
 // Reads start small, for callers that want one object from the middle of a file, and then double.
-enum { FIRST_READ = 1 << 13, BUFFER_SIZE = 2 * CHL_INPUT_WINDOW };
+// The buffer stays below 128 KiB, from which allocators map fresh pages for each block.
+enum { FIRST_READ = 1 << 13, BUFFER_SIZE = 2 * CHL_INPUT_WINDOW - FIRST_READ };
 
 struct chl_input_source {
   chl_source stream;

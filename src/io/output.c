@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/number.h"
 #include "io/child.h"
 #include "io/claim.h"
@@ -40,6 +41,10 @@ static chl_status open_file(sink *to) {
   struct stat file;
   if (to->fd < 0 || fstat(to->fd, &file) != 0) return system_failure();
   to->is_regular = S_ISREG(file.st_mode);
+  const char *extension = strrchr(to->name, '.');
+  if (extension != NULL && strcmp(extension, ".gz") == 0) {
+    chl_warn("%s will not be gzipped; for that, write to \"| gzip -c >%s\"", to->name, to->name);
+  }
   return chl_claim_output(&to->claim, &file);
 }
 

@@ -44,7 +44,10 @@ static chl_status add_line(void *symbols, const chl_lines *lines) {
 
 chl_status chl_symbols_read(chl_symbols *out, const char *rxfilename, uint32_t flags) {
   chl_symbols_clear(out);
-  const chl_status status = chl_read_lines(rxfilename, flags, add_line, out);
+  chl_status status = chl_read_lines(rxfilename, flags, add_line, out);
+  if (status == CHL_OK && chl_symbols_count(out) == 0) {
+    status = chl_fail(CHL_FORMAT, "%s: there are no symbols", rxfilename);
+  }
   if (status != CHL_OK) chl_symbols_clear(out);
   return status;
 }

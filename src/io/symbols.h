@@ -9,7 +9,7 @@ typedef struct {
   chl_intern names, ids;
 } chl_symbols;
 
-// Replaces the table. A symbol with two ids, or an id with two symbols, is refused.
+// Replaces the table. An empty file, a symbol with two ids or an id with two symbols is refused.
 CHL_MUST_USE chl_status chl_symbols_read(chl_symbols *out, const char *rxfilename, uint32_t flags);
 // After a failure for want of memory the table is fit only for clearing.
 CHL_MUST_USE chl_status chl_symbols_add(chl_symbols *symbols, const char *name, int32_t id);

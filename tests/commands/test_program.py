@@ -162,6 +162,45 @@ def test_outputs_that_share_standard_output_keep_their_order(chainlat, sample):
     assert keys[::2] == keys[1::2] != []
 
 
+def test_a_misleading_output_name_gets_a_warning(chainlat, sample, tmp_path):
+    log = chainlat("lattice-copy", f"ark:{sample}/lat.ark", "ark:lat.gz", cwd=tmp_path).log
+    assert 'lat.gz will not be gzipped; for that, write to "| gzip -c >lat.gz"' in log
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "message"),
+    [
+        ('lattice-copy "ark:$1" ark,t:out <&- >&- 2>&-', 0, ""),
+        ('trap "" CHLD; exec lattice-copy "ark:cat $1 |" ark,t:out', 0, ""),
+        ('lattice-copy "ark:$1" ark:- >&-', 1, "cannot write standard output"),
+        ("lattice-copy ark:- ark:out <&-", 1, "standard input"),
+        ('ulimit -f 8; lattice-copy "ark:$1" ark:out', 1, "cannot write out: File too large"),
+    ],
+)
+def test_odd_surroundings_lose_nothing_unnoticed(build, sample, tmp_path, script, status, message):
+    result = subprocess.run(
+        ["bash", "-c", script, "bash", sample / "lat.ark"],
+        cwd=tmp_path,
+        env={"PATH": f"{build}/kaldi-bin:{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == status
+    assert message in result.stderr
+    if status == 0:
+        assert (tmp_path / "out").read_text() == (sample / "lat.txt").read_text()
+
+
+def test_an_offset_may_pass_4_gib(chainlat, sample, tmp_path):
+    with (tmp_path / "sparse").open("wb") as file:
+        file.seek(5 << 30)
+        file.write((sample / "lat.ark").read_bytes())
+    copied = chainlat("lattice-copy", f"ark:{tmp_path}/sparse:{5 << 30}", "ark,t:-").text
+    (tmp_path / "sparse").unlink()
+    assert copied == (sample / "lat.txt").read_text()
+
+
 class HeldCopy:
     """Runs lattice-copy on an scp list whose third entry waits until `finish` is called."""
 

@@ -259,6 +259,7 @@ static void ambiguous_lines_are_named(UNUSED_STATE) {
       {"a 1\na 2\n", "line 2: \"a\" has ids 1 and 2"},
       {"a 1\rb 2\r", "line 1: a carriage return"},
       {"\xff\xfe!", "UTF-16"},
+      {"\n", "words: there are no symbols"},
   };
   for (size_t i = 0; i < CHL_COUNT(cases); i++) {
     put_text("words", cases[i][0]);
