@@ -159,9 +159,11 @@ static chl_status run(egs_command *command, const void *options, const cli_args 
   return self.num_written > 0 ? CHL_OK : chl_fail(CHL_INVALID, "no examples were written");
 }
 
+// A missing key costs its utterance. A table that cannot be read further ends the run.
 static chl_status require(const void **object, chl_lookup *lookup, const char *key,
                           const char *what) {
-  CHL_TRY(chl_lookup_find(object, lookup, key));
+  const chl_status status = chl_lookup_find(object, lookup, key);
+  if (status != CHL_OK) return status == CHL_INVALID || status == CHL_LIMIT ? CHL_FORMAT : status;
   return *object != NULL ? CHL_OK : chl_fail(CHL_INVALID, "no %s for this utterance", what);
 }
 

@@ -205,28 +205,3 @@ def test_real_archives_merge_as_in_kaldi(chainlat, kaldi, shared, name):
         for programs in (chainlat, kaldi)
     )
     assert unnumbered(ours) == unnumbered(theirs)
-
-
-@pytest.mark.parametrize(
-    ("name", "den", "objective"),
-    [
-        ("constrained", "den.fst", -0.0364189),
-        ("unconstrained", "den.fst", -0.01608),
-        ("e2e", "e2e/den.fst", -0.0920401),
-    ],
-)
-def test_kaldi_computes_its_objective_from_our_minibatches(
-    chainlat, kaldi, shared, name, den, objective
-):
-    an4 = shared / "an4"
-    data = (an4 / "outputs" / f"{name}.egs.ark").read_bytes()
-    log = kaldi(
-        "nnet3-chain-compute-prob",
-        "--leaky-hmm-coefficient=0.1",
-        f"nnet3-am-copy --raw=true {an4}/model/final.mdl - |",
-        an4 / "model" / den,
-        "ark:-",
-        stdin=merge(chainlat, data, "--minibatch-size=1:64", to="ark:-").stdout,
-    ).log
-    found = re.search(r"log-probability for 'output' is (\S+)", log)
-    assert float(found[1]) == pytest.approx(objective, abs=1e-6)

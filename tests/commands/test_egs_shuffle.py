@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 from pathlib import Path
 
@@ -62,14 +63,39 @@ def test_an_unusable_temporary_folder_is_named(chainlat, tmp_path):
     assert result.stdout == b""
 
 
-def test_a_killed_shuffle_leaves_no_file(build, sample, tmp_path):
+def test_a_full_temporary_folder_is_named_and_left_empty(build, sample, tmp_path):
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    arguments = ["nnet3-chain-shuffle-egs", "--max-memory=0", f"ark:{sample}/egs.ark", "ark:-"]
+    result = subprocess.run(
+        [build / "chainlat", *arguments],
+        capture_output=True,
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        preexec_fn=fill_disk,
+        check=False,
+    )
+    assert (result.returncode, result.stdout) == (1, b"")
+    assert f"cannot write a temporary file in {tmp_path}" in result.stderr.decode()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("cause", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_shuffle_leaves_no_file(build, sample, tmp_path, cause):
     command = [build / "chainlat", "nnet3-chain-shuffle-egs", "--max-memory=0", "ark:-", "ark:-"]
     env = {**os.environ, "TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as child:
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        env=env,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as child:
         child.stdin.write((sample / "egs.ark").read_bytes() * 8)
         child.stdin.flush()
         open_files = [link.readlink() for link in Path(f"/proc/{child.pid}/fd").iterdir()]
-        child.kill()
+        child.send_signal(cause)
+        assert child.wait() == -cause
     assert any(path.parent == tmp_path for path in open_files)
     assert not list(tmp_path.iterdir())
 

@@ -1,6 +1,5 @@
 """nnet3-chain-get-egs, nnet3-chain-e2e-get-egs and nnet3-chain-normalize-egs."""
 
-import itertools
 import re
 
 import pytest
@@ -15,14 +14,7 @@ from support.acceptors import (
     without_graphs,
 )
 from support.egs import records
-from support.toy_system import ToySystem
-
-PHONES = (1, 2, 3, 2, 1, 3)  # An utterance says them over and over, for six input frames each.
-
-
-def matrix(key, rows):
-    """Each row holds its own number."""
-    return f"{key} [\n" + "\n".join(map(str, range(rows))) + " ]\n"
+from support.toy_corpus import Corpus, matrix, training_graph
 
 
 def numbers_after(pattern, body):
@@ -35,50 +27,6 @@ def features(body):
 
 def weights(body):
     return numbers_after("<DW2>", body)
-
-
-class Corpus:
-    """Utterances of the given lengths, with a toy system and its normalisation FST."""
-
-    def __init__(self, chainlat, folder, lengths):
-        self.chainlat, self.folder, self.lengths = chainlat, folder, lengths
-        self.system, self.norm = ToySystem(folder), folder / "norm.fst"
-        self.learn(PHONES * 3)
-
-    def table(self, name, text):
-        (self.folder / name).write_text(text)
-        return f"ark:{self.folder / name}"
-
-    def learn(self, phones):
-        lm, text = self.folder / "lm.fst", f"u {' '.join(map(str, phones))}\n"
-        self.chainlat("chain-est-phone-lm", "--ngram-order=2", self.table("phones", text), lm)
-        self.chainlat("chain-make-den-fst", *self.system.files, lm, "/dev/null", self.norm)
-
-    def supervision(self, *options):
-        said = {key: (PHONES * n)[: n // 6] for key, n in self.lengths.items()}
-        text = "".join(f"{k} {' ; '.join(f'{p} 6' for p in v)}\n" for k, v in said.items())
-        tables = (self.table("alignments", text), f"ark,t:{self.folder}/supervision")
-        options += ("--frame-subsampling-factor=3", "--left-tolerance=3", "--right-tolerance=3")
-        self.chainlat("chain-get-supervision", *options, *self.system.files, *tables)
-        return tables[1]
-
-    def features(self, **lengths):
-        text = "".join(itertools.starmap(matrix, {**self.lengths, **lengths}.items()))
-        return self.table("features", text)
-
-    def egs(self, *options, norm=False, unconstrained=False, status=0, **lengths):
-        supervision = self.supervision(f"--convert-to-pdfs={str(not unconstrained).lower()}")
-        options += (f"--transition-model={self.system.model}",) * unconstrained
-        return self.chainlat(
-            "nnet3-chain-get-egs",
-            *("--frame-subsampling-factor=3", "--compress=false", *options, *[self.norm] * norm),
-            *(self.features(**lengths), supervision, "ark,t:-"),
-            status=status,
-        )
-
-    def normalize(self, text, *options, status=0):
-        arguments = (*options, self.norm, self.table("egs", text), "ark,t:-")
-        return self.chainlat("nnet3-chain-normalize-egs", *arguments, status=status)
 
 
 @pytest.fixture
@@ -134,6 +82,29 @@ def test_unusable_utterances_are_named_and_counted(corpus):
     assert "key unheard: no supervision" in result.log
     assert "2 utterances had errors" in result.log
     assert "no examples were written" in data.egs("--num-frames=90", status=1).log
+
+
+def test_damaged_supervision_ends_the_run_with_one_message(corpus, tmp_path):
+    data = corpus(a=12, b=12, c=12)
+    table, path = data.supervision(), tmp_path / "supervision"
+    text = path.read_text().replace("b <Supervision> <Weight> 1", "b <Supervision> <Weight> nan")
+    path.write_text(text)
+    options = ("--num-frames=12", "--frame-subsampling-factor=3")
+    result = data.chainlat(
+        "nnet3-chain-get-egs", *options, data.features(), table, "ark,t:-", status=1
+    )
+    assert [key for key, _ in records(result.text)] == ["a-0"]
+    assert len(re.findall(r"supervision, key b, .*offset \d+: .*not finite", result.log)) == 1
+
+
+def test_features_may_be_ranges_of_a_longer_matrix(corpus, tmp_path):
+    data = corpus(a=12)
+    data.table("long", matrix("whole", 40))
+    (tmp_path / "scp").write_text(f"a {tmp_path}/long:6[20:31]\n")
+    options = ("--num-frames=12", "--frame-subsampling-factor=3", "--compress=false")
+    tables = (f"scp:{tmp_path}/scp", data.supervision(), "ark,t:-")
+    text = data.chainlat("nnet3-chain-get-egs", *options, *tables).text
+    assert features(text) == [*range(20, 32)]
 
 
 def test_ivectors(corpus):
@@ -247,12 +218,6 @@ def test_normalising_refuses_what_it_cannot_serve(corpus, sample):
     assert "before merging" in data.normalize(merged.text, status=1).log
     data.norm = sample / "normalization.fst"
     assert "different trees" in data.normalize(plain, status=1).log
-
-
-def training_graph(key, num_phones):
-    """Says phone 1 over and over, with a word on an epsilon. It does not start at state 0."""
-    arcs = "".join(f"{s - 1} {s} 2 0\n{s} {s} 1 0\n" for s in range(1, num_phones + 1))
-    return f"{key} \n{num_phones + 1} 0 0 7 0.5\n{arcs}{num_phones}\n\n"
 
 
 def test_end_to_end_examples(corpus):

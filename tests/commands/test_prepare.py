@@ -247,6 +247,21 @@ def test_supervision_from_lattices_is_kaldis(chainlat, kaldi, shared, option):
     )
 
 
+@pytest.mark.parametrize("system", ["biphone", "triphone"])
+def test_supervision_from_large_trees_is_kaldis(chainlat, kaldi, shared, system):
+    folder, rng = shared / "workloads" / system, random.Random(3)
+    lm = Acceptor.from_file(shared / "workloads/biphone/phone_lm.fst")
+    said = ([(phone, rng.randint(3, 12)) for phone in lm.draw(rng, 20)] for _ in range(10))
+    text = "".join(alignment(f"u{i}", segments) for i, segments in enumerate(said))
+    arguments = ("--frame-subsampling-factor=3", folder / "tree", folder / "0.trans_mdl", "ark:-")
+    assert_equivalent_archives(
+        *(
+            toolkit("chain-get-supervision", *arguments, "ark,t:-", stdin=text.encode()).text
+            for toolkit in (chainlat, kaldi)
+        )
+    )
+
+
 LATTICE = "u\n0 1 1 3,9,1_1\n0 1 2 1,0,1_1\n1 2 3 4,0,1\n2 2,0,\n\n"
 
 
