@@ -51,6 +51,8 @@ def test_lists_with_ranges_and_commands_read_as_in_kaldi(kaldi, tmp_path, method
         copy(chainlat.MATRIX, f"{options}:{tmp_path}/list", f"ark:{tmp_path}/ours")
         assert (tmp_path / "ours").read_bytes() == theirs
     expected = dict(chainlat.read_table(f"ark:{tmp_path}/ours", chainlat.MATRIX))
-    with chainlat.TableLookup(f"scp:{tmp_path}/list", chainlat.MATRIX, allow_commands=True) as table:
+    with chainlat.TableLookup(
+        f"scp:{tmp_path}/list", chainlat.MATRIX, allow_commands=True
+    ) as table:
         for key in reversed(expected):
             assert_array_equal(table[key], expected[key])

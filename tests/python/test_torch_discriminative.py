@@ -1,6 +1,7 @@
 """The discriminative loss, against finite differences and Kaldi's stored results."""
 
 import copy
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,11 @@ def test_reductions_and_details(make_loss, supervision):
     assert details.status.tolist() == [chainlat.SequenceStatus.OK] * 4
     assert total.item() == pytest.approx(-details.objective.sum().item())
     assert copy.deepcopy(make_loss())(outputs, supervision).item() == pytest.approx(total / 88)
+
+
+def test_a_pickled_loss_keeps_its_options(make_loss, supervision):
+    loss, outputs = make_loss("mmi", boost=0.3, log_priors=-np.arange(72) / 9), stacked("output")
+    assert pickle.loads(pickle.dumps(loss))(outputs, supervision) == loss(outputs, supervision)
 
 
 def test_derivative_weights_scale_only_the_gradient(make_loss, supervision):

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
@@ -36,7 +36,23 @@ class DiscriminativeDetails(NamedTuple):
 class _Lattices:
     """The C side. Hold `lock` from `prepare` to `compute`."""
 
-    def __init__(self, model: TransitionModel, config: _abi.DiscConfig) -> None:
+    def __init__(
+        self,
+        model: TransitionModel | StrPath,
+        silences: NDArray[np.int32],
+        priors: NDArray[np.float32],
+        options: dict[str, float],
+    ) -> None:
+        self._arguments = (model, silences, priors, options)
+        if isinstance(model, str | os.PathLike):
+            model = TransitionModel(model)
+        config = _abi.DiscConfig(
+            silence_phones=silences.ctypes.data,
+            num_silence_phones=len(silences),
+            log_priors=priors.ctypes.data,
+            num_log_priors=len(priors),
+            **options,
+        )
         self._handle = Handle(lib.chl_disc_loss_new, lib.chl_disc_loss_free, model._handle, config)
         self.num_pdfs: int = lib.chl_disc_loss_num_pdfs(self._handle)
         self.lock = threading.Lock()
@@ -44,6 +60,9 @@ class _Lattices:
     def __deepcopy__(self, memo: object) -> "_Lattices":
         """Nothing lasts from one minibatch to the next, so copies of a module may share it."""
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Lattices, self._arguments
 
     def prepare(self, supervision: DiscriminativeSupervision) -> Tensor:
         """A row for each score that is used: its sequence, frame and pdf."""
@@ -94,6 +113,7 @@ class DiscriminativeLoss(nn.Module):
 
     Args:
         model: A `chainlat.TransitionModel`, or the name of a file that begins with one.
+            Given a name, the loss can be pickled, and reads the file again when it is loaded.
         criterion: "mmi", "smbr" or "mpfe".
         acoustic_scale: Scales the outputs against the lattices' graph costs.
         boost: For MMI, added to a path's log-likelihood for each frame of a wrong phone.
@@ -131,23 +151,17 @@ class DiscriminativeLoss(nn.Module):
         _check_reduction(reduction)
         if criterion not in _CRITERIA:
             raise ValueError(f"criterion must be 'mmi', 'smbr' or 'mpfe', not {criterion!r}")
-        if isinstance(model, str | os.PathLike):
-            model = TransitionModel(model)
         silences = as_integers(silence_phones, "silence_phones")
         priors = as_floats(() if log_priors is None else log_priors, "log_priors")
-        config = _abi.DiscConfig(
-            criterion=_CRITERIA[criterion],
-            acoustic_scale=acoustic_scale,
-            boost=boost,
-            drop_frames=drop_frames,
-            one_silence_class=one_silence_class,
-            num_threads=torch.get_num_threads() if num_threads is None else num_threads,
-            silence_phones=silences.ctypes.data,
-            num_silence_phones=len(silences),
-            log_priors=priors.ctypes.data,
-            num_log_priors=len(priors),
-        )
-        self._lattices = _Lattices(model, config)
+        options = {
+            "criterion": _CRITERIA[criterion],
+            "acoustic_scale": acoustic_scale,
+            "boost": boost,
+            "drop_frames": drop_frames,
+            "one_silence_class": one_silence_class,
+            "num_threads": torch.get_num_threads() if num_threads is None else num_threads,
+        }
+        self._lattices = _Lattices(model, silences, priors, options)
         self._description = f"{criterion!r}, acoustic_scale={acoustic_scale}"
         self.reduction = reduction
 
