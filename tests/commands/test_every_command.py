@@ -149,7 +149,12 @@ class Case:
     def start(self, changes, env=None, **options):
         files = [changes.get(place, file) for place, file in enumerate(self.files)]
         return subprocess.Popen(
-            [self.program, self.name, "--print-args=false", *map(str.__add__, self.prefixes, files)],
+            [
+                self.program,
+                self.name,
+                "--print-args=false",
+                *map(str.__add__, self.prefixes, files),
+            ],
             cwd=self.folder,
             env={"PATH": os.environ["PATH"], "TMPDIR": str(self.folder), **(env or {})},
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
