@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+#include "base/sanitizers.h"
+
+#if defined(__GLIBC__) && !CHL_HAS_ASAN
 #include <malloc.h>
 #include <stdint.h>
 #include <sys/mman.h>

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/sanitizers.h"
 
 static atomic_long countdown;
 
@@ -58,11 +59,7 @@ char *chl_copy_text(const char *text, size_t length) {
 void chl_free(void *block) { free(block); }
 
 // Small arrays share a block, except under AddressSanitizer, which must see the end of each.
-#if defined(__SANITIZE_ADDRESS__)
-enum { SHARED_BLOCK_SIZE = 0 };
-#else
-enum { SHARED_BLOCK_SIZE = 4096 };
-#endif
+enum { SHARED_BLOCK_SIZE = CHL_HAS_ASAN ? 0 : 4096 };
 
 struct chl_arena_block {
   struct chl_arena_block *next;

@@ -46,8 +46,9 @@ bool chl_parse_int64(int64_t *out, const char *text, size_t length) {
 
 bool chl_parse_int32(int32_t *out, const char *text, size_t length) {
   int64_t value;
-  if (!chl_parse_int64(&value, text, length) || value < INT32_MIN || value > INT32_MAX)
+  if (!chl_parse_int64(&value, text, length) || value < INT32_MIN || value > INT32_MAX) {
     return false;
+  }
   *out = (int32_t)value;
   return true;
 }

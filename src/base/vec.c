@@ -29,8 +29,9 @@ chl_status chl_vec_grow_zeroed(void *vec, size_t size, size_t item_size) {
   any_vec copy;
   memcpy(&copy, vec, sizeof copy);
   CHL_TRY(grow(&copy, size, item_size));
-  if (size > copy.size)
+  if (size > copy.size) {
     memset(copy.data + copy.size * item_size, 0, (size - copy.size) * item_size);
+  }
   copy.size = size;
   memcpy(vec, &copy, sizeof copy);
   return CHL_OK;

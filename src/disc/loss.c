@@ -45,10 +45,12 @@ chl_status chl_disc_loss_new(chl_disc_loss **out, const chl_transition_model *mo
 void chl_disc_loss_free(chl_disc_loss *loss) {
   if (loss == NULL) return;
   chl_pool_free(loss->pool);
-  for (size_t i = 0; i < loss->scratches.size; i++)
+  for (size_t i = 0; i < loss->scratches.size; i++) {
     chl_disc_scratch_clear(&loss->scratches.data[i]);
-  for (size_t i = 0; i < loss->sequences.size; i++)
+  }
+  for (size_t i = 0; i < loss->sequences.size; i++) {
     chl_disc_sequence_clear(&loss->sequences.data[i]);
+  }
   chl_vec_clear(&loss->scratches);
   chl_vec_clear(&loss->sequences);
   chl_vec_clear(&loss->offsets);

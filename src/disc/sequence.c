@@ -40,8 +40,9 @@ chl_status chl_disc_sequence_prepare(chl_disc_sequence *out, const chl_criterion
   chl_intern_reset(&out->places);
   const int32_t first_frame = index * out->num_frames;
   const int32_t *alignment = supervision->alignment.data + first_frame;
-  if (criterion->kind == CHL_CRITERION_MMI)
+  if (criterion->kind == CHL_CRITERION_MMI) {
     CHL_TRY(tie_reference(out, criterion, alignment, index));
+  }
 
   const chl_fst *lattice = &out->lattice;
   CHL_TRY(chl_disc_split_take(&out->lattice, split, (size_t)index));

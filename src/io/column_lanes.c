@@ -37,8 +37,8 @@ static ALWAYS_INLINE void expand(float *out, size_t stride, const uint8_t *bytes
   const floats top_rise = q[3] - q[2], low_base = q[0], middle_base = q[1];
   const doubles top_base = CONVERT(q[2], doubles);
   for (size_t next = 0; next < rows; next += WORD_ROWS) {
-    const size_t row =
-        CHL_MIN(next, rows - WORD_ROWS);  // The last word may overlap the one before.
+    // The last word may overlap the one before.
+    const size_t row = CHL_MIN(next, rows - WORD_ROWS);
     const uint8_t *at = bytes + row;
     ints words = {load_word(at),
                   load_word(at + rows),

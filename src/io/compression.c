@@ -119,8 +119,9 @@ static void compress_column(chl_compressed *out, int32_t *codes, const chl_matri
   }
   chl_sort_ints(codes, (size_t)rows);
   int32_t found[CHL_QUANTILES] = {codes[0], codes[rows / 4], codes[rows / 4 * 3], codes[rows - 1]};
-  for (int i = 0; rows <= CHL_QUANTILES && i < CHL_QUANTILES; i++)
+  for (int i = 0; rows <= CHL_QUANTILES && i < CHL_QUANTILES; i++) {
     found[i] = i < rows ? codes[i] : 0;
+  }
   write_quantiles(out, col, found);
   float q[CHL_QUANTILES];
   read_quantiles(q, out, col);
@@ -170,8 +171,9 @@ static void compress_rows(chl_compressed *out, const float *values, size_t count
   for (size_t first = 0; first < count; first += CHL_COLUMN_LANES) {
     const size_t size = CHL_MIN(count - first, (size_t)CHL_COLUMN_LANES);
     uint16_t codes[CHL_COLUMN_LANES];
-    if (size == CHL_COLUMN_LANES)
+    if (size == CHL_COLUMN_LANES) {
       chl_encode_lanes(codes, values + first, out->min, out->range, top);
+    }
     for (size_t i = 0; size < CHL_COLUMN_LANES && i < size; i++) {
       codes[i] = (uint16_t)encode(values[first + i], out->min, out->range, top);
     }

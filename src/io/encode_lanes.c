@@ -36,8 +36,9 @@ bool chl_find_bounds(float *min, float *max, const float *values, size_t count) 
   for (size_t i = 0; i < count; i += WIDTH) {
     floats lanes = repeat(values[i]);
     if (count - i >= WIDTH) lanes = load(values + i);
-    for (size_t lane = 1; count - i < WIDTH && i + lane < count; lane++)
+    for (size_t lane = 1; count - i < WIDTH && i + lane < count; lane++) {
       lanes[lane] = values[i + lane];
+    }
     low = choose(lanes < low, lanes, low);
     high = choose(lanes > high, lanes, high);
     ordered &= lanes >= low;

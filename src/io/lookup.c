@@ -140,8 +140,9 @@ static chl_status find_remembering(chl_lookup *lookup, const char *key) {
     CHL_TRY(advance(lookup));
     CHL_TRY(remember_latest(lookup));
   } while (strcmp(lookup->archive.key.data, key) != 0);
-  if (!lookup->seekable)
+  if (!lookup->seekable) {
     return recall(lookup, &lookup->entries.data[lookup->entries.size - 1], key);
+  }
   lookup->answer = lookup->latest;
   return CHL_OK;
 }

@@ -75,8 +75,9 @@ static chl_status add_entries(chl_script *script, chl_lines *lines) {
     const char *key = lines->fields.data[0];
     int32_t id;
     CHL_TRY(chl_intern_add(&id, &script->keys, key, strlen(key)));
-    if ((size_t)id < script->starts.size)
+    if ((size_t)id < script->starts.size) {
       return chl_fail(CHL_FORMAT, "key %.200s is repeated", key);
+    }
     CHL_TRY(chl_vec_push(&script->starts, script->locations.size));
     CHL_TRY(chl_vec_append(&script->locations, location, strlen(location) + 1));
   }

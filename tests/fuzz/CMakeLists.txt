@@ -18,4 +18,4 @@ endforeach()
 # The option grammar is the program's, not the library's.
 target_sources(fuzz_options PRIVATE ${PROJECT_SOURCE_DIR}/cli/arguments.c
                                     ${PROJECT_SOURCE_DIR}/cli/suggest.c)
-target_include_directories(fuzz_options PRIVATE ${PROJECT_SOURCE_DIR}/cli)
+target_include_directories(fuzz_options PRIVATE ${PROJECT_SOURCE_DIR}/cli ../unit)

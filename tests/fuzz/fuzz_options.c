@@ -4,38 +4,10 @@
 
 #include "arguments.h"
 #include "base/number.h"
+#include "support/option_table.h"
 #include "table_checks.h"
 
 enum { MAX_WORDS = 16 };
-
-typedef struct {
-  float beam;
-  int32_t count;
-} inner;
-
-typedef struct {
-  bool flag;
-  uint64_t size;
-  double scale;
-  const char *name;
-  inner plain, prefixed;
-} outer;
-
-static const chl_option inner_table[] = {
-    CHL_OPTION(inner, beam, "beam", "0.5", ""),
-    CHL_OPTION_IN(inner, count, "max-count", "3", 1, 9, ""),
-    {0},
-};
-
-static const chl_option outer_table[] = {
-    CHL_OPTION(outer, flag, "flag", "false", ""),
-    CHL_OPTION(outer, size, "size", "2K", ""),
-    CHL_OPTION(outer, scale, "scale", "1e-3", ""),
-    CHL_OPTION(outer, name, "name", "x", ""),
-    CHL_OPTIONS_OF(outer, plain, NULL, inner_table),
-    CHL_OPTIONS_OF(outer, prefixed, "det", inner_table),
-    {0},
-};
 
 static const cli_command command = {.name = "fuzz",
                                     .arguments = "<in> [<out>]",

@@ -12,6 +12,7 @@
 #include "base/macros.h"
 #include "base/pool.h"
 #include "base/random.h"
+#include "base/sanitizers.h"
 #include "base/sized.h"
 #include "base/sort.h"
 #include "support/check.h"
@@ -234,9 +235,7 @@ static void a_pool_reports_its_earliest_failure_and_goes_on(UNUSED_STATE) {
 }
 
 static void a_pool_works_in_a_forked_child(UNUSED_STATE) {
-#ifdef __SANITIZE_THREAD__
-  skip();  // It cannot start threads after a fork.
-#endif
+  if (CHL_HAS_TSAN) skip();  // It cannot start threads after a fork.
   chl_pool *pool;
   assert_ok(chl_pool_new(&pool, THREADS));
   assert_true(runs_each_task_once(pool));

@@ -5,11 +5,11 @@
 
 #include "base/macros.h"
 #include "base/number.h"
-#include "base/options.h"
 #include "base/random.h"
 #include "io/matrix.h"
 #include "support/check.h"
 #include "support/files.h"
+#include "support/option_table.h"
 #include "support/tables.h"
 
 #define TEXT(text) text, strlen(text)
@@ -65,35 +65,6 @@ static void sizes_take_units(UNUSED_STATE) {
   assert_string_equal(chl_format_size(text, 1023), "1023 bytes");
   assert_string_equal(chl_format_size(text, 3U << 29), "1.5 GiB");
 }
-
-typedef struct {
-  float beam;
-  int32_t count;
-} inner;
-
-typedef struct {
-  bool flag;
-  uint64_t size;
-  double scale;
-  const char *name;
-  inner plain, prefixed;
-} outer;
-
-static const chl_option inner_table[] = {
-    CHL_OPTION(inner, beam, "beam", "0.5", ""),
-    CHL_OPTION_IN(inner, count, "max-count", "3", 1, 9, ""),
-    {0},
-};
-
-static const chl_option outer_table[] = {
-    CHL_OPTION(outer, flag, "flag", "false", ""),
-    CHL_OPTION(outer, size, "size", "2K", ""),
-    CHL_OPTION(outer, scale, "scale", "1e-3", ""),
-    CHL_OPTION(outer, name, "name", "x", ""),
-    CHL_OPTIONS_OF(outer, plain, NULL, inner_table),
-    CHL_OPTIONS_OF(outer, prefixed, "det", inner_table),
-    {0},
-};
 
 static void list_name(void *text, const char *name, const chl_option *option) {
   snprintf(strchr(text, '\0'), 32, "%s:%s ", name, chl_option_type_name(option->type));
