@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -29,4 +30,10 @@ bool chl_host_free_bytes(uint64_t *out) {
     *out = CHL_MIN(*out, limit.rlim_cur - CHL_MIN(used, limit.rlim_cur));
   }
   return true;
+}
+
+void chl_host_prefer_huge_pages(void *block, size_t size) {
+  const size_t page = 2 << 20, before = -(uintptr_t)block % page;
+  if (size < before + page) return;
+  madvise((char *)block + before, (size - before) / page * page, MADV_HUGEPAGE);
 }

@@ -203,6 +203,7 @@ void *chl_ledger_alloc(const char *name, size_t count, size_t size) {
     return NULL;
   }
   const uint64_t bytes = count * size;
+  chl_host_prefer_huge_pages(block, bytes);
   const chl_allocation record = {
       name, CHL_DEVICE_CPU, block, bytes, CHL_ROUND_UP(bytes, HOST_ALIGNMENT), 0};
   if (chl_ledger_add_block(&record) == CHL_OK) return block;

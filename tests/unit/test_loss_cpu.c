@@ -45,8 +45,7 @@ static void check_exp(const chl_cpu_kernels *kernels, int32_t type) {
       rows[i % kernels->lanes].wide[i / kernels->lanes] =
           (float)(64 * chl_random_uniform(&random) - 32);
     }
-    chl_lanes squares, excess_squares;
-    kernels->read_forward(x, &squares, &excess_squares, &outputs);
+    kernels->read(x, &outputs);
     double worst = 0;
     for (int i = 0; i < count; i++) {
       const double y = rows[i % kernels->lanes].wide[i / kernels->lanes];
@@ -59,18 +58,29 @@ static void check_exp(const chl_cpu_kernels *kernels, int32_t type) {
 
 static void exp_keeps_its_bound(UNUSED_STATE) { for_each_width(check_exp, CHL_FLOAT32); }
 
-// With an l2 weight of one, the posteriors start at the outputs, or at NaN if those are not finite.
+static chl_write_step unscaled_step(chl_lane_rows derivative) {
+  chl_write_step step = {.derivative = derivative, .posteriors = values};
+  for (int lane = 0; lane < CHL_MAX_LANES; lane++) step.scale.of[lane] = 1;
+  return step;
+}
+
+// With an l2 weight of one and no posteriors, what is written is the outputs, or NaN if those are
+// not finite.
 static void check_reading(const chl_cpu_kernels *kernels, int32_t type) {
+  static float written[CHL_MAX_LANES][PDFS];
   const int count = PDFS * kernels->lanes;
-  const chl_lane_rows outputs = rows_of_type(type);
+  chl_write_step step = unscaled_step(rows_of_type(CHL_FLOAT32));
+  for (int lane = 0; lane < CHL_MAX_LANES; lane++) step.derivative.of[lane] = written[lane];
+  step.outputs = rows_of_type(type);
+  step.options.l2_regularize = 1;
+  memset(values, 0, sizeof values);
   for (int first = 0; first <= UINT16_MAX; first += count) {
+    for (int i = 0; i < count; i++) rows[i / PDFS].narrow[i % PDFS] = (uint16_t)(first + i);
+    kernels->write(&step);
     for (int i = 0; i < count; i++) {
-      rows[i % kernels->lanes].narrow[i / kernels->lanes] = (uint16_t)(first + i);
-    }
-    kernels->read_backward(x, values, &outputs, &(chl_loss_options){.l2_regularize = 1});
-    for (int i = 0; i < count; i++) {
-      const float y = chl_element_get(&rows[i % kernels->lanes], type, (size_t)i / kernels->lanes);
-      assert_true(isfinite(y) ? values[i] == y : isnan(values[i]));
+      const float y = chl_element_get(&rows[i / PDFS], type, (size_t)i % PDFS);
+      const float got = written[i / PDFS][i % PDFS];
+      assert_true(isfinite(y) ? got == y : isnan(got));
     }
   }
 }
@@ -92,19 +102,18 @@ static float rounding_case(uint32_t index) {
 
 static void check_writing(const chl_cpu_kernels *kernels, int32_t type) {
   const uint32_t lanes = (uint32_t)kernels->lanes, count = PDFS * lanes;
-  const chl_lane_rows out = rows_of_type(type);
-  chl_lanes ones;
-  for (int lane = 0; lane < CHL_MAX_LANES; lane++) ones.of[lane] = 1;
+  const chl_write_step step = unscaled_step(rows_of_type(type));
   memset(rows, 0x55, sizeof rows);
   int wrong = 0;
   for (uint32_t first = 0; first < 3U << 20; first += count) {
     for (uint32_t i = 0; i < count; i++) values[i] = rounding_case(first + i);
-    kernels->write(&out, values, &ones);
+    kernels->write(&step);
     for (uint32_t i = 0; i < count; i++) {
       uint16_t wanted;
-      chl_element_set(&wanted, type, 0, values[i]);
+      const float value = rounding_case(first + i);
+      chl_element_set(&wanted, type, 0, value);
       const uint16_t *got = &rows[i % lanes].narrow[i / lanes];
-      wrong += isnan(values[i]) ? !isnan(chl_element_get(got, type, 0)) : *got != wanted;
+      wrong += isnan(value) ? !isnan(chl_element_get(got, type, 0)) : *got != wanted;
     }
   }
   assert_int_equal(wrong, 0);
@@ -235,6 +244,38 @@ static void rounding_does_not_build_up_over_frames(UNUSED_STATE) {
   clear_loss_case(&problem);
 }
 
+// Both posteriors of the right pdf are within 1e-4 of one, where floats are 6e-8 apart.
+static void a_good_fit_keeps_the_digits_of_its_small_derivative(UNUSED_STATE) {
+  enum { OUTPUTS = 7, FRAMES = 20 };
+  chl_builder builder = {0};
+  chl_builder_ensure_states(&builder, 2);
+  for (int32_t arc = 0; arc < 2 * OUTPUTS; arc++) {
+    const int32_t label = 1 + arc / 2;
+    chl_builder_add_arc(&builder, arc % 2, (chl_arc){label, label, 1 - arc % 2, chl_tropical(2)});
+  }
+  chl_fst den = {0}, path = {0};
+  assert_ok(chl_builder_finish(&den, &builder));
+  chl_builder_ensure_states(&builder, FRAMES + 1);
+  chl_builder_set_final(&builder, FRAMES, CHL_WEIGHT_ONE);
+  for (int32_t t = 0; t < FRAMES; t++) {
+    const int32_t label = 1 + t % OUTPUTS;
+    chl_builder_add_arc(&builder, t, (chl_arc){label, label, t + 1, CHL_WEIGHT_ONE});
+  }
+  assert_ok(chl_builder_finish(&path, &builder));
+  loss_case problem = new_loss_case(den, OUTPUTS, 1);
+  add_numerator(&problem, path, FRAMES, 1, NULL);
+  draw_outputs(&problem, 0.5f);
+  for (int32_t t = 0; t < FRAMES; t++) output_row(&problem, 0, t)[t % OUTPUTS] += 13;
+  loss_answer got = solve(&problem, CHL_BACKEND_CPU, 1);
+  loss_answer wanted = solve(&problem, CHL_BACKEND_REFERENCE, 1);
+  for (size_t i = 0; i < wanted.derivative.size; i++) {
+    assert_near(got.derivative.data[i] / wanted.derivative.data[i], 1, 1e-5);
+  }
+  clear_answer(&got);
+  clear_answer(&wanted);
+  clear_loss_case(&problem);
+}
+
 static void huge_outputs_are_still_finite(UNUSED_STATE) {
   loss_case problem = chain_case(20, 5, 2, 3, false);
   problem.options.l2_regularize = 1e-3f;
@@ -326,6 +367,7 @@ int main(void) {
       cmocka_unit_test(checkpoints_change_no_bits_and_suit_any_thread_count),
       cmocka_unit_test(the_workspace_is_within_all_alphas_and_the_outputs),
       cmocka_unit_test(rounding_does_not_build_up_over_frames),
+      cmocka_unit_test(a_good_fit_keeps_the_digits_of_its_small_derivative),
       cmocka_unit_test(huge_outputs_are_still_finite),
       cmocka_unit_test(the_callers_float_mode_is_ignored_and_restored),
       cmocka_unit_test(rows_may_be_billions_of_elements_apart),

@@ -109,7 +109,7 @@ static piece_sizes measure_pieces(const cpu_backend *self, const schedule *s, in
       .slot = chl_kept_floats(&self->plan, s->largest_size),
       .state_arrays = interval < frames ? 5 : 3,
       .states = (size_t)self->plan.num_states * lanes,
-      .pdfs = CHL_ROUND_UP((size_t)self->plan.num_pdfs, CHL_MAX_LANES) * lanes,
+      .pdfs = chl_padded_pdfs(&self->plan) * lanes,
   };
 }
 
@@ -186,11 +186,14 @@ static void run_block(const computation *work, size_t index, size_t worker) {
   const size_t first = full_before * s->full_size + (index - full_before) * s->rest_size;
   const size_t size = index < s->num_full ? s->full_size : s->rest_size;
   const size_t count = CHL_MIN(size, (size_t)work->job->call.shape.sequences - first);
+  const chl_cpu_kernels *kernels = kernels_for(work->backend, count);
+  const size_t room = worker + 1 < s->num_workers ? s->largest_size : s->last_size;
   chl_den_block block = {
       .job = work->job,
       .plan = &work->backend->plan,
-      .kernels = kernels_for(work->backend, count),
+      .kernels = kernels,
       .buffers = worker_buffers(work, worker),
+      .stride = (size_t)kernels->lanes <= room ? (size_t)kernels->lanes : count,
       .count = (int)count,
       .sequences = work->parts.order + first,
   };

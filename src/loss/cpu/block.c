@@ -43,28 +43,52 @@ static float frame_weight(const chl_cpu_numerator *numerator, int32_t t) {
   return numerator->graph.sizes.weight * chl_deriv_weight(&numerator->graph, t);
 }
 
-static void subtract_posteriors(float *values, size_t lanes, const chl_cpu_numerator *numerator,
-                                int32_t t) {
-  const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
-  for (int32_t c = columns.begin; c < columns.end; c++) {
-    values[(size_t)numerator->graph.column_pdfs[c] * lanes] -=
-        numerator->columns[columns.offset + c].posterior;
-  }
-}
-
-static void write_derivative(const block *self, int32_t t) {
+// Takes `shares` times the numerators' posteriors at frame t off those in the buffer.
+static void subtract_numerators(const block *self, int32_t t, const chl_lanes *shares) {
   const chl_den_block *den = self->den;
-  const chl_tensor *derivative = &self->call->derivative;
-  chl_lane_rows rows = {.type = derivative->type, .num_pdfs = den->plan->num_pdfs};
-  chl_lanes scale = {0};
+  const size_t lanes = (size_t)den->kernels->lanes;
   for (int lane = 0; lane < den->count; lane++) {
     if (t >= den->frames[lane]) continue;
     const chl_cpu_numerator *numerator = &self->numerators[lane];
-    subtract_posteriors(den->buffers.posteriors + lane, (size_t)den->kernels->lanes, numerator, t);
-    rows.of[lane] = chl_tensor_row(derivative, den->sequences[lane], t);
-    scale.of[lane] = -frame_weight(numerator, t);
+    const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
+    float *posteriors = den->buffers.posteriors + lane;
+    for (int32_t c = columns.begin; c < columns.end; c++) {
+      posteriors[(size_t)numerator->graph.column_pdfs[c] * lanes] -=
+          shares->of[lane] * numerator->columns[columns.offset + c].posterior;
+    }
   }
-  den->kernels->write(&rows, den->buffers.posteriors, &scale);
+}
+
+// Where a network fits well, both posteriors of one pdf are nearly one, and their rounding is a
+// large part of their difference. But a frame's differences must sum to zero, so what they sum to
+// instead is that rounding, and it is taken back.
+static void find_differences(const block *self, int32_t t) {
+  const chl_den_block *den = self->den;
+  chl_lanes shares;
+  for (int lane = 0; lane < CHL_MAX_LANES; lane++) shares.of[lane] = 1;
+  subtract_numerators(self, t, &shares);
+  shares = den->kernels->sum(den->buffers.posteriors, (size_t)den->plan->num_pdfs);
+  subtract_numerators(self, t, &shares);
+}
+
+static void write_derivative(const block *self, int32_t t, const chl_output_sums *sums) {
+  const chl_den_block *den = self->den;
+  const chl_tensor *derivative = &self->call->derivative, *outputs = &self->call->outputs;
+  chl_write_step step = {
+      .derivative = {.type = derivative->type, .num_pdfs = den->plan->num_pdfs},
+      .outputs = {.type = outputs->type, .num_pdfs = den->plan->num_pdfs},
+      .options = den->job->options,
+      .posteriors = den->buffers.posteriors,
+  };
+  for (int lane = 0; lane < den->count; lane++) {
+    if (t >= den->frames[lane]) continue;
+    step.derivative.of[lane] = chl_tensor_row(derivative, den->sequences[lane], t);
+    step.scale.of[lane] = -frame_weight(&self->numerators[lane], t);
+    if (step.options.l2_regularize > 0 || sums->excess_squares.of[lane] > 0) {
+      step.outputs.of[lane] = chl_tensor_row(outputs, den->sequences[lane], t);
+    }
+  }
+  den->kernels->write(&step);
 }
 
 static void zero_rows(const block *self, const chl_tensor *tensor, int lane, int32_t first) {
@@ -76,8 +100,9 @@ static void zero_rows(const block *self, const chl_tensor *tensor, int lane, int
 
 static void write_derivatives(const block *self) {
   for (int32_t t = chl_den_longest(self->den) - 1; t >= 0; t--) {
-    chl_den_backward_frame(self->den, t);
-    write_derivative(self, t);
+    const chl_output_sums sums = chl_den_backward_frame(self->den, t);
+    find_differences(self, t);
+    write_derivative(self, t, &sums);
   }
   for (int lane = 0; lane < self->den->count; lane++) {
     zero_rows(self, &self->call->derivative, lane, CHL_MAX(self->den->frames[lane], 0));

@@ -27,38 +27,51 @@ static chl_lane_rows outputs_at(const chl_den_block *block, int32_t t) {
 
 static float *kept_at(const chl_den_block *block, int32_t t) {
   const size_t slot = (size_t)chl_alpha_slot(t, block->job->interval);
-  return block->buffers.kept + slot * chl_kept_floats(block->plan, (size_t)block->count);
+  return block->buffers.kept + slot * chl_kept_floats(block->plan, block->stride);
 }
 
-static void keep_alpha(const chl_den_block *block, int32_t t) {
-  block->kernels->keep(kept_at(block, t), block->buffers.alpha[t % 2],
-                       (size_t)block->plan->num_states, (size_t)block->count);
+// Whether the slots are arrays over states, so that the kernels can work in them with no copy.
+static bool in_place(const chl_den_block *block) {
+  return block->stride == (size_t)block->kernels->lanes;
 }
 
-// From a(t) and the frame in buffers.x. Returns total(t + 1).
-static chl_lanes advance(const chl_den_block *block, int32_t t, bool keep) {
-  const chl_den_buffers *buffers = &block->buffers;
-  return block->kernels->forward(&(chl_forward_step){
-      .scale = buffers->scales[t],
+static float *room_for_alpha(const chl_den_block *block, int32_t t, bool keep) {
+  return keep && in_place(block) ? kept_at(block, t) : block->buffers.alpha[t % 2];
+}
+
+// `alpha` is from room_for_alpha, and now holds a(t).
+static void accept_alpha(chl_den_block *block, const float *alpha, int32_t t, bool keep) {
+  block->alpha = alpha;
+  if (!keep || in_place(block)) return;
+  block->kernels->keep(kept_at(block, t), alpha, (size_t)block->plan->num_states, block->stride);
+}
+
+// From a(t) and the frame in buffers.x, finds a(t + 1). Returns its total.
+static chl_lanes advance(chl_den_block *block, int32_t t, bool keep) {
+  const chl_forward_step step = {
+      .scale = block->buffers.scales[t],
       .plan = block->plan,
       .leak = block->job->options.leaky_hmm_coefficient,
-      .x = buffers->x,
-      .alpha = buffers->alpha[t % 2],
-      .next = buffers->alpha[(t + 1) % 2],
-      .kept = keep ? kept_at(block, t) : NULL,
-      .stride = (size_t)block->count,
-  });
+      .x = block->buffers.x,
+      .alpha = block->alpha,
+      .next = room_for_alpha(block, t + 1, keep),
+  };
+  const chl_lanes total = block->kernels->forward(&step);
+  accept_alpha(block, step.next, t + 1, keep);
+  return total;
 }
 
 // Returns total(0).
-static chl_lanes start_alpha(const chl_den_block *block) {
+static chl_lanes start_alpha(chl_den_block *block, bool keep) {
   const size_t lanes = (size_t)block->kernels->lanes;
+  float *alpha = room_for_alpha(block, 0, keep);
   double sum = 0;
   for (size_t i = 0; i < (size_t)block->plan->num_states; i++) {
     const float initial = block->plan->initial[i];
-    for (size_t lane = 0; lane < lanes; lane++) block->buffers.alpha[0][i * lanes + lane] = initial;
+    for (size_t lane = 0; lane < lanes; lane++) alpha[i * lanes + lane] = initial;
     sum += initial;
   }
+  accept_alpha(block, alpha, 0, keep);
   chl_lanes total;
   for (int lane = 0; lane < CHL_MAX_LANES; lane++) total.of[lane] = (float)sum;
   return total;
@@ -87,13 +100,12 @@ static void add_squares_in_double(chl_sequence_sums *sums, const chl_lane_rows *
 
 static void read_and_sum(chl_sequence_sums *sums, const chl_den_block *block, int32_t t) {
   const chl_lane_rows rows = outputs_at(block, t);
-  chl_lanes squares, excess_squares;
-  block->kernels->read_forward(block->buffers.x, &squares, &excess_squares, &rows);
+  const chl_output_sums frame = block->kernels->read(block->buffers.x, &rows);
   for (int lane = 0; lane < block->count; lane++) {
     if (t >= block->frames[lane]) continue;
-    if (isfinite(squares.of[lane])) {
-      sums[lane].squares += squares.of[lane];
-      sums[lane].excess_squares += excess_squares.of[lane];
+    if (isfinite(frame.squares.of[lane])) {
+      sums[lane].squares += frame.squares.of[lane];
+      sums[lane].excess_squares += frame.excess_squares.of[lane];
     } else if (isfinite(sums[lane].squares)) {
       // The outputs may be finite, and only their squares too large for a float.
       add_squares_in_double(&sums[lane], &rows, lane);
@@ -109,15 +121,14 @@ void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block) {
   const int32_t frames = chl_den_longest(block);
   const bool for_backward = block->job->call.derivative.data != NULL;
   block->segment = last_segment(block);
-  chl_lanes total = start_alpha(block);
+  chl_lanes total = start_alpha(block, for_backward);
   for (int32_t t = 0; t < frames; t++) {
     set_scale(sums, block, t, &total);
     read_and_sum(sums, block, t);
-    const bool needed = t >= block->segment || t % block->job->interval == 0;
+    const bool needed = t >= block->segment || (t + 1) % block->job->interval == 0;
     total = advance(block, t, for_backward && needed);
   }
   set_scale(sums, block, frames, &total);
-  if (for_backward) keep_alpha(block, frames);
   for (int lane = 0; lane < block->count; lane++) {
     sums[lane].denominator += log1p((double)block->job->options.leaky_hmm_coefficient);
   }
@@ -126,31 +137,41 @@ void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block) {
 // Fills the shared slots for the segment that holds frame `last`.
 static void recompute_segment(chl_den_block *block, int32_t last) {
   const int32_t begin = block->segment = chl_segment_begin(last, block->job->interval);
-  block->kernels->restore(block->buffers.alpha[begin % 2], kept_at(block, begin),
-                          (size_t)block->plan->num_states, (size_t)block->count);
+  float *alpha = room_for_alpha(block, begin, true);
+  if (!in_place(block)) {
+    block->kernels->restore(alpha, kept_at(block, begin), (size_t)block->plan->num_states,
+                            block->stride);
+  }
+  block->alpha = alpha;
   const int32_t end = (last + 1) % block->job->interval == 0 ? last : last + 1;
   for (int32_t t = begin; t < end; t++) {
     const chl_lane_rows rows = outputs_at(block, t);
-    chl_lanes squares, excess_squares;
-    block->kernels->read_forward(block->buffers.x, &squares, &excess_squares, &rows);
-    advance(block, t, t > begin);
+    block->kernels->read(block->buffers.x, &rows);
+    advance(block, t, true);
   }
-  keep_alpha(block, end);
 }
 
 static void start_beta(chl_den_block *block, int32_t frames) {
-  const size_t size = (size_t)block->plan->num_states * (size_t)block->kernels->lanes;
-  memset(block->buffers.g[frames % 2], 0, size * sizeof(float));
-  memset(block->buffers.h, 0, size * sizeof(float));
+  const size_t item = (size_t)block->kernels->lanes * sizeof(float);
+  block->g = memset(block->buffers.g[frames % 2], 0, (size_t)block->plan->num_states * item);
+  memset(block->buffers.h, 0, (size_t)block->plan->num_states * item);
+  memset(block->buffers.posteriors, 0, chl_padded_pdfs(block->plan) * item);
   block->later = (chl_backward_sums){0};
 }
 
-void chl_den_backward_frame(chl_den_block *block, int32_t t) {
+// g(t) replaces a(t + 1), whose lines are in the cache just when they have had their last use. At
+// the start of a segment it may not, as the segment before is about to be recomputed there.
+static float *room_for_g(const chl_den_block *block, int32_t t) {
+  const bool replaces = in_place(block) && t % block->job->interval != 0;
+  return replaces ? kept_at(block, t + 1) : block->buffers.g[t % 2];
+}
+
+chl_output_sums chl_den_backward_frame(chl_den_block *block, int32_t t) {
   const chl_den_buffers *buffers = &block->buffers;
   if (t + 1 == chl_den_longest(block)) start_beta(block, t + 1);
   if (t < block->segment) recompute_segment(block, t);
   const chl_lane_rows rows = outputs_at(block, t);
-  block->kernels->read_backward(buffers->x, buffers->posteriors, &rows, &block->job->options);
+  const chl_output_sums sums = block->kernels->read(buffers->x, &rows);
   chl_backward_step step = {
       .scale = buffers->scales[t + 1],
       .earlier_scale = buffers->scales[t],
@@ -159,19 +180,20 @@ void chl_den_backward_frame(chl_den_block *block, int32_t t) {
       .x = buffers->x,
       .alpha = kept_at(block, t + 1),
       .earlier_alpha = kept_at(block, t),
-      .stride = (size_t)block->count,
-      .g = buffers->g[(t + 1) % 2],
-      .earlier_g = buffers->g[t % 2],
+      .stride = block->stride,
+      .g = block->g,
+      .earlier_g = room_for_g(block, t),
       .h = buffers->h,
       .posteriors = buffers->posteriors,
   };
   for (int lane = 0; lane < block->count; lane++) {
-    // Rounding is biased, so over thousands of frames the posteriors would drift from summing to
-    // one.
+    // Rounding is biased, so over thousands of frames the posteriors' sum would drift from one.
     const float occupancy = block->later.occupancy.of[lane];
     if (fabsf(occupancy - 1) < 0.01f) step.scale.of[lane] /= occupancy;
     const bool last = block->frames[lane] == t + 1;
     step.offset.of[lane] = step.scale.of[lane] * (last ? 1 : step.leak * block->later.d.of[lane]);
   }
   block->later = block->kernels->backward(&step);
+  block->g = step.earlier_g;
+  return sums;
 }

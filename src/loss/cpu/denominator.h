@@ -2,6 +2,7 @@
 #ifndef CHL_LOSS_CPU_DENOMINATOR_H
 #define CHL_LOSS_CPU_DENOMINATOR_H
 
+#include "base/macros.h"
 #include "loss/backend.h"
 #include "loss/cpu/kernels.h"
 #include "loss/sequence.h"
@@ -20,16 +21,25 @@ typedef struct {
   const chl_cpu_plan *plan;
   const chl_cpu_kernels *kernels;
   chl_den_buffers buffers;
+  size_t stride;                  // Floats a state in the kept alphas: from `count` to the lanes.
   int count;                      // Of lanes in use.
   const int32_t *sequences;       // For each lane in use.
   int32_t frames[CHL_MAX_LANES];  // Negative for a lane that takes no part.
-  int32_t segment;          // The first frame of the segment whose alphas are in the shared slots.
-  chl_backward_sums later;  // From the backward pass's previous step.
+
+  int32_t segment;  // The first frame of the segment whose alphas are in the shared slots.
+  // What the previous step of each pass left.
+  const float *alpha, *g;
+  chl_backward_sums later;
 } chl_den_block;
 
 // A multiple of the widest vector, with room for the kernels' overrun.
-static inline size_t chl_kept_floats(const chl_cpu_plan *plan, size_t count) {
-  return ((size_t)plan->num_states * count / CHL_MAX_LANES + 2) * CHL_MAX_LANES;
+static inline size_t chl_kept_floats(const chl_cpu_plan *plan, size_t stride) {
+  return ((size_t)plan->num_states * stride / CHL_MAX_LANES + 2) * CHL_MAX_LANES;
+}
+
+// The length of an array over pdfs.
+static inline size_t chl_padded_pdfs(const chl_cpu_plan *plan) {
+  return CHL_ROUND_UP((size_t)plan->num_pdfs, CHL_MAX_LANES);
 }
 
 int32_t chl_den_longest(const chl_den_block *block);
@@ -38,8 +48,8 @@ int32_t chl_den_longest(const chl_den_block *block);
 void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block);
 
 // Lanes may drop out after the forward pass. Then call this for each frame below chl_den_longest,
-// last first. It leaves in buffers.posteriors the
-// frame's posteriors, less the derivative of the penalties.
-void chl_den_backward_frame(chl_den_block *block, int32_t t);
+// last first. It adds the frame's posteriors to buffers.posteriors, which it has zeroed before the
+// first, and returns the sums of the frame's outputs.
+chl_output_sums chl_den_backward_frame(chl_den_block *block, int32_t t);
 
 #endif

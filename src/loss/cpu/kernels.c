@@ -25,5 +25,5 @@ static chl_backward_sums backward(const chl_backward_step *step) {
 }
 
 const chl_cpu_kernels KERNELS = {
-    LANES, read_forward, read_backward, write_rows, keep, restore, forward, backward,
+    LANES, read_rows, sum_array, write_rows, keep, restore, forward, backward,
 };

@@ -10,8 +10,9 @@
 // Arrays over pdfs have room for a whole multiple of this many pdfs.
 enum { CHL_MAX_LANES = 16 };
 
+// It asks for no more alignment than a float's, as GCC misaligns such types when they are returned.
 typedef struct {
-  _Alignas(64) float of[CHL_MAX_LANES];
+  float of[CHL_MAX_LANES];
 } chl_lanes;
 
 // One frame of a tensor.
@@ -20,8 +21,10 @@ typedef struct {
   int32_t type, num_pdfs;
 } chl_lane_rows;
 
-// Kept alphas have only `stride` floats a state, so that empty lanes cost no memory. Kernels move
-// whole blocks, so they may touch up to CHL_MAX_LANES floats past the last state.
+typedef struct {
+  chl_lanes squares, excess_squares;  // As in chl_sequence_sums.
+} chl_output_sums;
+
 typedef struct {
   chl_lanes scale;  // r(t).
   const chl_cpu_plan *plan;
@@ -29,11 +32,12 @@ typedef struct {
   const float *x;      // Frame t.
   const float *alpha;  // a(t).
   float *next;         // Receives a(t + 1).
-  float *kept;         // Receives a(t), unless it is NULL.
-  size_t stride;
 } chl_forward_step;
 
 // Finds b(t) = r(t) * (W' g(t) + h(t)) + offset, and from it the terms of frame t - 1.
+//
+// Kept alphas have `stride` floats a state, which may be fewer than the lanes. Kernels move all the
+// lanes even so, and may touch up to CHL_MAX_LANES floats past the last state.
 typedef struct {
   chl_lanes scale, earlier_scale;  // r(t) and r(t - 1).
   chl_lanes offset;                // r(t) * leak * d(t), or r(t) where t is the last time.
@@ -43,7 +47,7 @@ typedef struct {
   const float *alpha, *earlier_alpha;  // a(t) and a(t - 1), as kept.
   size_t stride;
   const float *g;     // g(t).
-  float *earlier_g;   // Receives g(t - 1).
+  float *earlier_g;   // Receives g(t - 1). It may be `alpha`, if the stride is the lanes.
   float *h;           // h(t), which h(t - 1) replaces.
   float *posteriors;  // Over pdfs; those of frame t - 1 are added.
 } chl_backward_step;
@@ -53,17 +57,21 @@ typedef struct {
   chl_lanes occupancy;  // The sum of a(t) * b(t): one, but for rounding.
 } chl_backward_sums;
 
+// Writes scale * (posteriors - the penalties' derivative), and leaves zeros in `posteriors`.
+typedef struct {
+  chl_lanes scale;
+  chl_lane_rows derivative;  // A lane with no row is not written.
+  chl_lane_rows outputs;     // A lane with no row has no penalty.
+  chl_loss_options options;
+  float *posteriors;  // Over pdfs.
+} chl_write_step;
+
 typedef struct chl_cpu_kernels {
   int lanes;
-  // These two fill `x` with exp(clamped output); every lane needs a row. The first also sums the
-  // squares of chl_sequence_sums. The second starts `posteriors` at minus the penalties'
-  // derivative.
-  void (*read_forward)(float *x, chl_lanes *squares, chl_lanes *excess_squares,
-                       const chl_lane_rows *outputs);
-  void (*read_backward)(float *x, float *posteriors, const chl_lane_rows *outputs,
-                        const chl_loss_options *options);
-  // Writes scale * values, which are over pdfs, to the rows that are not NULL.
-  void (*write)(const chl_lane_rows *out, const float *values, const chl_lanes *scale);
+  // Fills `x`, which is over pdfs, with exp(clamped output). Every lane needs a row.
+  chl_output_sums (*read)(float *x, const chl_lane_rows *outputs);
+  chl_lanes (*sum)(const float *array, size_t count);
+  void (*write)(const chl_write_step *step);
   void (*keep)(float *kept, const float *alpha, size_t num_states, size_t stride);
   void (*restore)(float *alpha, const float *kept, size_t num_states, size_t stride);
   chl_lanes (*forward)(const chl_forward_step *step);  // Returns total(t + 1).

@@ -9,8 +9,9 @@
 enum {
   // A "place" is a state or pdf times this, so that an x86 address can scale it to any width.
   CHL_PLACE_UNIT = 8,
-  // The arrays of groups and of entries end in this many spare items, for prefetches to read.
-  CHL_PLAN_LOOKAHEAD = 32,
+  // The array of groups ends in this many spare ones, for prefetches to read.
+  CHL_PLAN_LOOKAHEAD = 1,
+  CHL_BUNDLE_ENTRIES = 3,
 };
 
 // A column of the matrix, and its weight in each row of a group.
@@ -19,6 +20,12 @@ typedef struct {
   float weights[CHL_GROUP_ROWS];
 } chl_cpu_entry;
 
+// One cache line of a group's entries. Entries with no weight pad the group's last.
+typedef struct {
+  chl_cpu_entry entries[CHL_BUNDLE_ENTRIES];
+  uint32_t upcoming;  // A column to prefetch: one that is needed soon, and has not been for long.
+} chl_cpu_bundle;
+
 // A row's place and its chl_den_state.
 typedef struct {
   uint32_t place, entry_pdf, loop_pdf;
@@ -26,13 +33,13 @@ typedef struct {
 } chl_cpu_row;
 
 typedef struct {
-  uint32_t length;  // Its entries follow those of the group before.
+  uint32_t length;  // Its bundles follow those of the group before.
   chl_cpu_row rows[CHL_GROUP_ROWS];
 } chl_cpu_group;
 
 typedef struct {
   chl_cpu_group *groups;
-  chl_cpu_entry *entries;
+  chl_cpu_bundle *bundles;
 } chl_cpu_matrix;
 
 typedef struct {

@@ -9,7 +9,6 @@
 static chl_lanes forward_by_arcs(const chl_forward_step *step) {
   const chl_den_graph *graph = step->plan->graph;
   const size_t num_states = (size_t)step->plan->num_states;
-  if (step->kept != NULL) keep(step->kept, step->alpha, num_states, step->stride);
   memset(step->next, 0, num_states * LANES * sizeof(float));
   for (size_t i = 0; i < (size_t)graph->num_states; i++) {
     vec leaked[PARTS];
@@ -26,12 +25,7 @@ static chl_lanes forward_by_arcs(const chl_forward_step *step) {
       }
     }
   }
-  state_sum total = {0};
-  for (size_t i = 0; i < num_states; i++) {
-    UNROLLED_FOR (p, PARTS) total.recent[p] += load(step->next + i * LANES + p * WIDTH);
-    close_run(&total, i);
-  }
-  return end_sum(&total);
+  return sum_array(step->next, num_states);
 }
 
 static chl_backward_sums backward_by_arcs(const chl_backward_step *step) {

@@ -56,6 +56,12 @@ INLINE halves to_float16(vec v) {
 }
 #endif
 
+// A block has too many rows for the processor's own prefetcher.
+INLINE void prefetch_row(const void *row, int32_t type, size_t pdf) {
+  const size_t offset = pdf * chl_element_size(type);
+  if (offset % CACHE_LINE == 0) prefetch(row, offset + 6 * CACHE_LINE);
+}
+
 // Up to WIDTH elements from `index` on; the other lanes are zero.
 INLINE vec load_elements(const void *row, int32_t type, size_t index, size_t count) {
   if (type == CHL_FLOAT32) {

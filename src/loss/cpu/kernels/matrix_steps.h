@@ -8,7 +8,7 @@
 
 #include "loss/cpu/kernels/states.h"
 
-enum { COLUMNS_AHEAD = CHL_PLAN_LOOKAHEAD, GROUPS_AHEAD = 2, STREAM_AHEAD = 32 * CACHE_LINE };
+enum { GROUPS_AHEAD = CHL_PLAN_LOOKAHEAD, STREAM_AHEAD = 16 * CACHE_LINE };
 
 INLINE float *at_place(const float *array, size_t place) {
   const size_t size = LANES * sizeof(float);
@@ -27,43 +27,51 @@ INLINE void prefetch_pdfs(const float *array, const chl_cpu_row *row) {
   prefetch_place(array, row->loop_pdf);
 }
 
-// Adds to `sums`, and returns the entries of the next group.
+// Adds to `sums`, and returns the bundles of the next group.
 #if LANES == 1
 // With only one sequence, the group's rows take the lanes.
-INLINE const chl_cpu_entry *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
-                                           const chl_cpu_entry *entry, size_t length,
-                                           const float *values) {
+INLINE const chl_cpu_bundle *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
+                                            const chl_cpu_bundle *bundle, size_t length,
+                                            const float *values) {
   vec rows = {sums[0][0][0], sums[1][0][0], sums[2][0][0], sums[3][0][0]};
-  for (const chl_cpu_entry *end = entry + length; entry != end; entry++) {
-    prefetch(entry, STREAM_AHEAD);
-    const vec weights = *(const unaligned_vec *)entry->weights;
-    rows = multiply_add(weights, splat(*at_place(values, entry->column)), rows);
-  }
-  UNROLLED_FOR (r, CHL_GROUP_ROWS) sums[r][0] = splat(rows[r]);
-  return entry;
-}
-#else
-INLINE const chl_cpu_entry *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
-                                           const chl_cpu_entry *entry, size_t length,
-                                           const float *values) {
-  for (const chl_cpu_entry *end = entry + length; entry != end; entry++) {
-    prefetch(entry, STREAM_AHEAD);
-    prefetch_place(values, entry[COLUMNS_AHEAD].column);
-    vec value[PARTS];
-    UNROLLED_FOR (p, PARTS) value[p] = load(at_place(values, entry->column) + p * WIDTH);
-    UNROLLED_FOR (r, CHL_GROUP_ROWS) {
-      const vec weight = splat(entry->weights[r]);
-      UNROLLED_FOR (p, PARTS) sums[r][p] = multiply_add(weight, value[p], sums[r][p]);
+  for (const chl_cpu_bundle *end = bundle + length; bundle != end; bundle++) {
+    prefetch(bundle, STREAM_AHEAD);
+    UNROLLED_FOR (e, CHL_BUNDLE_ENTRIES) {
+      const chl_cpu_entry *entry = &bundle->entries[e];
+      const vec weights = *(const unaligned_vec *)entry->weights;
+      rows = multiply_add(weights, splat(*at_place(values, entry->column)), rows);
     }
   }
-  return entry;
+  UNROLLED_FOR (r, CHL_GROUP_ROWS) sums[r][0] = splat(rows[r]);
+  return bundle;
+}
+#else
+INLINE void multiply_entry(vec sums[CHL_GROUP_ROWS][PARTS], const chl_cpu_entry *entry,
+                           const float *values) {
+  vec value[PARTS];
+  UNROLLED_FOR (p, PARTS) value[p] = load(at_place(values, entry->column) + p * WIDTH);
+  UNROLLED_FOR (r, CHL_GROUP_ROWS) {
+    const vec weight = splat(entry->weights[r]);
+    UNROLLED_FOR (p, PARTS) sums[r][p] = multiply_add(weight, value[p], sums[r][p]);
+  }
+}
+
+INLINE const chl_cpu_bundle *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
+                                            const chl_cpu_bundle *bundle, size_t length,
+                                            const float *values) {
+  for (const chl_cpu_bundle *end = bundle + length; bundle != end; bundle++) {
+    prefetch(bundle, STREAM_AHEAD);
+    prefetch_place(values, bundle->upcoming);
+    UNROLLED_FOR (e, CHL_BUNDLE_ENTRIES) multiply_entry(sums, &bundle->entries[e], values);
+  }
+  return bundle;
 }
 #endif
 
 INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, chl_cpu_row row,
                          const vec product[PARTS]) {
-  const vec entry_leak = splat(row.entry_leak * step->leak);
-  const vec loop_leak = splat(row.initial * step->leak);
+  const vec entry_leak = splat(row.entry_leak) * step->leak;
+  const vec loop_leak = splat(row.initial) * step->leak;
   const float *entry_x = at_place(step->x, row.entry_pdf);
   const float *loop_x = at_place(step->x, row.loop_pdf);
   UNROLLED_FOR (p, PARTS) {
@@ -79,16 +87,12 @@ INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, chl_cpu
 }
 
 static chl_lanes forward_by_matrix(const chl_forward_step *arguments) {
-  const chl_forward_step step = *arguments;  // So that no store can change it.
+  const _Alignas(CACHE_LINE) chl_forward_step step = *arguments;  // So that no store can change it.
   const size_t num_states = (size_t)step.plan->num_states;
   const chl_cpu_group *group = step.plan->incoming.groups;
-  const chl_cpu_entry *entries = step.plan->incoming.entries;
+  const chl_cpu_bundle *bundles = step.plan->incoming.bundles;
   state_sum total = {0};
   for (size_t first = 0; first < num_states; first += CHL_GROUP_ROWS, group++) {
-    // Spread over the frame, the writes to memory hide behind the arithmetic.
-    if (step.kept != NULL) {
-      UNROLLED_FOR (r, CHL_GROUP_ROWS) keep_state(step.kept, step.alpha, first + r, step.stride);
-    }
     vec products[CHL_GROUP_ROWS][PARTS];
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
       const chl_cpu_row *ahead = &group[GROUPS_AHEAD].rows[r];
@@ -97,54 +101,59 @@ static chl_lanes forward_by_matrix(const chl_forward_step *arguments) {
       prefetch_pdfs(step.x, ahead);
       UNROLLED_FOR (p, PARTS) products[r][p] = splat(0);
     }
-    entries = multiply_group(products, entries, group->length, step.alpha);
+    bundles = multiply_group(products, bundles, group->length, step.alpha);
     UNROLLED_FOR (r, CHL_GROUP_ROWS) finish_alpha(&total, &step, group->rows[r], products[r]);
     close_run(&total, first);
   }
-  finish_streaming();
   return end_sum(&total);
 }
 
 INLINE void finish_beta(state_sum *d, state_sum *occupancy, const chl_backward_step *step,
                         chl_cpu_row row, size_t state, const vec sum[PARTS]) {
-  const vec loop_leak = splat(row.initial * step->leak);
+  const vec loop_leak = splat(row.initial) * step->leak;
   float *entry_posterior = at_place(step->posteriors, row.entry_pdf);
   float *loop_posterior = at_place(step->posteriors, row.loop_pdf);
   UNROLLED_FOR (p, PARTS) {
     const size_t lane = p * WIDTH, at = state * LANES + lane, kept = state * step->stride + lane;
     const vec scale = load(step->scale.of + lane), offset = load(step->offset.of + lane);
     const vec beta = at_most(multiply_add(scale, sum[p], offset), CHL_MAX_BETA);
-    const vec g = load(at_place(step->x, row.entry_pdf) + lane) * beta;
-    const vec h = load(at_place(step->x, row.loop_pdf) + lane) * row.loop_prob * beta;
-    store(step->earlier_g + at, g);
-    store(step->h + at, h);
+    const vec stay = load(at_place(step->x, row.loop_pdf) + lane) * row.loop_prob;
+    const vec g = load(at_place(step->x, row.entry_pdf) + lane) * beta, h = stay * beta;
     d->recent[p] += multiply_add(splat(row.entry_leak), g, row.initial * h);
 
-    const vec both = load(step->alpha + kept) * beta;
-    const vec loop = h * multiply_add(load(step->earlier_scale.of + lane),
-                                      load(step->earlier_alpha + kept), loop_leak);
-    store(loop_posterior + lane, load(loop_posterior + lane) + loop);
-    store(entry_posterior + lane, load(entry_posterior + lane) + (both - loop));
-    occupancy->recent[p] += both;
+    // This undoes the last operation of finish_alpha, so only that one's rounding is left.
+    const vec alpha = load(step->alpha + kept);
+    const vec leaked = multiply_add(load(step->earlier_scale.of + lane),
+                                    load(step->earlier_alpha + kept), loop_leak);
+    const vec entry = multiply_add(-stay, leaked, alpha);
+    store(loop_posterior + lane, multiply_add(h, leaked, load(loop_posterior + lane)));
+    store(entry_posterior + lane, multiply_add(entry, beta, load(entry_posterior + lane)));
+    occupancy->recent[p] = multiply_add(alpha, beta, occupancy->recent[p]);
+    store(step->earlier_g + at, g);
+    store(step->h + at, h);
   }
 }
 
 static chl_backward_sums backward_by_matrix(const chl_backward_step *arguments) {
-  const chl_backward_step step = *arguments;  // So that no store can change it.
+  const _Alignas(CACHE_LINE) chl_backward_step step =
+      *arguments;  // So that no store can change it.
   const size_t num_states = (size_t)step.plan->num_states;
   const chl_cpu_group *group = step.plan->outgoing.groups;
-  const chl_cpu_entry *entries = step.plan->outgoing.entries;
+  const chl_cpu_bundle *bundles = step.plan->outgoing.bundles;
   state_sum d = {0}, occupancy = {0};
   for (size_t first = 0; first < num_states; first += CHL_GROUP_ROWS, group++) {
     vec sums[CHL_GROUP_ROWS][PARTS];
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
-      if (LANES > 1) prefetch(step.alpha + (first + r) * step.stride, STREAM_AHEAD);
-      if (LANES > 1) prefetch(step.earlier_alpha + (first + r) * step.stride, STREAM_AHEAD);
+      if (LANES > 1) {
+        prefetch(step.alpha + (first + r) * step.stride, STREAM_AHEAD);
+        prefetch(step.earlier_alpha + (first + r) * step.stride, STREAM_AHEAD);
+        prefetch(step.h + (first + r) * LANES, STREAM_AHEAD);
+      }
       prefetch_pdfs(step.x, &group[GROUPS_AHEAD].rows[r]);
       prefetch_pdfs(step.posteriors, &group[GROUPS_AHEAD].rows[r]);
       UNROLLED_FOR (p, PARTS) sums[r][p] = load(step.h + (first + r) * LANES + p * WIDTH);
     }
-    entries = multiply_group(sums, entries, group->length, step.g);
+    bundles = multiply_group(sums, bundles, group->length, step.g);
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
       finish_beta(&d, &occupancy, &step, group->rows[r], first + r, sums[r]);
     }

@@ -2,15 +2,23 @@
 #ifndef CHL_LOSS_CPU_KERNELS_OUTPUTS_H
 #define CHL_LOSS_CPU_KERNELS_OUTPUTS_H
 
-#include "loss/cpu/kernels/vector.h"
+#include "loss/cpu/kernels.h"
+#include "loss/cpu/kernels/elements.h"
 #include "loss/sequence.h"
 
 INLINE vec clamp(vec y) { return at_most(at_least(y, -CHL_OUTPUT_LIMIT), CHL_OUTPUT_LIMIT); }
 
-// Minus chl_penalty_derivative.
-INLINE vec penalty_slope(vec y, const chl_loss_options *options) {
-  return multiply_add(y - clamp(y), splat(options->out_of_range_regularize),
-                      y * options->l2_regularize);
+// `count` elements of one lane's derivative, which has this `type`, from their posteriors.
+INLINE void write_elements(const chl_write_step *step, int32_t type, size_t lane, size_t pdf,
+                           size_t count, vec posteriors) {
+  const void *outputs = step->outputs.of[lane];
+  if (outputs != NULL) {
+    prefetch_row(outputs, step->outputs.type, pdf);
+    const vec y = load_elements(outputs, step->outputs.type, pdf, count);
+    posteriors += multiply_add(y - clamp(y), splat(step->options.out_of_range_regularize),
+                               y * step->options.l2_regularize);
+  }
+  store_elements(step->derivative.of[lane], type, pdf, count, step->scale.of[lane] * posteriors);
 }
 
 // For a clamped output, with a relative error below 3e-7.

@@ -13,8 +13,7 @@ INLINE vec load_outputs(const chl_lane_rows *rows, size_t pdf) {
                       : load_elements(rows->of[0], rows->type, pdf, WIDTH);
 }
 
-static void read_forward(float *x, chl_lanes *squares, chl_lanes *excess_squares,
-                         const chl_lane_rows *outputs) {
+static chl_output_sums read_rows(float *x, const chl_lane_rows *outputs) {
   vec sum = {0}, excess_sum = {0};
   for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
     const vec y = load_outputs(outputs, pdf), clamped = clamp(y), excess = y - clamped;
@@ -24,28 +23,20 @@ static void read_forward(float *x, chl_lanes *squares, chl_lanes *excess_squares
       excess_sum = multiply_add(splat(excess[i]), splat(excess[i]), excess_sum);
     }
   }
-  *squares = (chl_lanes){{sum[0]}};
-  *excess_squares = (chl_lanes){{excess_sum[0]}};
+  return (chl_output_sums){{{sum[0]}}, {{excess_sum[0]}}};
 }
 
-static void read_backward(float *x, float *posteriors, const chl_lane_rows *outputs,
-                          const chl_loss_options *options) {
-  const chl_loss_options penalties = *options;  // So that no store can change them.
-  for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
-    const vec y = load_outputs(outputs, pdf);
-    store_elements(x, CHL_FLOAT32, pdf, WIDTH, exponential(clamp(y)));
-    store_elements(posteriors, CHL_FLOAT32, pdf, WIDTH, penalty_slope(y, &penalties));
-  }
-}
-
-static void write_rows(const chl_lane_rows *out, const float *values, const chl_lanes *scale) {
-  for (size_t pdf = 0; out->of[0] != NULL && pdf < (size_t)out->num_pdfs; pdf += WIDTH) {
+static void write_rows(const chl_write_step *step) {
+  const chl_lane_rows *out = &step->derivative;
+  for (size_t pdf = 0; pdf < (size_t)out->num_pdfs; pdf += WIDTH) {
     const size_t left = (size_t)out->num_pdfs - pdf;
-    const vec v = scale->of[0] * load_elements(values, CHL_FLOAT32, pdf, WIDTH);
+    const vec posteriors = load_elements(step->posteriors, CHL_FLOAT32, pdf, WIDTH);
+    store_elements(step->posteriors, CHL_FLOAT32, pdf, WIDTH, splat(0));
+    if (out->of[0] == NULL) continue;
     if (left < WIDTH) {
-      store_elements(out->of[0], out->type, pdf, left, v);
+      write_elements(step, out->type, 0, pdf, left, posteriors);
     } else {
-      store_elements(out->of[0], out->type, pdf, WIDTH, v);
+      write_elements(step, out->type, 0, pdf, WIDTH, posteriors);
     }
   }
 }

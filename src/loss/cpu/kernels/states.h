@@ -28,21 +28,20 @@ INLINE chl_lanes end_sum(const state_sum *sum) {
   return lanes;
 }
 
-// States must be kept in rising order: with a short stride, each overwrites the last one's excess.
-INLINE void keep_state(float *kept, const float *alpha, size_t state, size_t stride) {
-  UNROLLED_FOR (p, PARTS) {
-    const vec v = load(alpha + state * LANES + p * WIDTH);
-    if (stride == LANES) {
-      stream(kept + state * LANES + p * WIDTH, v);
-    } else {
-      store(kept + state * stride + p * WIDTH, v);
-    }
+static chl_lanes sum_array(const float *array, size_t count) {
+  state_sum sum = {0};
+  for (size_t i = 0; i < count; i++) {
+    UNROLLED_FOR (p, PARTS) sum.recent[p] += load(array + i * LANES + p * WIDTH);
+    close_run(&sum, i);
   }
+  return end_sum(&sum);
 }
 
+// Each state overwrites the excess of the one before.
 static void keep(float *kept, const float *alpha, size_t num_states, size_t stride) {
-  for (size_t state = 0; state < num_states; state++) keep_state(kept, alpha, state, stride);
-  finish_streaming();
+  for (size_t state = 0; state < num_states; state++) {
+    memcpy(kept + state * stride, alpha + state * LANES, LANES * sizeof(float));
+  }
 }
 
 static void restore(float *alpha, const float *kept, size_t num_states, size_t stride) {

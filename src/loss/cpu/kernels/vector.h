@@ -88,21 +88,6 @@ INLINE void prefetch(const void *array, size_t offset) {
   __builtin_prefetch((const char *)array + offset);
 }
 
-// Stores past the cache, to an aligned address. Follow the last with finish_streaming.
-INLINE void stream(float *to, vec v) {
-#if defined(X86) && LANES > 1
-  X86(stream_ps)(to, v);
-#else
-  store(to, v);
-#endif
-}
-
-INLINE void finish_streaming(void) {
-#ifdef X86
-  _mm_sfence();
-#endif
-}
-
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
