@@ -1,5 +1,10 @@
+// Most states have one or two arcs, so a loop over a state's arcs would mostly cost its
+// mispredicted exit. The loops here run over all the arcs at once instead, and do not branch on
+// them.
 #include "loss/pack_numerator.h"
 
+#include "base/macros.h"
+#include "fst/breadth_first.h"
 #include "fst/sum_epsilons.h"
 
 static chl_status check_cost(float cost, int32_t state) {
@@ -7,10 +12,7 @@ static chl_status check_cost(float cost, int32_t state) {
   return chl_fail(CHL_INVALID, "state %d of the numerator has the cost %g", state, cost);
 }
 
-static chl_status check_graph(bool *has_epsilons, const chl_fst *graph, int32_t num_pdfs) {
-  if (graph->kind != CHL_FST_TROPICAL) {
-    return chl_fail(CHL_INVALID, "the numerator is a lattice, not a graph over pdfs");
-  }
+static chl_status name_the_fault(const chl_fst *graph, int32_t num_pdfs) {
   for (int32_t state = 0; state < graph->num_states; state++) {
     CHL_TRY(check_cost(graph->final[state].graph, state));
     const chl_arc *end = chl_arcs_end(graph, state);
@@ -21,108 +23,135 @@ static chl_status check_graph(bool *has_epsilons, const chl_fst *graph, int32_t 
                         arc->ilabel, num_pdfs);
       }
       CHL_TRY(check_cost(arc->weight.graph, state));
-      *has_epsilons |= arc->ilabel == CHL_EPSILON;
     }
   }
   return CHL_OK;
 }
 
-// Numbers the reachable states, and finds the form: synchronous if every arc takes one step in
-// time.
-static chl_status number_states(int32_t *form, chl_numerator_packer *packer, const chl_fst *graph) {
-  const size_t num_states = (size_t)graph->num_states;
-  CHL_TRY(chl_vec_resize(&packer->numbers, num_states));
-  CHL_TRY(chl_vec_reserve(&packer->order, num_states));
-  CHL_TRY(chl_vec_reserve(&packer->times, num_states));
-  int32_t *numbers = packer->numbers.data, *order = packer->order.data, *times = packer->times.data;
-  memset(numbers, 0xff, num_states * sizeof *numbers);
-  order[0] = graph->start;
-  numbers[graph->start] = times[0] = 0;
-  int32_t count = 1;
+static chl_status check_graph(bool *has_epsilons, const chl_fst *graph, int32_t num_pdfs) {
+  if (graph->kind != CHL_FST_TROPICAL) {
+    return chl_fail(CHL_INVALID, "the numerator is a lattice, not a graph over pdfs");
+  }
+  bool valid = true, epsilons = false;
+  for (int32_t s = 0; s < graph->num_states; s++) valid &= graph->final[s].graph > -INFINITY;
+  for (size_t a = 0; a < chl_fst_num_arcs(graph); a++) {
+    const chl_arc *arc = &graph->arcs[a];
+    valid &= ((uint32_t)arc->ilabel <= (uint32_t)num_pdfs) & (arc->weight.graph > -INFINITY);
+    epsilons |= arc->ilabel == CHL_EPSILON;
+  }
+  *has_epsilons = epsilons;
+  return valid ? CHL_OK : name_the_fault(graph, num_pdfs);
+}
+
+static chl_status find_sources(chl_numerator_packer *packer, const chl_fst *graph) {
+  const size_t num_arcs = chl_fst_num_arcs(graph);
+  if (num_arcs >= INT32_MAX) return chl_fail(CHL_LIMIT, "the numerator has over 2^31 arcs");
+  CHL_TRY(chl_vec_resize(&packer->sources, num_arcs + 1));
+  int32_t *sources = memset(packer->sources.data, 0, (num_arcs + 1) * sizeof *sources);
+  for (int32_t s = 0; s < graph->num_states; s++) sources[graph->arc_begin[s]] = s;
+  for (size_t a = 1; a < num_arcs; a++) sources[a] = CHL_MAX(sources[a], sources[a - 1]);
+  return CHL_OK;
+}
+
+// Whether chl_fst_sort_breadth_first would change nothing, as with the supervisions of Kaldi's egs.
+static bool is_breadth_first(const chl_fst *graph, const int32_t *sources) {
+  bool sorted = graph->start == 0;
+  int32_t last_found = 0;
+  for (size_t a = 0; a < chl_fst_num_arcs(graph); a++) {
+    sorted &= (sources[a] <= last_found) & (graph->arcs[a].next <= last_found + 1);
+    last_found = CHL_MAX(last_found, graph->arcs[a].next);
+  }
+  return sorted && last_found == graph->num_states - 1;
+}
+
+// Replaces *graph, if need be, with one that has no epsilons and is sorted breadth first.
+static chl_status normalise(const chl_fst **graph, chl_numerator_packer *packer, int32_t num_pdfs) {
+  bool has_epsilons = false;
+  CHL_TRY(check_graph(&has_epsilons, *graph, num_pdfs));
+  if (has_epsilons) {
+    CHL_TRY(chl_context(chl_fst_sum_epsilons(&packer->copy, *graph), "the numerator"));
+  } else {
+    CHL_TRY(find_sources(packer, *graph));
+    if (is_breadth_first(*graph, packer->sources.data)) return CHL_OK;
+    CHL_TRY(chl_fst_copy(&packer->copy, *graph));
+  }
+  *graph = &packer->copy;
+  CHL_TRY(chl_fst_sort_breadth_first(&packer->copy));
+  return find_sources(packer, *graph);
+}
+
+// Returns the form: synchronous if every arc takes one step in time.
+static int32_t find_times(int32_t *times, const chl_fst *graph, const int32_t *sources) {
   bool synchronous = true;
-  for (int32_t i = 0; i < count; i++) {
-    const chl_arc *end = chl_arcs_end(graph, order[i]);
-    for (const chl_arc *arc = chl_arcs_begin(graph, order[i]); arc != end; arc++) {
-      if (numbers[arc->next] == CHL_NO_STATE) {
-        order[count] = arc->next;
-        times[count] = times[i] + 1;
-        numbers[arc->next] = count++;
-      }
-      synchronous &= times[numbers[arc->next]] == times[i] + 1;
-    }
+  int32_t last_found = times[0] = 0;
+  for (size_t a = 0; a < chl_fst_num_arcs(graph); a++) {
+    const int32_t time = times[sources[a]] + 1, next = graph->arcs[a].next;
+    times[last_found + 1] = time;  // It stays only if this arc finds that state.
+    synchronous &= times[next] == time;
+    last_found = CHL_MAX(last_found, next);
   }
-  packer->order.size = (size_t)count;
-  *form = synchronous ? CHL_NUMERATOR_SYNCHRONOUS : CHL_NUMERATOR_CYCLIC;
-  return CHL_OK;
+  return synchronous ? CHL_NUMERATOR_SYNCHRONOUS : CHL_NUMERATOR_CYCLIC;
 }
 
-// The pdf's column among those from `first` on, added if need be. `pdf_columns` is never wiped: an
-// entry counts only if the column that it names confirms it.
-static int32_t find_column(chl_numerator_packer *packer, int32_t pdf, size_t first) {
-  chl_ints *pdfs = &packer->column_pdfs;
-  int32_t *column = &packer->pdf_columns.data[pdf];
-  if ((size_t)*column < first || (size_t)*column >= pdfs->size || pdfs->data[*column] != pdf) {
-    *column = (int32_t)pdfs->size;
-    pdfs->data[pdfs->size++] = pdf;
-  }
-  return *column;
-}
-
+// Gives each pdf a column: one for each frame that has it, or in the cyclic form one in all.
 static void list_outgoing_arcs(chl_numerator_packer *packer, const chl_fst *graph, int32_t form) {
-  size_t first_column = 0, num_arcs = 0, num_times = 0;
-  for (size_t i = 0; i < packer->order.size; i++) {
-    if (form == CHL_NUMERATOR_SYNCHRONOUS && (size_t)packer->times.data[i] == num_times) {
-      first_column = packer->column_pdfs.size;
-      packer->frame_states.data[num_times] = (int32_t)i;
-      packer->frame_columns.data[num_times++] = (int32_t)first_column;
-    }
-    packer->out_begin.data[i] = (int32_t)num_arcs;
-    const chl_arc *end = chl_arcs_end(graph, packer->order.data[i]);
-    for (const chl_arc *arc = chl_arcs_begin(graph, packer->order.data[i]); arc != end; arc++) {
-      packer->out_arcs.data[num_arcs++] =
-          (chl_packed_arc){packer->numbers.data[arc->next],
-                           find_column(packer, arc->ilabel - 1, first_column), -arc->weight.graph};
-    }
+  const int64_t base = packer->num_serials;
+  int64_t count = 0, first_of_frame = 0;
+  int32_t frame = 0;
+  for (size_t a = 0; a < packer->out_arcs.size; a++) {
+    const chl_arc *arc = &graph->arcs[a];
+    const int32_t time =
+        form == CHL_NUMERATOR_CYCLIC ? 0 : packer->times.data[packer->sources.data[a]];
+    first_of_frame = CHL_MAX(first_of_frame, count * (time != frame));
+    frame = time;
+    int64_t *serial = &packer->pdf_serials.data[arc->ilabel - 1];
+    const bool is_new = *serial <= base + first_of_frame;
+    // These stay only if the column is new.
+    packer->column_pdfs.data[count] = arc->ilabel - 1;
+    packer->column_times.data[count] = time;
+    count += is_new;
+    *serial = CHL_MAX(*serial, (base + count) * is_new);
+    packer->out_arcs.data[a] =
+        (chl_packed_arc){arc->next, (int32_t)(*serial - base - 1), -arc->weight.graph};
   }
-  packer->out_begin.data[packer->order.size] = (int32_t)num_arcs;
-  packer->out_arcs.size = num_arcs;
-  packer->frame_states.size = packer->frame_columns.size = num_times;
+  packer->column_pdfs.size = (size_t)count;
+  packer->num_serials += count;
 }
 
 static chl_status analyse(chl_packed_sequence *sizes, chl_numerator_packer *packer,
                           const chl_fst *graph, int32_t num_pdfs) {
   const size_t num_arcs = chl_fst_num_arcs(graph), num_states = (size_t)graph->num_states;
-  if (num_arcs >= INT32_MAX) return chl_fail(CHL_LIMIT, "the numerator has over 2^31 arcs");
-  CHL_TRY(number_states(&sizes->form, packer, graph));
-  CHL_TRY(chl_vec_resize_zeroed(&packer->pdf_columns, (size_t)num_pdfs));
+  CHL_TRY(chl_vec_resize_zeroed(&packer->pdf_serials, (size_t)num_pdfs));
+  CHL_TRY(chl_vec_reserve(&packer->times, num_states + 1));
   CHL_TRY(chl_vec_reserve(&packer->column_pdfs, num_arcs));
-  CHL_TRY(chl_vec_reserve(&packer->out_arcs, num_arcs));
-  CHL_TRY(chl_vec_reserve(&packer->out_begin, num_states + 1));
-  CHL_TRY(chl_vec_reserve(&packer->frame_states, num_states));
-  CHL_TRY(chl_vec_reserve(&packer->frame_columns, num_states));
-  packer->column_pdfs.size = 0;
+  CHL_TRY(chl_vec_reserve(&packer->column_times, num_arcs));
+  CHL_TRY(chl_vec_resize(&packer->out_arcs, num_arcs));
+  sizes->form = find_times(packer->times.data, graph, packer->sources.data);
   list_outgoing_arcs(packer, graph, sizes->form);
-  sizes->num_states = (int32_t)packer->order.size;
-  sizes->num_arcs = (int32_t)packer->out_arcs.size;
+  sizes->num_states = graph->num_states;
+  sizes->num_arcs = (int32_t)num_arcs;
   sizes->num_columns = (int32_t)packer->column_pdfs.size;
   return CHL_OK;
 }
 
-// Times that the graph never reaches have nothing, so their first item is the end.
-static void write_frame_table(int32_t *out, size_t size, const chl_ints *firsts, int32_t end) {
-  for (size_t t = 0; t < size; t++) out[t] = t < firsts->size ? firsts->data[t] : end;
+// The first of the items at each of `size` times. Their times rise in steps of at most one, and the
+// times after the last begin at the end.
+static void write_frame_table(int32_t *out, size_t size, const int32_t *times, int32_t count) {
+  for (size_t t = 0; t < size; t++) out[t] = count;
+  for (int32_t i = count; i-- > 0;) {
+    if ((size_t)times[i] < size) out[times[i]] = i;
+  }
 }
 
 // A counting sort by destination. `begin` starts as zeros.
-static void write_incoming_arcs(int32_t *begin, chl_packed_arc *arcs, const chl_numerator *n) {
-  const int32_t num_states = n->sizes.num_states;
-  for (int32_t a = 0; a < n->sizes.num_arcs; a++) begin[n->out_arcs[a].state]++;
-  for (int32_t state = 0; state < num_states; state++) begin[state + 1] += begin[state];
-  for (int32_t state = num_states; state-- > 0;) {
-    for (int32_t a = n->out_begin[state + 1]; a-- > n->out_begin[state];) {
-      const chl_packed_arc arc = n->out_arcs[a];
-      arcs[--begin[arc.state]] = (chl_packed_arc){state, arc.column, arc.log_prob};
-    }
+static void write_incoming_arcs(int32_t *begin, chl_packed_arc *arcs, const chl_numerator *n,
+                                const int32_t *sources) {
+  const int32_t num_states = n->sizes.num_states, num_arcs = n->sizes.num_arcs;
+  for (int32_t a = 0; a < num_arcs; a++) begin[n->out_arcs[a].state]++;
+  for (int32_t state = 0, sum = 0; state <= num_states; state++) begin[state] = sum += begin[state];
+  for (int32_t a = num_arcs; a-- > 0;) {
+    const chl_packed_arc arc = n->out_arcs[a];
+    arcs[--begin[arc.state]] = (chl_packed_arc){sources[a], arc.column, arc.log_prob};
   }
 }
 
@@ -131,20 +160,21 @@ static void write_arrays(const chl_numerator *n, const chl_numerator_packer *pac
                          const chl_fst *graph) {
   const size_t num_states = (size_t)n->sizes.num_states, frames = (size_t)n->sizes.frames;
   if (n->sizes.form == CHL_NUMERATOR_SYNCHRONOUS) {
-    write_frame_table((int32_t *)n->frame_states, frames + 2, &packer->frame_states,
+    write_frame_table((int32_t *)n->frame_states, frames + 2, packer->times.data,
                       n->sizes.num_states);
-    write_frame_table((int32_t *)n->frame_columns, frames + 1, &packer->frame_columns,
+    write_frame_table((int32_t *)n->frame_columns, frames + 1, packer->column_times.data,
                       n->sizes.num_columns);
   }
-  for (size_t i = 0; i < num_states; i++) {
-    ((float *)n->final)[i] = -graph->final[packer->order.data[i]].graph;
+  for (size_t s = 0; s < num_states; s++) {
+    ((float *)n->final)[s] = -graph->final[s].graph;
+    ((int32_t *)n->out_begin)[s + 1] = (int32_t)graph->arc_begin[s + 1];
   }
   if (n->sizes.num_arcs == 0) return;
   memcpy((int32_t *)n->column_pdfs, packer->column_pdfs.data, 4 * packer->column_pdfs.size);
-  memcpy((int32_t *)n->out_begin, packer->out_begin.data, 4 * (num_states + 1));
   memcpy((chl_packed_arc *)n->out_arcs, packer->out_arcs.data,
          packer->out_arcs.size * sizeof(chl_packed_arc));
-  write_incoming_arcs((int32_t *)n->in_begin, (chl_packed_arc *)n->in_arcs, n);
+  write_incoming_arcs((int32_t *)n->in_begin, (chl_packed_arc *)n->in_arcs, n,
+                      packer->sources.data);
 }
 
 chl_status chl_pack_numerator(chl_ints *words, chl_packed_sequence *sizes,
@@ -153,12 +183,7 @@ chl_status chl_pack_numerator(chl_ints *words, chl_packed_sequence *sizes,
   // An empty graph is a cyclic one with no states, and so no path.
   sizes->form = graph == NULL ? CHL_NUMERATOR_ABSENT : CHL_NUMERATOR_CYCLIC;
   if (graph != NULL && !chl_fst_is_empty(graph)) {
-    bool has_epsilons = false;
-    CHL_TRY(check_graph(&has_epsilons, graph, num_pdfs));
-    if (has_epsilons) {
-      CHL_TRY(chl_context(chl_fst_sum_epsilons(&packer->without_epsilons, graph), "the numerator"));
-      graph = &packer->without_epsilons;
-    }
+    CHL_TRY(normalise(&graph, packer, num_pdfs));
     CHL_TRY(analyse(sizes, packer, graph, num_pdfs));
   }
   CHL_TRY(chl_vec_resize_zeroed(words, (size_t)(sizes->first_word + chl_sequence_words(sizes))));
@@ -168,14 +193,11 @@ chl_status chl_pack_numerator(chl_ints *words, chl_packed_sequence *sizes,
 }
 
 void chl_numerator_packer_clear(chl_numerator_packer *packer) {
-  chl_fst_clear(&packer->without_epsilons);
-  chl_vec_clear(&packer->order);
-  chl_vec_clear(&packer->numbers);
+  chl_fst_clear(&packer->copy);
+  chl_vec_clear(&packer->sources);
   chl_vec_clear(&packer->times);
   chl_vec_clear(&packer->column_pdfs);
-  chl_vec_clear(&packer->pdf_columns);
+  chl_vec_clear(&packer->column_times);
+  chl_vec_clear(&packer->pdf_serials);
   chl_vec_clear(&packer->out_arcs);
-  chl_vec_clear(&packer->out_begin);
-  chl_vec_clear(&packer->frame_states);
-  chl_vec_clear(&packer->frame_columns);
 }

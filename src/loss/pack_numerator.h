@@ -7,13 +7,14 @@
 
 // Memory that is kept from one graph to the next. A zeroed packer is ready.
 typedef struct {
-  chl_fst without_epsilons;
-  chl_ints order;    // The reachable states, breadth first.
-  chl_ints numbers;  // Each state's place in `order`, or CHL_NO_STATE.
-  chl_ints times;    // For each place, the fewest frames that reach it.
-  chl_ints column_pdfs, pdf_columns;
+  chl_fst copy;      // Of a graph that had epsilons, or its states in another order.
+  chl_ints sources;  // Of each arc.
+  chl_ints times;    // For each state, the fewest frames that reach it.
+  chl_ints column_pdfs, column_times;
+  // For each pdf, how many columns had been made, in all graphs, with its latest.
+  CHL_VEC(int64_t) pdf_serials;
+  int64_t num_serials;
   CHL_VEC(chl_packed_arc) out_arcs;
-  chl_ints out_begin, frame_states, frame_columns;
 } chl_numerator_packer;
 
 // Appends the arrays that follow the derivative weights, and sets the form and the counts in
