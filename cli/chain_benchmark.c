@@ -18,10 +18,10 @@ typedef struct {
   int32_t sequences, frames, pdfs, type;
   CHL_VEC(chl_supervision) supervisions;
   chl_batch *batch;
+  cli_den_graph graph;
   chl_runner runner;
   chl_doubles times;
 
-  cli_graph_facts graph;
   double denominator_ms, loss_ms, pack_ms;
 } benchmark;
 
@@ -157,10 +157,10 @@ static chl_status run(benchmark *self, const cli_args *args) {
   const bool has_egs = args->count == 2;
   if (!has_egs && self->pdfs == 0) return chl_fail(CHL_INVALID, "give egs or --pdfs");
   CHL_TRY(find_type(&self->type, self->options->type));
+  CHL_TRY(cli_read_den_graph(&self->graph, &self->options->loss, args->values[0]));
   CHL_TRY(has_egs ? read_supervisions(self, args->values[1])
                   : chl_batch_new(&self->batch, self->pdfs));
-  CHL_TRY(cli_open_runner(&self->runner, &self->graph, &self->options->loss, args->values[0],
-                          self->pdfs));
+  CHL_TRY(cli_open_runner(&self->runner, &self->graph, self->pdfs));
   chl_batch_reset(self->batch);
   for (int32_t n = 0; n < self->sequences; n++) {
     CHL_TRY(chl_batch_add_denominator_only(self->batch, self->frames));
@@ -185,6 +185,7 @@ chl_status cli_run_benchmark(const void *options, const cli_args *args) {
   }
   chl_vec_clear(&self.supervisions);
   chl_vec_clear(&self.times);
+  chl_fst_clear(&self.graph.fst);
   chl_batch_free(self.batch);
   chl_runner_close(&self.runner);
   return status;

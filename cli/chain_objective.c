@@ -18,7 +18,8 @@ typedef struct {
 
 typedef struct {
   const cli_objective_options *options;
-  const char *den_name, *outputs_name;
+  cli_den_graph graph;
+  const char *outputs_name;
   chl_lookup *outputs;
   chl_writer *derivatives, *xent_derivatives;
   chl_runner runner;
@@ -144,15 +145,14 @@ static chl_status take_example(void *context, const cli_record *record) {
   }
   CHL_TRY(check_shape(self, matrix, &output->chain));
   if (self->batch == NULL) {
-    cli_graph_facts facts;
-    CHL_TRY(cli_open_runner(&self->runner, &facts, &self->options->loss, self->den_name,
-                            output->chain.label_dim));
+    CHL_TRY(cli_open_runner(&self->runner, &self->graph, output->chain.label_dim));
     CHL_TRY(chl_batch_new(&self->batch, output->chain.label_dim));
   }
   return add_member(self, record->key, output, matrix);
 }
 
 static chl_status score_all(scorer *self, const cli_args *args) {
+  CHL_TRY(cli_read_den_graph(&self->graph, &self->options->loss, args->values[0]));
   CHL_TRY(chl_lookup_open(&self->outputs, self->outputs_name, &chl_matrix_codec, CLI_IO_FLAGS));
   CHL_TRY(chl_writer_open(&self->derivatives, args->values[3], &chl_matrix_codec, CLI_IO_FLAGS));
   CHL_TRY(
@@ -186,13 +186,14 @@ static void summarise(const scorer *self) {
 }
 
 chl_status cli_run_objective(const void *options, const cli_args *args) {
-  scorer self = {.options = options, .den_name = args->values[0], .outputs_name = args->values[2]};
+  scorer self = {.options = options, .outputs_name = args->values[2]};
   chl_status status = score_all(&self, args);
   status = chl_writer_close(self.derivatives, status);
   status = chl_writer_close(self.xent_derivatives, status);
   status = chl_lookup_close(self.outputs, status);
-  fflush(stdout);  // Before the summary. A failure stays on the stream, for main to report.
-  if (status == CHL_OK) summarise(&self);
+  // A failure stays on the stream, for main to report.
+  if (fflush(stdout) == 0 && !ferror(stdout) && status == CHL_OK) summarise(&self);
+  chl_fst_clear(&self.graph.fst);
   chl_runner_close(&self.runner);
   chl_batch_free(self.batch);
   chl_vec_clear(&self.members);

@@ -1,6 +1,7 @@
 #include "loss_options.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/macros.h"
 #include "fst/io.h"
 #include "profiling.h"
@@ -45,20 +46,38 @@ static chl_status find_backend(int32_t *out, const char *name) {
   return chl_fail(CHL_INVALID, "--device: expected auto, cpu, cuda or reference, not \"%s\"", name);
 }
 
-chl_status cli_open_runner(chl_runner *runner, cli_graph_facts *facts,
-                           const cli_loss_options *options, const char *den_name,
-                           int32_t num_pdfs) {
-  chl_loss_config config = {.size = sizeof config, .num_threads = options->num_threads};
-  CHL_TRY(find_backend(&config.backend, options->device));
-  chl_fst den = {0};
-  chl_status status = chl_read_file(&den, &chl_fst_codec, den_name, CLI_IO_FLAGS);
-  if (status == CHL_OK) {
-    const double begin = chl_seconds();
-    status = chl_runner_open(runner, &den, num_pdfs, &config);
-    *facts = (cli_graph_facts){den.num_states, chl_fst_num_arcs(&den), chl_seconds() - begin};
-    if (status == CHL_INVALID) chl_prefix_error("%s", den_name);
+// normalization.fst is den.fst with every state final, and a new start that leads nearly anywhere.
+static bool looks_like_normalization(const chl_fst *fst) {
+  if (chl_fst_is_empty(fst)) return false;
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    if (s != fst->start && fst->final[s].graph != 0) return false;
   }
-  chl_fst_clear(&den);
+  for (size_t a = 0; a < chl_fst_num_arcs(fst); a++) {
+    if (fst->arcs[a].next == fst->start) return false;
+  }
+  return chl_arcs_end(fst, fst->start) - chl_arcs_begin(fst, fst->start) >= fst->num_states;
+}
+
+chl_status cli_read_den_graph(cli_den_graph *out, const cli_loss_options *options,
+                              const char *name) {
+  *out = (cli_den_graph){
+      .name = name, .config = {.size = sizeof out->config, .num_threads = options->num_threads}};
+  CHL_TRY(find_backend(&out->config.backend, options->device));
+  CHL_TRY(chl_read_file(&out->fst, &chl_fst_codec, name, CLI_IO_FLAGS));
+  out->states = out->fst.num_states;
+  out->arcs = chl_fst_num_arcs(&out->fst);
+  if (looks_like_normalization(&out->fst)) {
+    chl_warn("%s looks like a normalization.fst; the loss needs the den.fst made with it", name);
+  }
+  return CHL_OK;
+}
+
+chl_status cli_open_runner(chl_runner *runner, cli_den_graph *graph, int32_t num_pdfs) {
+  const double begin = chl_seconds();
+  const chl_status status = chl_runner_open(runner, &graph->fst, num_pdfs, &graph->config);
+  graph->prepare_seconds = chl_seconds() - begin;
+  chl_fst_clear(&graph->fst);
+  if (status == CHL_INVALID) chl_prefix_error("%s", graph->name);
   return status;
 }
 

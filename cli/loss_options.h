@@ -3,6 +3,7 @@
 #define CLI_LOSS_OPTIONS_H
 
 #include "command.h"
+#include "fst/fst.h"
 #include "loss/runner.h"
 
 typedef struct {
@@ -29,16 +30,22 @@ extern const chl_option cli_loss_option_table[];
 chl_loss_options cli_make_loss_options(const cli_loss_options *options, float leaky,
                                        float out_of_range);
 
+// The denominator graph is read at once, but prepared only when the egs have told the pdfs.
 typedef struct {
+  const char *name;
+  chl_fst fst;  // Until it is prepared.
+  chl_loss_config config;
   int32_t states;
   size_t arcs;
   double prepare_seconds;
-} cli_graph_facts;
+} cli_den_graph;
 
-// Reads the graph and prepares it on the chosen device. Failures of the graph name its file.
-CHL_MUST_USE chl_status cli_open_runner(chl_runner *runner, cli_graph_facts *facts,
-                                        const cli_loss_options *options, const char *den_name,
-                                        int32_t num_pdfs);
+// The caller clears `fst` in the end, whatever happens.
+CHL_MUST_USE chl_status cli_read_den_graph(cli_den_graph *out, const cli_loss_options *options,
+                                           const char *name);
+
+// Prepares the graph on the chosen device. Failures of the graph name its file.
+CHL_MUST_USE chl_status cli_open_runner(chl_runner *runner, cli_den_graph *graph, int32_t num_pdfs);
 
 // "cpu", "cuda" or "reference".
 const char *cli_device_name(const chl_runner *runner);
