@@ -118,7 +118,8 @@ static void for_small_lattices(property *check) {
     paths.size = 0;
     enumerate(&paths, &lattice, lattice.start, (path){0});
     if (seed % 2 == 1) assert_ok(chl_lattice_convert(&lattice, CHL_FST_LATTICE));
-    check(&lattice, &paths, &random);
+    assert_non_null(paths.data);
+    if (paths.data != NULL) check(&lattice, &paths, &random);
   }
   chl_fst_clear(&lattice);
   chl_vec_clear(&paths);
