@@ -5,6 +5,7 @@
 #include "io/basic.h"
 #include "lat/align_phones.h"
 #include "lat/align_words.h"
+#include "lat/ctm.h"
 #include "lattice_job.h"
 
 typedef struct {
@@ -119,7 +120,8 @@ static const chl_option phones_table[] = {
                "Give pairs of a phone and its number of frames"),
     CHL_OPTION(phones_options, ctm_output, "ctm-output", "false",
                "Write a CTM file instead of a table"),
-    CHL_OPTION(phones_options, frame_shift, "frame-shift", "0.01", "Seconds a frame, in the CTM"),
+    CHL_OPTION_IN(phones_options, frame_shift, "frame-shift", "0.01", 0, 1e6,
+                  "Seconds a frame, in the CTM"),
     CLI_NUM_THREADS_OPTION(phones_options),
     {0},
 };
@@ -148,8 +150,8 @@ static chl_status write_phone_ctm(void *context, const cli_record *record) {
   double frame = 0;
   for (size_t i = 0; i < segments->size; i++) {
     const chl_phone_segment *segment = &segments->data[i];
-    chl_output_printf(&self->ctm, "%s 1 %.*f %.*f %d\n", record->key, digits, shift * frame, digits,
-                      shift * segment->num_frames, segment->phone);
+    const chl_ctm_line line = {shift * frame, shift * segment->num_frames, segment->phone, NULL};
+    chl_write_ctm_line(&self->ctm, record->key, line, digits);
     frame += segment->num_frames;
   }
   return chl_output_commit(&self->ctm);

@@ -22,6 +22,11 @@ static const chl_option common_table[] = {
     {0},
 };
 
+static chl_status check_scales(const common_options *options, bool needs_acoustics) {
+  CHL_TRY(cli_check_scale("acoustic-scale", options->acoustic_scale, needs_acoustics));
+  return cli_check_scale("lm-scale", options->lm_scale, false);
+}
+
 static double mean(double total, size_t count) { return count == 0 ? 0 : total / (double)count; }
 
 typedef struct {
@@ -53,9 +58,7 @@ static chl_status write_posteriors(void *context, const cli_record *record) {
 }
 
 static chl_status posteriors_of_all(posterior_run *self, const char *const *args) {
-  if (self->options->acoustic_scale == 0) {
-    return chl_fail(CHL_INVALID, "--acoustic-scale must not be 0");
-  }
+  CHL_TRY(check_scales(self->options, true));
   CHL_TRY(chl_writer_open(&self->posteriors, args[1], &chl_posterior_codec, CLI_IO_FLAGS));
   CHL_TRY(chl_writer_open(&self->likelihoods, args[2], &chl_float_codec, CLI_IO_FLAGS));
   const cli_lattice_job job = {.steps = {.rspecifier = args[0],
@@ -105,14 +108,15 @@ static void clear_mbr_work(void *work) {
 static chl_status decode(void *context, const cli_record *record) {
   const mbr_run *run = context;
   mbr_work *work = record->work;
-  const chl_span hypothesis = {work->words.data, work->words.size};
+  const chl_span hypothesis = chl_span_of(&work->words);
   chl_fst_scale(record->input, run->common.lm_scale, run->common.acoustic_scale);
   CHL_TRY(chl_lattice_mbr(&work->mbr, record->input, run->has_hypotheses ? &hypothesis : NULL,
                           &run->mbr));
   return chl_mbr_word_ids(&work->words, &work->mbr);
 }
 
-static void add_risk(mbr_run *run, const chl_mbr *mbr) {
+static void count_result(mbr_run *run, const char *key, const chl_mbr *mbr) {
+  if (mbr->caveat != NULL) chl_warn("key %s: %s", key, mbr->caveat);
   run->risk += mbr->sausage.risk;
   run->num_words += mbr->words.size;
 }
@@ -187,7 +191,7 @@ static chl_status list_times(chl_floats *out, const chl_mbr *mbr, bool of_words)
 static chl_status write_decoding(void *context, const cli_record *record) {
   decoder *self = context;
   const mbr_work *work = record->work;
-  add_risk(&self->run, &work->mbr);
+  count_result(&self->run, record->key, &work->mbr);
   if (*self->options->word_symbol_table != '\0') {
     CHL_TRY(cli_print_transcript(record->key, "", &work->words, &self->symbols));
   }
@@ -204,6 +208,7 @@ static chl_status write_decoding(void *context, const cli_record *record) {
 static chl_status decode_to_tables(decoder *self, const char *const *args) {
   static const chl_codec *const codecs[NUM_DECODE_OUTPUTS] = {
       &chl_int_vector_codec, &chl_float_codec, &chl_posterior_codec, &chl_float_pairs_codec};
+  CHL_TRY(check_scales(&self->options->common, false));
   const char *table = self->options->word_symbol_table;
   if (*table != '\0') CHL_TRY(chl_symbols_read(&self->symbols, table, CLI_IO_FLAGS));
   for (int i = 0; i < NUM_DECODE_OUTPUTS; i++) {
@@ -235,7 +240,7 @@ static const chl_option ctm_table[] = {
     CHL_OPTION(ctm_options, inv_acoustic_scale, "inv-acoustic-scale", "1",
                "Divides acoustic costs; instead of --acoustic-scale"),
     CHL_OPTIONS_OF(ctm_options, mbr, NULL, chl_mbr_option_table),
-    CHL_OPTION(ctm_options, frame_shift, "frame-shift", "0.01", "Seconds a frame"),
+    CHL_OPTION_IN(ctm_options, frame_shift, "frame-shift", "0.01", 0, 1e6, "Seconds a frame"),
     CHL_OPTION_IN(ctm_options, confidence_digits, "confidence-digits", "2", 0, 30,
                   "Decimals of the confidences, and of the times"),
     {0},
@@ -262,13 +267,18 @@ static chl_status find_hypothesis(void *context, const cli_record *record) {
 static chl_status write_ctm(void *context, const cli_record *record) {
   ctm_maker *self = context;
   const chl_mbr *mbr = &((const mbr_work *)record->work)->mbr;
-  add_risk(&self->run, mbr);
+  count_result(&self->run, record->key, mbr);
+  const float shift = self->options->frame_shift;
   double confidence = 0;
-  for (size_t i = 0; i < mbr->words.size; i++) confidence += mbr->words.data[i].posterior;
+  for (size_t i = 0; i < mbr->words.size; i++) {
+    const chl_timed_word *word = &mbr->words.data[i];
+    const chl_ctm_line line = {shift * word->begin, shift * (word->end - word->begin), word->word,
+                               &word->posterior};
+    chl_write_ctm_line(&self->ctm, record->key, line, self->options->confidence_digits);
+    confidence += word->posterior;
+  }
   chl_info("For utterance %s, Bayes Risk %g, avg. confidence per-word %g", record->key,
            mbr->sausage.risk, mean(confidence, mbr->words.size));
-  chl_write_ctm(&self->ctm, record->key, &mbr->words, self->options->frame_shift,
-                self->options->confidence_digits);
   return chl_output_commit(&self->ctm);
 }
 
@@ -276,13 +286,8 @@ static chl_status decode_to_ctm(ctm_maker *self, const cli_args *args) {
   const ctm_options *options = self->options;
   mbr_run *run = &self->run;
   *run = (mbr_run){.common = options->common, .mbr = options->mbr};
-  if (options->inv_acoustic_scale != 1) {
-    if (options->inv_acoustic_scale == 0 || run->common.acoustic_scale != 1) {
-      return chl_fail(CHL_INVALID,
-                      "--inv-acoustic-scale must not be 0 or go with --acoustic-scale");
-    }
-    run->common.acoustic_scale = 1 / options->inv_acoustic_scale;
-  }
+  CHL_TRY(cli_choose_acoustic_scale(&run->common.acoustic_scale, options->inv_acoustic_scale));
+  CHL_TRY(check_scales(&run->common, false));
   const char *output = args->values[args->count - 1];
   if (chl_is_specifier(output)) {
     return chl_fail(CHL_INVALID, "the CTM needs a file name such as 1.ctm or -, not %s", output);

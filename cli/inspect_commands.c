@@ -90,11 +90,11 @@ static chl_status find_reference(void *context, const cli_record *record) {
 static chl_status find_oracle(void *context, const cli_record *record) {
   const oracle_run *self = context;
   oracle_work *work = record->work;
-  const chl_span reference = {work->reference.data, work->reference.size};
+  const chl_span reference = chl_span_of(&work->reference);
   CHL_TRY(chl_lattice_oracle(&work->oracle, record->input, reference, &self->wildcards,
                              CHL_ORACLE_BLOCK_CELLS));
   if (self->paths == NULL) return CHL_OK;
-  const chl_span words = {work->oracle.words.data, work->oracle.words.size};
+  const chl_span words = chl_span_of(&work->oracle.words);
   return chl_lattice_path_of_words(&work->path, record->input, words, &self->wildcards);
 }
 
@@ -161,12 +161,6 @@ static chl_status run_oracle(const void *options, const cli_args *args) {
 }
 
 typedef struct {
-  int32_t num_threads;
-} depth_options;
-
-static const chl_option depth_table[] = {CLI_NUM_THREADS_OPTION(depth_options), {0}};
-
-typedef struct {
   chl_writer *writer;
   double crossings;
   int64_t num_frames;
@@ -191,7 +185,7 @@ static chl_status run_depth(const void *options, const cli_args *args) {
   const cli_lattice_job job = {
       .steps = {.rspecifier = args->values[0],
                 .codec = &chl_any_lattice_codec,
-                .num_threads = ((const depth_options *)options)->num_threads,
+                .num_threads = ((const cli_thread_options *)options)->num_threads,
                 .context = &self,
                 .work_size = sizeof(chl_depth),
                 .transform = measure_depth,
@@ -258,6 +252,8 @@ static chl_status paint(painter *self, const char *rspecifier, const char *wxfil
   if (!is_auto && !wants_dot && strcmp(format, "svg") != 0) {
     return chl_fail(CHL_INVALID, "--format must be svg, dot or auto, not %s", format);
   }
+  CHL_TRY(cli_check_scale("acoustic-scale", self->options->draw.acoustic_scale, false));
+  CHL_TRY(cli_check_scale("lm-scale", self->options->draw.lm_scale, false));
   if (*table != '\0') CHL_TRY(chl_symbols_read(&self->symbols, table, CLI_IO_FLAGS));
   CHL_TRY(draw_chosen_lattice(self, rspecifier));
   CHL_TRY(chl_output_open(&self->out, wxfilename, CLI_IO_FLAGS));
@@ -297,8 +293,8 @@ const cli_command cli_inspect_commands[] = {
      .arguments = "<lattice-rspecifier> [<depth-wspecifier>]",
      .min_args = 1,
      .max_args = 2,
-     .options = depth_table,
-     .options_size = sizeof(depth_options),
+     .options = cli_thread_option_table,
+     .options_size = sizeof(cli_thread_options),
      .replaces_kaldi = true,
      .run = run_depth},
     {.name = "lattice-draw",

@@ -4,6 +4,7 @@
 #include "command.h"
 #include "fst/union.h"
 #include "io/basic.h"
+#include "lat/ctm.h"
 #include "lat/nbest.h"
 #include "lat/prepare.h"
 #include "lattice_job.h"
@@ -102,8 +103,8 @@ static chl_status make_path(void *context, const cli_record *record) {
   (void)context;
   const chl_ints *alignment = record->input;
   path_parts *parts = record->work;
-  return chl_lattice_from_linear(&parts->path, (chl_span){alignment->data, alignment->size},
-                                 (chl_span){parts->words.data, parts->words.size}, parts->costs);
+  return chl_lattice_from_linear(&parts->path, chl_span_of(alignment), chl_span_of(&parts->words),
+                                 parts->costs);
 }
 
 static chl_status write_path(void *context, const cli_record *record) {
@@ -246,8 +247,8 @@ static chl_status write_ctm(void *context, const cli_record *record) {
     const chl_arc *arc = chl_arcs_begin(path, state);
     const size_t length = chl_strings_get(&path->strings, arc->weight.string).size;
     if (arc->olabel != CHL_EPSILON || self->options->print_silence) {
-      chl_output_printf(&self->output, "%s 1 %.*f %.*f %d\n", record->key, self->digits,
-                        shift * (float)frame, self->digits, shift * (float)length, arc->olabel);
+      const chl_ctm_line line = {shift * (float)frame, shift * (float)length, arc->olabel, NULL};
+      chl_write_ctm_line(&self->output, record->key, line, self->digits);
     }
     frame += length;
     state = arc->next;

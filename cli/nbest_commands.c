@@ -57,10 +57,6 @@ static chl_status check_ranking(chl_ranking ranking, bool invertible) {
   return cli_check_scale("word-ins-penalty", ranking.word_penalty, false);
 }
 
-static chl_status fail_without_path(void) {
-  return chl_fail(CHL_INVALID, "the lattice is empty: no path reaches a final state");
-}
-
 // lattice-to-nbest. A record's work is a chl_nbest.
 
 typedef struct {
@@ -82,7 +78,7 @@ static chl_status find_nbest(void *context, const cli_record *record) {
   } else {
     CHL_TRY(chl_lattice_nbest(nbest, record->input, options->ranking, options->n, options->unique));
   }
-  return nbest->size == 0 ? fail_without_path() : CHL_OK;
+  return nbest->size == 0 ? chl_fail(CHL_INVALID, CHL_NO_PATH_MESSAGE) : CHL_OK;
 }
 
 static chl_status write_nbest(void *context, const cli_record *record) {
@@ -131,7 +127,7 @@ static chl_status keep_best_path(chl_fst *lattice, chl_ranking ranking) {
   chl_fst path = {0};
   CHL_TRY(chl_lattice_best_path(&path, lattice, ranking));
   chl_fst_move(lattice, &path);
-  return chl_fst_is_empty(lattice) ? fail_without_path() : CHL_OK;
+  return chl_fst_is_empty(lattice) ? chl_fail(CHL_INVALID, CHL_NO_PATH_MESSAGE) : CHL_OK;
 }
 
 // Dead ends would change which arcs conversion joins.

@@ -8,12 +8,12 @@
 #include "lat/determinize.h"
 #include "lat/frame_costs.h"
 #include "lat/minimize.h"
+#include "lat/prepare.h"
 #include "lattice_job.h"
 
 static void warn_if_emptied(const char *rspecifier, const cli_record *record, bool was_empty) {
   if (was_empty || !chl_fst_is_empty(record->input)) return;
-  chl_warn("%s: key %s: the lattice is empty: no path reaches a final state", rspecifier,
-           record->key);
+  chl_warn("%s: key %s: " CHL_NO_PATH_MESSAGE, rspecifier, record->key);
 }
 
 // lattice-prune.

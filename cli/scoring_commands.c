@@ -71,8 +71,8 @@ static chl_status compare_sentence(void *context, const cli_record *record) {
   CHL_TRY(add_word_ids(&self->reference, &self->vocabulary, record->input));
   if (hypothesis != NULL) CHL_TRY(add_word_ids(&self->hypothesis, &self->vocabulary, hypothesis));
   chl_word_errors errors;
-  CHL_TRY(chl_count_word_errors(&errors, (chl_span){self->reference.data, self->reference.size},
-                                (chl_span){self->hypothesis.data, self->hypothesis.size}));
+  CHL_TRY(chl_count_word_errors(&errors, chl_span_of(&self->reference),
+                                chl_span_of(&self->hypothesis)));
   chl_wer_add(&self->wer, &errors);
   return CHL_OK;
 }

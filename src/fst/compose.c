@@ -2,23 +2,12 @@
 
 #include "fst/connect.h"
 #include "fst/explorer.h"
+#include "fst/sort.h"
 #include "prof/range.h"
 
 typedef struct {
   int32_t first, second;
 } state_pair;
-
-// The first arc of `state` whose input label is not below `label`.
-static const chl_arc *find_label(const chl_fst *fst, int32_t state, int32_t label) {
-  const chl_arc *low = chl_arcs_begin(fst, state);
-  for (size_t count = (size_t)(chl_arcs_end(fst, state) - low); count > 0;) {
-    const size_t half = count / 2;
-    const bool is_below = low[half].ilabel < label;
-    low += is_below ? half + 1 : 0;
-    count = is_below ? count - half - 1 : half;
-  }
-  return low;
-}
 
 static chl_status add_joint_arc(chl_explorer *pairs, int32_t source, const chl_arc *a,
                                 const chl_arc *b) {
@@ -45,7 +34,7 @@ static chl_status expand(chl_explorer *pairs, int32_t state, const chl_fst *firs
       CHL_TRY(add_joint_arc(pairs, state, a, &stay));
       continue;
     }
-    for (const chl_arc *b = find_label(second, at.second, a->olabel);
+    for (const chl_arc *b = chl_arcs_find(second, at.second, CHL_INPUT_LABELS, a->olabel);
          b != end && b->ilabel == a->olabel; b++) {
       CHL_TRY(add_joint_arc(pairs, state, a, b));
     }

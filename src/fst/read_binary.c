@@ -236,6 +236,12 @@ static chl_status check_indices(const chl_fst *fst) {
   return CHL_OK;
 }
 
+static chl_status check_strings(const chl_ints *symbols) {
+  int32_t lowest = 0;
+  for (size_t i = 0; i < symbols->size; i++) lowest = CHL_MIN(lowest, symbols->data[i]);
+  return lowest == 0 ? CHL_OK : chl_fail(CHL_FORMAT, "a weight has the transition-id %d", lowest);
+}
+
 static chl_status read_graph(chl_fst *fst, binary_reader *reader) {
   const chl_fst_header *header = &reader->header;
   CHL_TRY(chl_read_fst_header(&reader->header, reader->in));
@@ -248,6 +254,7 @@ static chl_status read_graph(chl_fst *fst, binary_reader *reader) {
     case CHL_LAYOUT_COMPACT_ACCEPTOR: CHL_TRY(read_compact_acceptor(fst, reader)); break;
   }
   fst->start = header->start;
+  CHL_TRY(check_strings(&fst->strings.symbols));
   return check_indices(fst);
 }
 

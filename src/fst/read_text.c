@@ -85,11 +85,8 @@ static chl_status parse_cost(float *cost, chl_word text) {
 static chl_status parse_string(int32_t *id, chl_strings *strings, chl_word text) {
   if (text.length == 0) return CHL_OK;
   while (text.text != NULL) {
-    const chl_word item = take_until(&text, '_');
     int32_t symbol;
-    if (!chl_parse_int32(&symbol, item.text, item.length)) {
-      return fail_on_field("a transition-id", item);
-    }
+    CHL_TRY(parse_index(&symbol, take_until(&text, '_'), "a transition-id"));
     CHL_TRY(chl_vec_push(&strings->symbols, symbol));
   }
   return chl_strings_close(id, strings);

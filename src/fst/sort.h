@@ -31,4 +31,17 @@ typedef enum { CHL_INPUT_LABELS, CHL_OUTPUT_LABELS } chl_fst_side;
 // Sorts each state's arcs by the label on `side`, then by the other. Stable.
 CHL_MUST_USE chl_status chl_fst_sort_arcs(chl_fst *fst, chl_fst_side side);
 
+// In arcs so sorted, the first of `state` whose label is not below `label`, or else their end.
+static inline const chl_arc *chl_arcs_find(const chl_fst *fst, int32_t state, chl_fst_side side,
+                                           int32_t label) {
+  const chl_arc *low = chl_arcs_begin(fst, state);
+  for (size_t count = (size_t)(chl_arcs_end(fst, state) - low); count > 0;) {
+    const size_t half = count / 2;
+    const bool is_below = (side == CHL_INPUT_LABELS ? low[half].ilabel : low[half].olabel) < label;
+    low += is_below ? half + 1 : 0;
+    count = is_below ? count - half - 1 : half;
+  }
+  return low;
+}
+
 #endif

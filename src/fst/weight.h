@@ -61,6 +61,10 @@ typedef struct {
   size_t size;
 } chl_span;
 
+static inline chl_span chl_span_of(const chl_ints *values) {
+  return (chl_span){values->data, values->size};
+}
+
 // Lends a string until the next is added.
 static inline chl_span chl_strings_get(const chl_strings *strings, int32_t id) {
   if (id == 0) return (chl_span){NULL, 0};

@@ -85,7 +85,7 @@ static chl_status add_final_weight(determinizer *work, int32_t state, double cut
   chl_weight final = work->maker.removed;
   if (work->forward.data[state] + chl_weight_cost(final) <= cutoff) {
     const chl_ints *frames = &work->maker.prefix;
-    final.string = chl_builder_add_string(&work->result, (chl_span){frames->data, frames->size});
+    final.string = chl_builder_add_string(&work->result, chl_span_of(frames));
     chl_builder_set_final(&work->result, state, final);
     work->num_finals++;
   }
@@ -139,7 +139,7 @@ static chl_status close_subset(chl_arc *arc, determinizer *work, double forward)
     CHL_TRY(chl_subset_close(maker, items, count));
     chl_arc closure = {.weight = maker->removed};
     CHL_TRY(chl_strings_add(&closure.weight.string, &work->closure_strings,
-                            (chl_span){maker->prefix.data, maker->prefix.size}));
+                            chl_span_of(&maker->prefix)));
     CHL_TRY(name_subset(&closure.next, work, forward + chl_weight_cost(closure.weight)));
     CHL_TRY(chl_vec_push(&work->closures, closure));
   }

@@ -38,10 +38,10 @@ typedef struct {
 } vertex;
 
 typedef struct {
-  chl_fst *lattice;
+  const chl_fst *lattice;
   chl_arena arena;
   chl_path_sums sums;
-  chl_fst path;
+  chl_path_search *search;
   edge *edges;  // By arc.
   vertex *vertices;
   int32_t *times;  // NULL if the states have none.
@@ -49,29 +49,29 @@ typedef struct {
   int32_t last_state;  // The picture ends here.
 } picture;
 
-static void weigh_edges(picture *p) {
+static chl_status weigh_edges(picture *p) {
   for (int32_t state = 0; state < p->lattice->num_states; state++) {
     for (const chl_arc *arc = chl_arcs_begin(p->lattice, state);
          arc != chl_arcs_end(p->lattice, state); arc++) {
       edge *e = &p->edges[arc - p->lattice->arcs];
       *e = (edge){arc, state, chl_arc_posterior(&p->sums, p->lattice, state, arc), HIDDEN};
+      CHL_TRY(chl_check_probability(e->posterior));
       edge **in = &p->vertices[arc->next].likeliest_in, **out = &p->vertices[state].likeliest_out;
       if (*in == NULL || e->posterior > (*in)->posterior) *in = e;
       if (*out == NULL || e->posterior > (*out)->posterior) *out = e;
     }
   }
+  return CHL_OK;
 }
 
-// Input labels briefly carry the arcs' positions, so that the path tells which arcs it took.
 static chl_status stress_best_path(picture *p, size_t limit) {
-  for (size_t i = 0; i < p->num_edges; i++) p->lattice->arcs[i].ilabel = (int32_t)i;
-  const chl_status status = chl_fst_best_path(&p->path, p->lattice);
-  chl_fst_project(p->lattice, CHL_OUTPUT_LABELS);
-  CHL_TRY(status);
+  const chl_route *route;
+  CHL_TRY(chl_path_search_new(&p->search, p->lattice));
+  CHL_TRY(chl_path_search_route(&route, p->search));
   p->vertices[p->lattice->start].emphasis = BEST;
   p->last_state = p->lattice->num_states - 1;
-  for (; p->num_shown < chl_fst_num_arcs(&p->path); p->num_shown++) {
-    edge *e = &p->edges[p->path.arcs[p->num_shown].ilabel];
+  for (; p->num_shown < route->arcs.size; p->num_shown++) {
+    edge *e = &p->edges[route->arcs.data[p->num_shown]];
     if (p->num_shown == limit) {
       p->last_state = e->source;
       break;
@@ -178,7 +178,7 @@ static chl_status draw(chl_output *out, picture *p, const char *title, const chl
   }
   CHL_TRY(chl_path_sums_init(&p->sums, p->lattice, 1, 1));
   CHL_TRY(chl_forward_backward(&p->sums, p->lattice));
-  weigh_edges(p);
+  CHL_TRY(weigh_edges(p));
   CHL_TRY(stress_best_path(p, max_arcs == 0 ? p->num_edges : MAX_PATH_ARCS));
   CHL_TRY(choose_edges(p, max_arcs == 0 ? p->num_edges : p->num_shown + (size_t)max_arcs));
 
@@ -201,6 +201,6 @@ chl_status chl_lattice_draw(chl_output *out, chl_fst *lattice, const char *title
   const chl_status status = draw(out, &p, title, words, options->max_arcs);
   chl_arena_clear(&p.arena);
   chl_path_sums_clear(&p.sums);
-  chl_fst_clear(&p.path);
+  chl_path_search_free(p.search);
   return status;
 }

@@ -1,4 +1,12 @@
+// Cell (i, j) aligns i reference words with j of the hypothesis. The diagonals i - j from that of
+// the first cell to that of the last are always worked out, and `slack` more on each side. A path
+// that leaves this band has at least gap + 2 * slack + 2 errors, where the gap is the difference of
+// the lengths. So a result below that is exact, down to the way that ties are settled.
 #include "lat/edit_distance.h"
+
+#include "base/macros.h"
+
+enum { FIRST_SLACK = 32, FAR = INT32_MAX / 2 };
 
 // The best alignment of two prefixes. Its other counts follow from these and the prefixes' lengths.
 typedef struct {
@@ -18,11 +26,16 @@ void chl_add_word_errors(chl_word_errors *total, const chl_word_errors *more) {
   total->words += more->words;
 }
 
-// Extends the hypothesis by `word`. Ties go to an insertion, then to a deletion.
-static void advance(cell *row, chl_span reference, int32_t word) {
-  cell diagonal = row[0];
-  row[0] = (cell){row[0].errors + 1, row[0].insertions + 1};
-  for (size_t i = 1; i <= reference.size; i++) {
+// Extends the hypothesis by `word`, in cells `first` to `last`. Ties go to an insertion, then to a
+// deletion.
+static void advance(cell *row, size_t first, size_t last, chl_span reference, int32_t word) {
+  cell diagonal = row[first == 0 ? 0 : first - 1];
+  if (first == 0) {
+    row[first++] = (cell){diagonal.errors + 1, diagonal.insertions + 1};
+  } else {
+    row[first - 1].errors = FAR;
+  }
+  for (size_t i = first; i <= last; i++) {
     const cell deleted = {row[i - 1].errors + 1, row[i - 1].insertions};
     const cell paired = {diagonal.errors + (word != reference.data[i - 1]), diagonal.insertions};
     cell best = {row[i].errors + 1, row[i].insertions + 1};
@@ -33,15 +46,36 @@ static void advance(cell *row, chl_span reference, int32_t word) {
   }
 }
 
+static cell align_in_band(cell *row, chl_span reference, chl_span hypothesis, size_t slack) {
+  const size_t shorter = CHL_MIN(reference.size, hypothesis.size);
+  const size_t behind = hypothesis.size - shorter + slack, ahead = reference.size - shorter + slack;
+  for (size_t i = 0; i <= reference.size; i++) row[i] = (cell){i <= ahead ? (int32_t)i : FAR, 0};
+  for (size_t j = 1; j <= hypothesis.size; j++) {
+    advance(row, j > behind ? j - behind : 0, CHL_MIN(j + ahead, reference.size), reference,
+            hypothesis.data[j - 1]);
+  }
+  return row[reference.size];
+}
+
+// The errors found in a narrow band limit how wide one needs to be.
+static cell align(cell *row, chl_span reference, chl_span hypothesis) {
+  const size_t gap =
+      CHL_MAX(reference.size, hypothesis.size) - CHL_MIN(reference.size, hypothesis.size);
+  for (size_t slack = FIRST_SLACK;;) {
+    const cell last = align_in_band(row, reference, hypothesis, slack);
+    const size_t enough = ((size_t)last.errors - gap) / 2;
+    if (slack >= enough) return last;
+    slack = CHL_MIN(4 * slack, enough);
+  }
+}
+
 chl_status chl_count_word_errors(chl_word_errors *out, chl_span reference, chl_span hypothesis) {
-  if (reference.size + hypothesis.size >= INT32_MAX) {
+  if (reference.size + hypothesis.size >= FAR) {
     return chl_fail(CHL_LIMIT, "the transcripts have too many words to compare");
   }
   cell *row = chl_alloc(reference.size + 1, sizeof *row);
   if (row == NULL) return CHL_NOMEM;
-  for (size_t i = 0; i <= reference.size; i++) row[i] = (cell){(int32_t)i, 0};
-  for (size_t i = 0; i < hypothesis.size; i++) advance(row, reference, hypothesis.data[i]);
-  const cell last = row[reference.size];
+  const cell last = align(row, reference, hypothesis);
   chl_free(row);
   out->words = (int64_t)reference.size;
   out->insertions = last.insertions;

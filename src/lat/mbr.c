@@ -2,7 +2,6 @@
 // repeats until nothing is gained.
 #include "lat/mbr.h"
 
-#include "base/log.h"
 #include "base/macros.h"
 #include "base/sort.h"
 #include "fst/paths.h"
@@ -97,7 +96,7 @@ static chl_status find_best_words(scratch *s, const chl_fst *lattice) {
 static chl_status align_in_wide_band(chl_sausage *out, size_t *band, const chl_fst *lattice,
                                      const chl_ints *slots) {
   for (;; *band *= 2) {
-    CHL_TRY(chl_lattice_sausage(out, lattice, (chl_span){slots->data, slots->size}, *band));
+    CHL_TRY(chl_lattice_sausage(out, lattice, chl_span_of(slots), *band));
     if (!out->is_cramped || 2 * *band * (size_t)lattice->num_states > MAX_BAND_CELLS) return CHL_OK;
   }
 }
@@ -112,19 +111,20 @@ static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_s
     CHL_TRY(find_best_words(s, lattice));
     CHL_TRY(make_slots(&s->slots, s->best.output.data, s->best.output.size));
   }
+  out->caveat = NULL;
   size_t band = CHL_MAX(MIN_BAND, BAND_CELLS / lattice->num_states);
   for (int round = 1;; round++) {
     CHL_TRY(align_in_wide_band(&out->sausage, &band, lattice, &s->slots));
     if (!options->decode_mbr || !take_best_words(&s->slots, &out->sausage)) break;
     if (round == MAX_ROUNDS) {
-      chl_warn("MBR decoding had not settled after %d rounds", MAX_ROUNDS);
+      out->caveat = "MBR decoding did not settle, so other words may have a lower risk";
       break;
     }
     CHL_TRY(chl_vec_assign(&s->words, s->slots.data, s->slots.size));
     CHL_TRY(make_slots(&s->slots, s->words.data, s->words.size));
   }
   if (out->sausage.is_cramped) {
-    chl_warn("a very long lattice strays far from its hypothesis, so confidences are approximate");
+    out->caveat = "the lattice strays far from its hypothesis, so confidences are approximate";
   }
   return collect_words(out, &s->slots, options->print_silence);
 }

@@ -15,6 +15,7 @@ extern const chl_option chl_mbr_option_table[];
 typedef struct {
   chl_timed_words words;  // Each ends no earlier than it begins, and no later than the next begins.
   chl_sausage sausage;
+  const char *caveat;  // A constant text if the result is approximate; otherwise NULL.
 } chl_mbr;
 
 // Starts from `hypothesis`, or from the best path if that is NULL. The lattice may be of either

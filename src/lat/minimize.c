@@ -86,7 +86,8 @@ static chl_status push_frames(int32_t *id, minimizer *work, frame_cursor cursor,
   for (size_t i = 0; i < skipped; i++) read_frame(work, &cursor);
   for (size_t i = 0; i < count; i++) work->frames.data[i] = read_frame(work, &cursor);
   CHL_TRY(chl_intern_add(id, &work->pushed, work->frames.data, count * sizeof(int32_t)));
-  if ((size_t)++ * id <= work->strings.ends.size) return CHL_OK;
+  *id += 1;
+  if ((size_t)*id <= work->strings.ends.size) return CHL_OK;
   return chl_strings_add(id, &work->strings, (chl_span){work->frames.data, count});
 }
 

@@ -12,6 +12,11 @@
 // A random walk on a cyclic lattice is given up after this many arcs more than there are states.
 enum { MAX_EXTRA_STEPS = 1000000 };
 
+void chl_apply_ranking(chl_fst *lattice, chl_ranking ranking) {
+  chl_fst_scale(lattice, ranking.lm_scale, ranking.acoustic_scale);
+  if (ranking.word_penalty != 0) chl_fst_add_word_penalty(lattice, ranking.word_penalty);
+}
+
 void chl_nbest_clear(chl_nbest *nbest) {
   for (size_t i = 0; i < nbest->size; i++) chl_fst_clear(&nbest->data[i]);
   chl_vec_clear(nbest);
@@ -35,8 +40,7 @@ static chl_status begin_search(ranked_search *ranked, const chl_fst *lattice, ch
     CHL_TRY(chl_vec_assign(&ranked->final, lattice->final, (size_t)lattice->num_states));
     view->arcs = ranked->arcs.data;
     view->final = ranked->final.data;
-    chl_fst_scale(view, ranking.lm_scale, ranking.acoustic_scale);
-    if (ranking.word_penalty != 0) chl_fst_add_word_penalty(view, ranking.word_penalty);
+    chl_apply_ranking(view, ranking);
   }
   return unique ? chl_path_search_new_unique(&ranked->search, view)
                 : chl_path_search_new(&ranked->search, view);

@@ -11,6 +11,9 @@ typedef struct {
   float word_penalty;  // Added to each word's graph cost after scaling.
 } chl_ranking;
 
+// Makes the costs those by which paths are ranked.
+void chl_apply_ranking(chl_fst *lattice, chl_ranking ranking);
+
 // A zeroed list is empty.
 typedef CHL_VEC(chl_fst) chl_nbest;
 

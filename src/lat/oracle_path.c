@@ -1,26 +1,15 @@
 // Composition keeps no strings, so arcs go through it with their positions as input labels.
 #include "lat/oracle_path.h"
 
-#include "fst/builder.h"
 #include "fst/compose.h"
 #include "fst/paths.h"
 #include "lat/lattice_io.h"
+#include "lat/nbest.h"
 #include "lat/prepare.h"
 
 typedef struct {
   chl_fst numbered, sentence;
 } scratch;
-
-static chl_status make_sentence(chl_fst *out, chl_span words) {
-  chl_builder builder = {0};
-  int32_t state = chl_builder_add_state(&builder);
-  for (size_t i = 0; i < words.size; i++, state++) {
-    const int32_t word = words.data[i], next = chl_builder_add_state(&builder);
-    chl_builder_add_arc(&builder, state, (chl_arc){word, word, next, CHL_WEIGHT_ONE});
-  }
-  chl_builder_set_final(&builder, state, CHL_WEIGHT_ONE);
-  return chl_builder_finish(out, &builder);
-}
 
 static chl_status find_path(chl_fst *path, scratch *s, const chl_fst *lattice, chl_span words,
                             const chl_intern *wildcards) {
@@ -30,7 +19,7 @@ static chl_status find_path(chl_fst *path, scratch *s, const chl_fst *lattice, c
     arc->ilabel = (int32_t)i;
     if (chl_is_wildcard(wildcards, arc->olabel)) arc->olabel = CHL_EPSILON;
   }
-  CHL_TRY(make_sentence(&s->sentence, words));
+  CHL_TRY(chl_lattice_from_linear(&s->sentence, (chl_span){0}, words, CHL_WEIGHT_ONE));
   CHL_TRY(chl_fst_compose(&s->numbered, &s->numbered, &s->sentence, INT32_MAX));
   CHL_TRY(chl_fst_best_path(path, &s->numbered));
   for (size_t i = 0; i < chl_fst_num_arcs(path); i++) {

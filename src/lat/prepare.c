@@ -22,10 +22,7 @@ chl_status chl_lattice_trim(chl_fst *lattice) {
   if (chl_fst_is_empty(lattice)) return chl_fail(CHL_INVALID, "the lattice is empty");
   CHL_TRY(chl_fst_check_costs(lattice));
   CHL_TRY(connect_by_finite_arcs(lattice));
-  if (chl_fst_is_empty(lattice)) {
-    return chl_fail(CHL_INVALID, "the lattice is empty: no path reaches a final state");
-  }
-  return CHL_OK;
+  return chl_fst_is_empty(lattice) ? chl_fail(CHL_INVALID, CHL_NO_PATH_MESSAGE) : CHL_OK;
 }
 
 chl_status chl_lattice_prepare(chl_fst *lattice) {
@@ -41,9 +38,7 @@ chl_status chl_lattice_prepare_compact(chl_fst *lattice) {
 }
 
 static bool is_plain_end(const chl_fst *lattice, int32_t state) {
-  const chl_weight weight = lattice->final[state];
-  return weight.graph == 0 && weight.acoustic == 0 &&
-         chl_strings_get(&lattice->strings, weight.string).size == 0 &&
+  return chl_weight_is_one(lattice->final[state]) &&
          chl_arcs_begin(lattice, state) == chl_arcs_end(lattice, state);
 }
 

@@ -4,6 +4,8 @@
 
 #include "fst/fst.h"
 
+#define CHL_NO_PATH_MESSAGE "the lattice is empty: no path reaches a final state"
+
 // Removes arcs of infinite cost and states that lie on no complete path. Gives CHL_INVALID for a
 // cost that is not a number, or if nothing is left.
 CHL_MUST_USE chl_status chl_lattice_trim(chl_fst *lattice);

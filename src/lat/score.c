@@ -1,11 +1,12 @@
 #include "lat/score.h"
 
+#include "base/log.h"
 #include "base/macros.h"
 #include "fst/map.h"
-#include "fst/paths.h"
 #include "fst/prune.h"
 #include "lat/lattice_io.h"
 #include "lat/mbr.h"
+#include "lat/nbest.h"
 #include "lat/prepare.h"
 #include "prof/range.h"
 
@@ -18,15 +19,16 @@ typedef struct {
 
 static chl_status decode(scratch *s, const chl_fst *lattice, chl_score_setting setting,
                          const chl_score_plan *plan) {
-  CHL_TRY(chl_fst_copy(&s->scaled, lattice));
-  chl_fst_scale(&s->scaled, 1, 1 / setting.lm_weight);
-  chl_fst_add_word_penalty(&s->scaled, setting.penalty);
+  const chl_ranking ranking = {1, 1 / setting.lm_weight, setting.penalty};
   if (plan->decode_mbr) {
+    CHL_TRY(chl_fst_copy(&s->scaled, lattice));
+    chl_apply_ranking(&s->scaled, ranking);
     CHL_TRY(chl_fst_prune(&s->scaled, plan->beam));
     CHL_TRY(chl_lattice_mbr(&s->mbr, &s->scaled, NULL, &(chl_mbr_options){.decode_mbr = true}));
+    if (s->mbr.caveat != NULL) chl_warn("%s", s->mbr.caveat);
     CHL_TRY(chl_mbr_word_ids(&s->words, &s->mbr));
   } else {
-    CHL_TRY(chl_fst_best_path(&s->path, &s->scaled));
+    CHL_TRY(chl_lattice_best_path(&s->path, lattice, ranking));
     CHL_TRY(chl_fst_path_symbols(&s->best, &s->path));
     CHL_SWAP(s->words, s->best.output);
   }
@@ -34,16 +36,14 @@ static chl_status decode(scratch *s, const chl_fst *lattice, chl_score_setting s
   return CHL_OK;
 }
 
-static chl_span span_of(const chl_ints *words) { return (chl_span){words->data, words->size}; }
-
 static chl_status score_all(chl_word_errors *errors, scratch *s, const chl_fst *lattice,
                             chl_span reference, const chl_score_plan *plan) {
   for (size_t i = 0; i < plan->settings.size; i++) {
     CHL_TRY(decode(s, lattice, plan->settings.data[i], plan));
-    if (i > 0 && chl_span_compare(span_of(&s->words), span_of(&s->previous)) == 0) {
+    if (i > 0 && chl_span_compare(chl_span_of(&s->words), chl_span_of(&s->previous)) == 0) {
       errors[i] = errors[i - 1];
     } else {
-      CHL_TRY(chl_count_word_errors(&errors[i], reference, span_of(&s->words)));
+      CHL_TRY(chl_count_word_errors(&errors[i], reference, chl_span_of(&s->words)));
     }
     CHL_SWAP(s->words, s->previous);
   }

@@ -6,6 +6,7 @@
 #include "lat/subset.h"
 
 #include "base/macros.h"
+#include "fst/sort.h"
 #include "lat/times.h"
 
 enum { NO_PATH = -1 };
@@ -29,8 +30,6 @@ static chl_status spell(chl_ints *out, const chl_subset_maker *maker, const path
   return CHL_OK;
 }
 
-static chl_span span_of(const chl_ints *ints) { return (chl_span){ints->data, ints->size}; }
-
 // In Kaldi's order.
 static chl_status is_better(bool *better, chl_subset_maker *maker, const path *a, const path *b) {
   const int order = chl_costs_compare(a->costs, b->costs);
@@ -38,7 +37,7 @@ static chl_status is_better(bool *better, chl_subset_maker *maker, const path *a
   if (order != 0) return CHL_OK;
   CHL_TRY(spell(&maker->frames, maker, a));
   CHL_TRY(spell(&maker->other_frames, maker, b));
-  *better = chl_span_compare(span_of(&maker->frames), span_of(&maker->other_frames)) < 0;
+  *better = chl_span_compare(chl_span_of(&maker->frames), chl_span_of(&maker->other_frames)) < 0;
   return CHL_OK;
 }
 
@@ -170,23 +169,11 @@ chl_status chl_subset_begin(chl_subset_maker *maker) {
   return store_residuals(maker);
 }
 
-// The first arc of the state whose word is not below `word`.
-static const chl_arc *find_word(const chl_fst *lattice, int32_t state, int32_t word) {
-  const chl_arc *arc = chl_arcs_begin(lattice, state);
-  for (size_t count = (size_t)(chl_arcs_end(lattice, state) - arc); count > 0;) {
-    const size_t half = count / 2;
-    const bool below = arc[half].olabel < word;
-    arc += below ? half + 1 : 0;
-    count = below ? count - half - 1 : half;
-  }
-  return arc;
-}
-
 chl_status chl_subset_advance(chl_subset_maker *maker, const chl_near_item *items, size_t count,
                               int32_t word) {
   begin_subset(maker);
   for (size_t i = 0; i < count; i++) {
-    const chl_arc *arc = find_word(maker->lattice, items[i].label, word);
+    const chl_arc *arc = chl_arcs_find(maker->lattice, items[i].label, CHL_OUTPUT_LABELS, word);
     const chl_arc *end = chl_arcs_end(maker->lattice, items[i].label);
     if (arc == end || arc->olabel != word) continue;
     const int32_t index = (int32_t)maker->paths.size;

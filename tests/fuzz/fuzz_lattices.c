@@ -32,7 +32,8 @@ static chl_status convert(chl_fst *lattice, unsigned choice) {
   fuzz_require(codec->write(&out, lattice) == CHL_OK);
   chl_input in;
   chl_input_open_memory(&in, out.buffer.data, out.buffer.size);
-  return chl_output_close(&out, chl_compact_lattice_codec.read(lattice, &in));
+  fuzz_require(chl_compact_lattice_codec.read(lattice, &in) == CHL_OK);
+  return chl_output_close(&out, CHL_OK);
 }
 
 static chl_status list_and_unite(chl_fst *lattice, unsigned choice) {
@@ -115,8 +116,8 @@ static chl_status find_oracle(chl_fst *lattice, unsigned choice) {
   chl_fst path = {0};
   chl_status status = chl_lattice_oracle(&oracle, lattice, reference, &wildcards, choice);
   if (status == CHL_OK) {
-    const chl_span words = {oracle.words.data, oracle.words.size};
-    const chl_span said = {oracle.reference.data, oracle.reference.size};
+    const chl_span words = chl_span_of(&oracle.words);
+    const chl_span said = chl_span_of(&oracle.reference);
     chl_word_errors errors;
     fuzz_require(chl_count_word_errors(&errors, said, words) == CHL_OK);
     fuzz_require(chl_total_errors(&errors) == chl_total_errors(&oracle.errors));

@@ -123,6 +123,7 @@ static void bad_text_is_explained(UNUSED_STATE) {
       {"\n0 1 2 3,4,\n1 2 3 4 5,6\n", "line 2 of the graph: this is a line of a state-level"},
       {"\n0 1 2 x,4,\n", "expected a cost, not \"x\""},
       {"\n0 1 2 3,4,5__6\n", "expected a transition-id"},
+      {"\n0 1 2 3,4,5_-6\n", "expected a transition-id, not \"-6\""},
       {"\n0 -1 2\n", "expected a state number, not \"-1\""},
       {"\n0 1 -2\n", "expected a label, not \"-2\""},
       {"\n0 1 2 3 4\n", "expected a graph cost, a comma and an acoustic cost"},

@@ -12,6 +12,7 @@
 #include "support/check.h"
 
 enum { NUM_CASES = 2000, MAX_STATES = 7, MAX_FRAMES = 2 * MAX_STATES, NUM_IDS = 3 };
+enum { MAX_WORDS = 600 };
 
 static int32_t draw(chl_random *random, int32_t bound) {
   return (int32_t)chl_random_below(random, (uint64_t)bound);
@@ -92,8 +93,6 @@ static void enumerate(path_list *paths, const chl_fst *lattice, int32_t state, p
   }
 }
 
-static chl_span span_of(const chl_ints *values) { return (chl_span){values->data, values->size}; }
-
 static int64_t edit_distance(chl_span a, chl_span b) {
   chl_word_errors errors;
   assert_ok(chl_count_word_errors(&errors, a, b));
@@ -159,20 +158,20 @@ static void check_oracle(chl_fst *lattice, const path_list *paths, chl_random *r
   for (size_t i = 0; i < paths->size; i++) {
     const chl_span words = {paths->data[i].words, paths->data[i].num_words};
     fewest = CHL_MIN(fewest, edit_distance(truth, words));
-    if (chl_span_compare(words, span_of(&oracle.words)) == 0) {
+    if (chl_span_compare(words, chl_span_of(&oracle.words)) == 0) {
       cheapest = fmin(cheapest, paths->data[i].cost);
     }
   }
   assert_int_equal(chl_total_errors(&oracle.errors), fewest);
-  assert_int_equal(edit_distance(truth, span_of(&oracle.words)), fewest);
+  assert_int_equal(edit_distance(truth, chl_span_of(&oracle.words)), fewest);
   assert_int_equal(oracle.errors.insertions - oracle.errors.deletions,
                    (int64_t)oracle.words.size - (int64_t)truth.size);
 
   chl_fst best = {0};
   chl_path_symbols symbols = {0};
-  assert_ok(chl_lattice_path_of_words(&best, lattice, span_of(&oracle.words), &none));
+  assert_ok(chl_lattice_path_of_words(&best, lattice, chl_span_of(&oracle.words), &none));
   assert_ok(chl_fst_path_symbols(&symbols, &best));
-  assert_int_equal(chl_span_compare(span_of(&symbols.output), span_of(&oracle.words)), 0);
+  assert_int_equal(chl_span_compare(chl_span_of(&symbols.output), chl_span_of(&oracle.words)), 0);
   assert_int_equal(symbols.string.size, paths->data[0].num_frames);
   assert_true(chl_weight_cost(symbols.costs) == cheapest);
   chl_path_symbols_clear(&symbols);
@@ -195,8 +194,8 @@ static void check_mbr(chl_fst *lattice, const path_list *paths, chl_random *rand
   double risk = 0;
   for (size_t i = 0; i < paths->size; i++) {
     const path *p = &paths->data[i];
-    risk +=
-        exp(-p->cost) * (double)edit_distance(span_of(&words), (chl_span){p->words, p->num_words});
+    risk += exp(-p->cost) *
+            (double)edit_distance(chl_span_of(&words), (chl_span){p->words, p->num_words});
   }
   risk /= total_probability(paths);
   assert_true(mbr.sausage.risk >= risk - 1e-6);
@@ -254,11 +253,11 @@ static void bounds_and_blocks_leave_the_oracle_exact(UNUSED_STATE) {
     make_long_lattice(&lattice, &truth, &(chl_random){seed}, 400);
     chl_drop_wildcards(&truth, &none);
     if (seed % 4 == 0) truth.size /= 5;
-    assert_ok(chl_lattice_oracle(&oracle, &lattice, span_of(&truth), &none, 300 * seed));
-    const int32_t expected = plain_oracle(&lattice, span_of(&truth));
+    assert_ok(chl_lattice_oracle(&oracle, &lattice, chl_span_of(&truth), &none, 300 * seed));
+    const int32_t expected = plain_oracle(&lattice, chl_span_of(&truth));
     assert_true(expected > 64);
     assert_int_equal(chl_total_errors(&oracle.errors), expected);
-    assert_int_equal(edit_distance(span_of(&truth), span_of(&oracle.words)), expected);
+    assert_int_equal(edit_distance(chl_span_of(&truth), chl_span_of(&oracle.words)), expected);
   }
   chl_oracle_clear(&oracle);
   chl_vec_clear(&truth);
@@ -280,11 +279,11 @@ static void a_band_gives_the_bins_of_the_whole_table(UNUSED_STATE) {
     for (size_t i = 0; i < words.size; i++) {
       if (draw(&random, i % 2 == 1 ? 10 : 20) < (int32_t)seed) words.data[i] = draw(&random, 30);
     }
-    const chl_span hypothesis = span_of(&words);
+    const chl_span hypothesis = chl_span_of(&words);
     assert_ok(chl_lattice_mbr(&mbr, &lattice, &hypothesis, &keep_all));
     assert_ok(chl_mbr_word_ids(&slots, &mbr));
     assert_true(slots.size > 400);
-    assert_ok(chl_lattice_sausage(&banded, &lattice, span_of(&slots), 128));
+    assert_ok(chl_lattice_sausage(&banded, &lattice, chl_span_of(&slots), 128));
     assert_false(banded.is_cramped);
     assert_near(banded.risk, mbr.sausage.risk, 1e-6);
     for (size_t i = 0; i < slots.size; i++) {
@@ -313,10 +312,10 @@ static void a_band_that_loses_the_hypothesis_says_so(UNUSED_STATE) {
     assert_ok(chl_vec_assign(&slots, words.data, extra ? 300 : 100));
     for (int i = 0; extra && i < 200; i++) assert_ok(chl_vec_push(&slots, i % 2 * 99));
     assert_ok(chl_vec_append(&slots, words.data + 300, words.size - 300));
-    assert_ok(chl_lattice_sausage(&mbr.sausage, &lattice, span_of(&slots), SIZE_MAX));
+    assert_ok(chl_lattice_sausage(&mbr.sausage, &lattice, chl_span_of(&slots), SIZE_MAX));
     const double exact = mbr.sausage.risk;
     for (size_t band = 64; band <= 1024; band *= 2) {
-      assert_ok(chl_lattice_sausage(&mbr.sausage, &lattice, span_of(&slots), band));
+      assert_ok(chl_lattice_sausage(&mbr.sausage, &lattice, chl_span_of(&slots), band));
       assert_true(mbr.sausage.is_cramped || fabs(mbr.sausage.risk - exact) < 1e-3);
       if (band == 64 || band == 1024) assert_int_equal(mbr.sausage.is_cramped, band == 64);
     }
@@ -334,6 +333,49 @@ static void errors_are_divided_by_kind(UNUSED_STATE) {
   assert_memory_equal(&errors, (&(chl_word_errors){2, 1, 1, 7}), sizeof errors);
 }
 
+// The whole table, with Kaldi's choice among ties: an insertion, then a deletion.
+static chl_word_errors plain_word_errors(chl_span reference, chl_span hypothesis) {
+  static chl_word_errors table[2][MAX_WORDS + 1];
+  for (size_t j = 0; j <= hypothesis.size; j++) {
+    chl_word_errors *row = table[j % 2], *above = table[1 - j % 2];
+    row[0] = (chl_word_errors){.insertions = (int64_t)j, .words = (int64_t)reference.size};
+    for (size_t i = 1; i <= reference.size; i++) {
+      row[i] = row[i - 1];
+      row[i].deletions++;
+      if (j == 0) continue;
+      chl_word_errors inserted = above[i], paired = above[i - 1];
+      inserted.insertions++;
+      paired.substitutions += reference.data[i - 1] != hypothesis.data[j - 1];
+      if (chl_total_errors(&inserted) <= chl_total_errors(&row[i])) row[i] = inserted;
+      if (chl_total_errors(&paired) < chl_total_errors(&row[i])) row[i] = paired;
+    }
+  }
+  return table[hypothesis.size % 2][reference.size];
+}
+
+// Two overlapping stretches of one text, so that the best alignment lies far from the diagonal.
+static void a_band_gives_the_errors_of_the_whole_table(UNUSED_STATE) {
+  for (uint64_t seed = 0; seed < 300; seed++) {
+    chl_random random = {seed};
+    int32_t words[2][MAX_WORDS];
+    const int32_t vocabulary = 2 + draw(&random, 9);
+    for (size_t i = 0; i < MAX_WORDS; i++) {
+      words[0][i] = draw(&random, vocabulary);
+      words[1][i] = draw(&random, 5) == 0 ? draw(&random, vocabulary) : words[0][i];
+    }
+    chl_span sides[2];
+    for (int side = 0; side < 2; side++) {
+      const int32_t first = draw(&random, MAX_WORDS / 4);
+      sides[side] = (chl_span){words[side] + first, (size_t)draw(&random, MAX_WORDS - first)};
+    }
+    if (seed % 2 == 0) sides[0].size = sides[1].size = CHL_MIN(sides[0].size, sides[1].size);
+    const chl_word_errors expected = plain_word_errors(sides[0], sides[1]);
+    chl_word_errors errors;
+    assert_ok(chl_count_word_errors(&errors, sides[0], sides[1]));
+    assert_memory_equal(&errors, &expected, sizeof errors);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(posteriors_are_sums_over_paths),
@@ -343,6 +385,7 @@ int main(void) {
       cmocka_unit_test(a_band_gives_the_bins_of_the_whole_table),
       cmocka_unit_test(a_band_that_loses_the_hypothesis_says_so),
       cmocka_unit_test(errors_are_divided_by_kind),
+      cmocka_unit_test(a_band_gives_the_errors_of_the_whole_table),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

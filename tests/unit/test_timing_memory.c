@@ -47,7 +47,7 @@ static chl_status find_oracle(chl_fst *lattice) {
   chl_oracle oracle = {0};
   chl_fst path = {0};
   chl_status status = chl_lattice_oracle(&oracle, lattice, reference, &none, 10);
-  const chl_span words = {oracle.words.data, oracle.words.size};
+  const chl_span words = chl_span_of(&oracle.words);
   if (status == CHL_OK) status = chl_lattice_path_of_words(&path, lattice, words, &none);
   chl_oracle_clear(&oracle);
   chl_fst_clear(&path);
