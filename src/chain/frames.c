@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/macros.h"
+#include "chain/overflow.h"
 #include "fst/breadth_first.h"
 #include "fst/connect.h"
 #include "fst/epsilon.h"
@@ -60,6 +61,7 @@ chl_status chl_make_layered(chl_fst *out, const chl_fst *fst, int64_t num_frames
   CHL_TRY(chl_fst_sort_breadth_first(out));
   if (chl_count_layers(NULL, out) < 0 || (!keep_epsilons && chl_begins_with_epsilon(out))) {
     CHL_TRY(chl_fst_remove_epsilons(out));
+    CHL_TRY(chl_check_no_overflow(out));
     CHL_TRY(chl_fst_sort_breadth_first(out));
   }
   const int32_t found = chl_count_layers(NULL, out);

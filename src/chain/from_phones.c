@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/macros.h"
+#include "chain/overflow.h"
 #include "fst/builder.h"
 #include "fst/connect.h"
 #include "fst/map.h"
@@ -188,6 +189,7 @@ static chl_status compile(chl_supervision *out, workspace *w) {
                     "too short for its phones: they do not fit %d frames within the tolerances",
                     num_frames);
   }
+  CHL_TRY(chl_check_no_overflow(&out->fst));
   if (options->convert_to_pdfs) chl_relabel_to_pdfs(&out->fst, model);
   out->weight = options->weight;
   out->num_sequences = 1;

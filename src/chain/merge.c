@@ -15,6 +15,7 @@
 #include "base/macros.h"
 #include "chain/counts.h"
 #include "chain/frames.h"
+#include "chain/overflow.h"
 
 // Up to this many arcs, comparing every pair finds duplicates sooner than hashing does.
 enum { FEW_ARCS = 32 };
@@ -149,6 +150,9 @@ static chl_status append_member(merger *m, const chl_fst *fst, bool reverse) {
   CHL_TRY(chl_vec_reserve(&m->queue, (size_t)fst->num_states));
   for (size_t i = 0; i < m->final_costs.size; i++) {
     chl_arc *end = gather_entry_arcs(m->out->arcs + m->num_arcs, fst, m->final_costs.data[i]);
+    for (const chl_arc *arc = m->out->arcs + m->num_arcs; arc != end; arc++) {
+      if (!(arc->weight.graph > -INFINITY)) return chl_fail(CHL_INVALID, CHL_OVERFLOW_MESSAGE);
+    }
     CHL_TRY(write_state(m, end, reverse));
   }
   m->final_costs.size = 0;

@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "chain/frames.h"
+#include "chain/overflow.h"
 #include "fst/compose.h"
 #include "fst/determinize.h"
 #include "fst/epsilon.h"
@@ -39,7 +40,6 @@ static chl_status add_costs(chl_fst *fst, const chl_normalizer *normalizer, int3
 
 static chl_status normalize_constrained(chl_fst *fst, int32_t num_frames,
                                         const chl_normalizer *normalizer, int32_t max_states) {
-  CHL_TRY(chl_fst_check_costs(fst));
   if (chl_count_layers(NULL, fst) != num_frames) {
     chl_fst layered = {0};
     CHL_TRY(chl_make_layered(&layered, fst, num_frames, false));
@@ -51,6 +51,12 @@ static chl_status normalize_constrained(chl_fst *fst, int32_t num_frames,
   CHL_TRY(chl_fst_determinize(fst, max_states));
   CHL_TRY(require_path(fst));
   return chl_fst_minimize(fst);
+}
+
+static chl_status normalize_cyclic(chl_fst *fst, const chl_normalizer *normalizer,
+                                   int32_t max_states) {
+  CHL_TRY(chl_fst_remove_epsilons(fst));
+  return add_costs(fst, normalizer, max_states);
 }
 
 chl_status chl_normalize_supervision(chl_supervision *supervision, const chl_normalizer *normalizer,
@@ -65,12 +71,11 @@ chl_status chl_normalize_supervision(chl_supervision *supervision, const chl_nor
                     "from different trees",
                     supervision->label_dim, normalizer->max_label - 1);
   }
-  if (chl_supervision_is_constrained(supervision)) {
-    return normalize_constrained(&supervision->fst, supervision->frames_per_sequence, normalizer,
-                                 max_states);
-  }
-  chl_fst *fst = &supervision->sequence_fsts.data[0];
+  const bool constrained = chl_supervision_is_constrained(supervision);
+  chl_fst *fst = constrained ? &supervision->fst : &supervision->sequence_fsts.data[0];
   CHL_TRY(chl_fst_check_costs(fst));
-  CHL_TRY(chl_fst_remove_epsilons(fst));
-  return add_costs(fst, normalizer, max_states);
+  CHL_TRY(constrained
+              ? normalize_constrained(fst, supervision->frames_per_sequence, normalizer, max_states)
+              : normalize_cyclic(fst, normalizer, max_states));
+  return chl_check_no_overflow(fst);
 }

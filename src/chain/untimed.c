@@ -1,5 +1,6 @@
 #include "chain/untimed.h"
 
+#include "chain/overflow.h"
 #include "fst/connect.h"
 #include "fst/determinize.h"
 #include "fst/epsilon.h"
@@ -32,6 +33,7 @@ static void erase_self_loops(chl_fst *fst, const chl_transition_model *model) {
 // Makes `fst` the graph of the one sequence.
 static chl_status adopt_graph(chl_supervision *supervision, chl_fst *fst,
                               const chl_transition_model *model) {
+  CHL_TRY(chl_check_no_overflow(fst));
   CHL_TRY(chl_vec_resize_zeroed(&supervision->sequence_fsts, 1));
   chl_fst_move(&supervision->sequence_fsts.data[0], fst);
   supervision->label_dim = model->num_pdfs;

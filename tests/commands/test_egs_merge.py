@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support import egs
+from support.acceptors import GRAPH
 
 KINDS = ["constrained", "unconstrained", "end-to-end", "discriminative"]
 
@@ -165,6 +166,14 @@ def test_bad_example_is_named_and_earlier_minibatches_stay(chainlat, kind, old, 
     assert "culprit" in result.log
     assert message in result.log
     assert egs.keys(as_text(chainlat, result.stdout, kind)) == ["merged-0-2"]
+
+
+def test_costs_that_overflow_where_members_meet_are_refused(chainlat):
+    graph = "<End2End> F \n0 1 1 1 -3e38\n1 -3e38\n\n"
+    data = GRAPH.sub(graph, egs.archive(2, frames=1).decode()).encode()
+    result = merge(chainlat, data, "--minibatch-size=2", status=1)
+    assert re.search("example eg1.*too large to add", result.log)
+    assert not result.stdout
 
 
 def test_the_other_kind_of_example_is_refused(chainlat):

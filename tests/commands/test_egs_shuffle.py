@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -85,12 +86,7 @@ def test_a_full_temporary_folder_is_named_and_left_empty(build, sample, tmp_path
 def test_a_stopped_shuffle_leaves_no_file(build, sample, tmp_path, cause):
     command = [build / "chainlat", "nnet3-chain-shuffle-egs", "--max-memory=0", "ark:-", "ark:-"]
     env = {**os.environ, "TMPDIR": str(tmp_path)}
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        env=env,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as child:
+    with subprocess.Popen(["env", "--default-signal", *command], stdin=PIPE, env=env) as child:
         child.stdin.write((sample / "egs.ark").read_bytes() * 8)
         child.stdin.flush()
         open_files = [link.readlink() for link in Path(f"/proc/{child.pid}/fd").iterdir()]

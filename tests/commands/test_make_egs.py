@@ -184,6 +184,15 @@ def test_a_graph_without_a_usable_path_is_not_written(corpus, cost, message):
     assert re.search(f"a-0.*{message}", result.log)
 
 
+def test_costs_that_overflow_are_not_written(corpus):
+    data = corpus(a=6)
+    plain = data.egs("--num-frames=-1", unconstrained=True).text
+    spoilt = GRAPH.sub("<End2End> T <Fsts> \n0 1 0 0 -3e38\n1 2 1 1 -3e38\n2\n\n", plain)
+    result = data.normalize(spoilt, status=1)
+    assert not result.stdout
+    assert re.search("a-0.*too large to add", result.log)
+
+
 def test_the_state_limit_costs_one_utterance(corpus):
     result = corpus(a=600, b=12).egs("--num-frames=-1", "--max-states=50", norm=True)
     assert list(graphs_of(result.text)) == ["b-0"]

@@ -1,6 +1,8 @@
-// The tree reader, and the way from phones to examples with each allocation failed in turn.
+// The tree reader, and the way from phones to examples: on threads, and short of memory.
 #include "base/macros.h"
+#include "base/pool.h"
 #include "chain/den_graph.h"
+#include "chain/fit.h"
 #include "chain/from_phones.h"
 #include "chain/phone_lm.h"
 #include "egs/make.h"
@@ -68,11 +70,12 @@ typedef struct {
   chl_phone_counts counts;
   chl_normalizer normalizer;
   chl_example_maker maker;
-  chl_general_matrix features;
+  chl_general_matrix features, own_features;
   chl_supervision supervision;
   chl_utterance_examples examples;
   chl_fst graph;
   chl_example whole;
+  chl_fit_checker checker;
 } pipeline;
 
 static const int32_t PHONES[] = {1, 7, 12, 7, 12, 1};
@@ -88,24 +91,33 @@ static chl_status make_normalizer(pipeline *p) {
   CHL_TRY(chl_estimate_phone_lm(&p->graph, &summary, &p->counts));
   CHL_TRY(chl_fst_copy(&p->normalizer.fst, &p->graph));
   CHL_TRY(chl_make_den_graph(&p->normalizer.fst, &p->tree, &p->model));
+  CHL_TRY(chl_fit_checker_init(&p->checker, &p->normalizer.fst));
   CHL_TRY(chl_make_normalization_fst(&p->normalizer.fst));
   return chl_normalizer_prepare(&p->normalizer, 1);
 }
 
-static chl_status make_chunks(pipeline *p, const chl_utterance *utterance, bool constrained) {
+// Only reads `shared`.
+static chl_status make_chunks(pipeline *p, const pipeline *shared, bool constrained) {
   chl_phone_segment segments[CHL_COUNT(PHONES)];
   for (size_t i = 0; i < CHL_COUNT(PHONES); i++) {
     segments[i] = (chl_phone_segment){PHONES[i], PHONE_FRAMES};
   }
-  const chl_supervision_maker maker = {{3, 3, 3, 1, 0, constrained}, &p->tree, &p->model};
+  const chl_supervision_maker maker = {{3, 3, 3, 1, 0, constrained}, &shared->tree, &shared->model};
   CHL_TRY(chl_supervision_from_alignment(&p->supervision, &maker, segments, CHL_COUNT(segments)));
-  p->maker.model = constrained ? NULL : &p->model;
-  CHL_TRY(chl_make_chunk_examples(&p->examples, &p->maker, utterance, &p->supervision));
+  chl_example_maker cutter = shared->maker;
+  cutter.model = constrained ? NULL : &shared->model;
+  CHL_TRY(chl_general_copy(&p->own_features, &shared->features));
+  const chl_utterance utterance = {"utterance", &p->own_features, NULL, NULL};
+  return chl_make_chunk_examples(&p->examples, &cutter, &utterance, &p->supervision);
+}
+
+static chl_status check_chunks(pipeline *p, bool constrained) {
+  CHL_TRY(make_chunks(p, p, constrained));
   assert_int_equal(p->examples.chunks.size, 2);
   const chl_example *last = &p->examples.examples.data[1];
   assert_int_equal(last->outputs.size, 1);
   assert_int_equal(chl_supervision_is_constrained(&last->outputs.data[0].chain), constrained);
-  return CHL_OK;
+  return chl_check_fit(&p->checker, &last->outputs.data[0].chain);
 }
 
 static chl_status run_pipeline(pipeline *p) {
@@ -121,8 +133,8 @@ static chl_status run_pipeline(pipeline *p) {
   p->maker.model = &p->model;
   CHL_TRY(chl_make_end_to_end_example(&p->whole, &p->maker, &utterance, &p->graph));
   p->maker.chunker.widths.size = 1;
-  CHL_TRY(make_chunks(p, &utterance, true));
-  return make_chunks(p, &utterance, false);
+  CHL_TRY(check_chunks(p, true));
+  return check_chunks(p, false);
 }
 
 static void clear_all_but_model(pipeline *p) {
@@ -135,6 +147,8 @@ static void clear_all_but_model(pipeline *p) {
   chl_utterance_examples_clear(&p->examples);
   chl_fst_clear(&p->graph);
   chl_example_clear(&p->whole);
+  chl_general_clear(&p->own_features);
+  chl_fit_checker_clear(&p->checker);
 }
 
 static void each_allocation_may_fail(UNUSED_STATE) {
@@ -150,12 +164,51 @@ static void each_allocation_may_fail(UNUSED_STATE) {
   chl_transition_model_clear(&p.model);
 }
 
+enum { NUM_TASKS = 16 };
+
+typedef struct {
+  pipeline shared;
+  chl_output made[NUM_TASKS];
+} threaded_job;
+
+static chl_status write_last_chunk(void *context, size_t index, int worker) {
+  (void)worker;
+  threaded_job *job = context;
+  pipeline own = {0};
+  chl_status status = make_chunks(&own, &job->shared, index % 2 == 0);
+  if (status == CHL_OK) {
+    status = chl_example_codec.write(&job->made[index], &own.examples.examples.data[1]);
+  }
+  clear_all_but_model(&own);
+  return status;
+}
+
+static void threads_may_share_the_tree_the_model_and_the_normalizer(UNUSED_STATE) {
+  threaded_job job = {0};
+  chl_transition_model *model = &job.shared.model;
+  assert_ok(chl_read_file(model, &chl_transition_model_codec, "data/sample/0.trans_mdl", 0));
+  assert_ok(run_pipeline(&job.shared));
+  chl_pool *pool = NULL;
+  assert_ok(chl_pool_new(&pool, 4));
+  assert_ok(chl_pool_run(pool, NUM_TASKS, write_last_chunk, &job));
+  chl_pool_free(pool);
+  for (size_t i = NUM_TASKS; i-- > 0;) {
+    const chl_bytes *found = &job.made[i].buffer, *first = &job.made[i % 2].buffer;
+    assert_int_equal(found->size, first->size);
+    assert_memory_equal(found->data, first->data, first->size);
+    chl_vec_clear(&job.made[i].buffer);
+  }
+  clear_all_but_model(&job.shared);
+  chl_transition_model_clear(model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_tree_answers_for_each_window),
       cmocka_unit_test(damaged_trees_are_refused),
       cmocka_unit_test(depth_costs_no_stack),
       cmocka_unit_test(each_allocation_may_fail),
+      cmocka_unit_test(threads_may_share_the_tree_the_model_and_the_normalizer),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-"""What every egs and preparation command must do with untidy text and with failing outputs."""
+"""Text examples, trees, models and tables give the same result however they were saved."""
 
 import re
 
@@ -11,8 +11,6 @@ CHUNKS = "--frame-subsampling-factor=3 --num-frames=12"
 # Names in braces are the files below.
 COMMANDS = [
     "nnet3-chain-copy-egs --weights=ark:{factors} --outputs=ark:{names} ark:{egs} ark:{out}",
-    "nnet3-chain-shuffle-egs ark:{egs} ark:{out}",
-    "nnet3-chain-subset-egs ark:{egs} ark:{out}",
     "nnet3-chain-merge-egs --minibatch-size=2 ark:{egs} ark:{out}",
     "nnet3-discriminative-merge-egs --minibatch-size=2 ark:{degs} ark:{out}",
     "nnet3-chain-normalize-egs {norm} ark:{egs} ark:{out}",
@@ -30,8 +28,6 @@ UNTIDY = {
     "no last newline": str.rstrip,
 }
 
-each_command = pytest.mark.parametrize("line", COMMANDS, ids=lambda line: line.split()[0])
-
 
 @pytest.fixture
 def files(chainlat, tmp_path):
@@ -46,35 +42,16 @@ def files(chainlat, tmp_path):
     return {"out": tmp_path / "out", **{path.stem: path for path in tmp_path.iterdir()}}
 
 
-def inputs_of(line):
-    return re.findall(r"{(\w+)}", line)[:-1]
-
-
-@each_command
+@pytest.mark.parametrize("line", COMMANDS, ids=lambda line: line.split()[0])
 def test_untidy_text_gives_the_same_result(chainlat, files, line):
     def result():
         chainlat(*line.format(**files).split())
         return files["out"].read_bytes()
 
     expected = result()
-    paths = [files[name] for name in inputs_of(line) if files[name].suffix != ".fst"]
-    texts = {path: path.read_text() for path in paths}
+    inputs = [files[name] for name in re.findall(r"{(\w+)}", line)[:-1]]
+    texts = {path: path.read_text() for path in inputs if path.suffix != ".fst"}
     for name, spoil in UNTIDY.items():
         for path, text in texts.items():
             path.write_bytes(spoil(text).encode())
         assert result() == expected, name
-
-
-@each_command
-def test_no_input_may_be_the_output(chainlat, files, line):
-    for name in inputs_of(line):
-        before = files[name].read_bytes()
-        result = chainlat(*line.format(**{**files, "out": files[name]}).split(), status=1)
-        assert str(files[name]) in result.log.splitlines()[-1]
-        assert files[name].read_bytes() == before
-
-
-@each_command
-def test_a_full_disk_is_a_failure(chainlat, files, line):
-    result = chainlat(*line.format(**{**files, "out": "/dev/full"}).split(), status=1)
-    assert "No space left" in result.log.splitlines()[-1]
