@@ -5,13 +5,10 @@
 // Values of CUdevice_attribute.
 enum {
   MULTIPROCESSOR_COUNT = 16,
-  L2_CACHE_SIZE = 38,
   COMPUTE_CAPABILITY_MAJOR = 75,
   COMPUTE_CAPABILITY_MINOR = 76,
-  MAX_SHARED_MEMORY_PER_MULTIPROCESSOR = 81,
   COOPERATIVE_LAUNCH = 95,
   MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
-  CLUSTER_LAUNCH = 120,
 };
 
 chl_status chl_gpu_count(int32_t *out) {
@@ -26,28 +23,17 @@ static chl_status read_attribute(int *out, const chl_gpu *gpu, int attribute) {
   return CHL_CU(cuDeviceGetAttribute, out, attribute, gpu->handle);
 }
 
-// A driver that has never heard of a feature refuses the question.
-static bool has_feature(const chl_gpu *gpu, int attribute) {
-  int value = 0;
-  return chl_cu.cuDeviceGetAttribute(&value, attribute, gpu->handle) == CHL_CU_SUCCESS && value;
-}
-
 static chl_status describe(chl_gpu *gpu) {
-  int major, minor;
+  int major, minor, cooperative;
   CHL_TRY(CHL_CU(cuDeviceGet, &gpu->handle, gpu->ordinal));
   CHL_TRY(CHL_CU(cuDeviceGetName, gpu->name, sizeof gpu->name - 1, gpu->handle));
   CHL_TRY(read_attribute(&major, gpu, COMPUTE_CAPABILITY_MAJOR));
   CHL_TRY(read_attribute(&minor, gpu, COMPUTE_CAPABILITY_MINOR));
   CHL_TRY(read_attribute(&gpu->multiprocessors, gpu, MULTIPROCESSOR_COUNT));
   CHL_TRY(read_attribute(&gpu->shared_per_block, gpu, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
-  CHL_TRY(
-      read_attribute(&gpu->shared_per_multiprocessor, gpu, MAX_SHARED_MEMORY_PER_MULTIPROCESSOR));
-  CHL_TRY(read_attribute(&gpu->l2_bytes, gpu, L2_CACHE_SIZE));
+  CHL_TRY(read_attribute(&cooperative, gpu, COOPERATIVE_LAUNCH));
   gpu->architecture = 10 * major + minor;
-  gpu->has_cooperative_launch = has_feature(gpu, COOPERATIVE_LAUNCH);
-  gpu->has_clusters = chl_cu.cuLaunchKernelEx != NULL &&
-                      chl_cu.cuOccupancyMaxActiveClusters != NULL &&
-                      has_feature(gpu, CLUSTER_LAUNCH);
+  gpu->has_cooperative_launch = cooperative != 0;
   return CHL_OK;
 }
 

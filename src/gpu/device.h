@@ -15,10 +15,7 @@ typedef struct {
   int architecture;  // The compute capability, as 86 for 8.6.
   int multiprocessors;
   int shared_per_block;  // Bytes, for a kernel that opts in.
-  int shared_per_multiprocessor;
-  int l2_bytes;
   bool has_cooperative_launch;
-  bool has_clusters;  // Both the device and the driver can launch thread-block clusters.
 } chl_gpu;
 
 // Fails with CHL_DEVICE and the reason, instead of counting none.

@@ -25,22 +25,6 @@ enum {
   CHL_CU_COMPAT_NOT_SUPPORTED = 804,
 };
 
-// CUlaunchAttribute and CUlaunchConfig.
-typedef struct {
-  int32_t id;
-  union {
-    _Alignas(8) char padding[64];
-    uint32_t cluster[3];
-  } value;
-} chl_cu_launch_attribute;
-
-typedef struct {
-  uint32_t grid[3], block[3], shared_bytes;
-  chl_gpu_stream stream;
-  chl_cu_launch_attribute *attributes;
-  uint32_t num_attributes;
-} chl_cu_launch_config;
-
 // clang-format off
 // Every driver from 450 has these; scripts/check-driver-symbols reads the list.
 #define CHL_CU_REQUIRED(X)                                                                      \
@@ -80,8 +64,6 @@ typedef struct {
   X(cuModuleGetFunction, (chl_gpu_function *function, chl_gpu_module module, const char *name)) \
   X(cuFuncGetAttribute, (int *value, int attribute, chl_gpu_function function))                 \
   X(cuFuncSetAttribute, (chl_gpu_function function, int attribute, int value))                  \
-  X(cuOccupancyMaxActiveBlocksPerMultiprocessor,                                                \
-    (int *blocks, chl_gpu_function function, int threads, size_t shared_bytes))                 \
   X(cuLaunchKernel,                                                                             \
     (chl_gpu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,              \
      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,               \
@@ -92,13 +74,7 @@ typedef struct {
      chl_gpu_stream stream, void **arguments))
 
 // NULL in drivers that lack them.
-#define CHL_CU_OPTIONAL(X)                                                                      \
-  X(cuDeviceGetUuid_v2, (uint8_t uuid[16], int device))                                         \
-  X(cuLaunchKernelEx,                                                                           \
-    (const chl_cu_launch_config *config, chl_gpu_function function, void **arguments,           \
-     void **extra))                                                                             \
-  X(cuOccupancyMaxActiveClusters,                                                               \
-    (int *clusters, chl_gpu_function function, const chl_cu_launch_config *config))
+#define CHL_CU_OPTIONAL(X) X(cuDeviceGetUuid_v2, (uint8_t uuid[16], int device))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments form a declarator.
 #define CHL_CU_MEMBER(name, parameters) int (*name) parameters;

@@ -25,12 +25,11 @@ void chl_gpu_module_free(chl_gpu_module module);
 typedef struct {
   const char *name;  // Borrowed.
   chl_gpu_function function;
-  int max_threads;         // In a block.
-  int max_dynamic_shared;  // Bytes; the kernel has opted in to all that the device allows.
-  int architecture;        // Its __CUDA_ARCH__ / 10, which for PTX may be below the device's.
+  int max_threads;  // In a block.
 } chl_gpu_kernel;
 
-// Fails with CHL_UNSUPPORTED if the image has no such kernel.
+// Lets the kernel have all the shared memory that the device allows a block. Fails with
+// CHL_UNSUPPORTED if the image has no such kernel.
 CHL_MUST_USE chl_status chl_gpu_kernel_find(chl_gpu_kernel *out, const chl_gpu *gpu,
                                             chl_gpu_module module, const char *name);
 
@@ -38,14 +37,10 @@ CHL_MUST_USE chl_status chl_gpu_kernel_find(chl_gpu_kernel *out, const chl_gpu *
 // multiprocessor only if they agree on this.
 CHL_MUST_USE chl_status chl_gpu_kernel_prefer_shared(const chl_gpu_kernel *kernel);
 
-// Allows clusters of more than eight blocks, on devices that have them.
-CHL_MUST_USE chl_status chl_gpu_kernel_allow_large_clusters(const chl_gpu_kernel *kernel);
-
 // A zero in the y or z place of `grid` or `block` means one.
 typedef struct {
   uint32_t grid[3], block[3];
   uint32_t shared_bytes;
-  uint32_t cluster;  // Blocks of a cluster, along x; above one needs `has_clusters`.
   bool cooperative;  // All blocks run at once, so that they may wait for each other.
   chl_gpu_stream stream;
 } chl_gpu_launch;
@@ -53,10 +48,5 @@ typedef struct {
 // `arguments` points to each of the kernel's parameters.
 CHL_MUST_USE chl_status chl_gpu_run(const chl_gpu_kernel *kernel, const chl_gpu_launch *launch,
                                     void **arguments);
-
-// How many blocks of such a launch the whole device can run at once; zero if none fits.
-CHL_MUST_USE chl_status chl_gpu_resident_blocks(int *out, const chl_gpu *gpu,
-                                                const chl_gpu_kernel *kernel,
-                                                const chl_gpu_launch *launch);
 
 #endif

@@ -17,7 +17,7 @@ function(add_run name program)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
 endfunction()
 
-foreach(program test_gpu_layer test_nvml)
+foreach(program test_gpu_layer test_loss_resources test_nvml)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE test_support)
 endforeach()
@@ -27,6 +27,11 @@ foreach(driver 450 550)
   add_dependencies(test_gpu_layer driver-${driver})
   add_run(test_gpu_layer_${driver} test_gpu_layer LD_LIBRARY_PATH=${stand_ins}/driver-${driver})
 endforeach()
+
+add_dependencies(test_loss_resources driver-550)
+add_run(test_loss_resources test_loss_resources)
+add_run(test_loss_resources_550 "test_loss_resources;cuda" LD_LIBRARY_PATH=${stand_ins}/driver-550
+        CHAINLAT_KERNELS=/dev/null)
 
 # The releases at which NVML's process list changed, as major * 1000 + minor.
 foreach(release 450057 450066 510039 535043 535098 535104)

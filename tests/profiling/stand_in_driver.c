@@ -1,5 +1,5 @@
-// A libcuda.so.1 with two GPUs, whose memory is the host's. A launch is noted, and takes a tenth of a
-// millisecond; with RUNS_KERNELS it also goes to the emulator. DRIVER is 450 or 550.
+// A libcuda.so.1 with two GPUs, whose memory is the host's. A launch is noted, and takes a tenth of
+// a millisecond; with RUNS_KERNELS it also goes to the emulator. DRIVER is 450 or 550.
 //
 //   STAND_IN_INIT       the result of cuInit
 //   STAND_IN_CAPTURING  "yes" if streams are being captured
@@ -30,6 +30,27 @@ static size_t bytes_in_use;
 static char any_object;
 
 static int need_context(void) { return stand_in_log.pushed_contexts > 0 ? 0 : INVALID_CONTEXT; }
+
+static int add_object(void) {
+  if (stand_in_log.refusal_in > 0 && --stand_in_log.refusal_in == 0) return CHL_CU_OUT_OF_MEMORY;
+  stand_in_log.live_objects++;
+  return 0;
+}
+
+static int add_object_in_context(void) {
+  return need_context() != 0 ? INVALID_CONTEXT : add_object();
+}
+
+static int remove_object(void) {
+  stand_in_log.live_objects--;
+  return 0;
+}
+
+// Streams, modules and contexts hold nothing.
+static int make_handle(void *handle, void *value, int result) {
+  if (result == 0) memcpy(handle, &value, sizeof value);
+  return result;
+}
 
 int cuInit(unsigned flags) {
   const char *result = getenv("STAND_IN_INIT");
@@ -70,28 +91,20 @@ int cuDeviceGetUuid(uint8_t uuid[16], int device) {
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   switch (attribute) {
     case 16: *value = STAND_IN_MULTIPROCESSORS; return 0;
-    case 38: *value = 1 << 22; return 0;
     case 75: *value = device == 0 ? 9 : 8; return 0;
     case 76: *value = device == 0 ? 0 : 6; return 0;
-    case 81: *value = 102400; return 0;
     case 95: *value = 1; return 0;
     case 97: *value = 101376; return 0;
-    case 120: *value = device == 0; return DRIVER == 450 ? INVALID_VALUE : 0;
     default: return INVALID_VALUE;
   }
 }
 
 int cuDevicePrimaryCtxRetain(chl_gpu_context *context, int device) {
   static char contexts[STAND_IN_GPUS];
-  *context = (chl_gpu_context)&contexts[device];
-  stand_in_log.retained_contexts++;
-  return 0;
+  return make_handle(context, &contexts[device], add_object());
 }
 
-int cuDevicePrimaryCtxRelease_v2(int device) {
-  stand_in_log.retained_contexts--;
-  return 0;
-}
+int cuDevicePrimaryCtxRelease_v2(int device) { return remove_object(); }
 
 int cuCtxPushCurrent_v2(chl_gpu_context context) {
   stand_in_log.pushed_contexts++;
@@ -111,10 +124,11 @@ int cuMemGetInfo_v2(size_t *free, size_t *total) {
 
 // A block's size is kept in front of it.
 int cuMemAlloc_v2(void **address, size_t size) {
-  if (need_context() != 0) return INVALID_CONTEXT;
   if (size == 0) return INVALID_VALUE;
   if (size > STAND_IN_GPU_BYTES - bytes_in_use) return CHL_CU_OUT_OF_MEMORY;
-  size_t *block = malloc(size + 2 * sizeof *block);
+  const int result = add_object_in_context();
+  if (result != 0) return result;
+  size_t *block = calloc(1, size + 2 * sizeof *block);
   bytes_in_use += block[0] = size;
   *address = block + 2;
   return 0;
@@ -124,17 +138,18 @@ int cuMemFree_v2(void *address) {
   size_t *block = (size_t *)address - 2;
   bytes_in_use -= block[0];
   free(block);
-  return 0;
+  return remove_object();
 }
 
 int cuMemAllocHost_v2(void **address, size_t size) {
-  *address = malloc(size);
-  return 0;
+  const int result = add_object_in_context();
+  if (result == 0) *address = malloc(size);
+  return result;
 }
 
 int cuMemFreeHost(void *address) {
   free(address);
-  return 0;
+  return remove_object();
 }
 
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, chl_gpu_stream stream) {
@@ -152,15 +167,10 @@ int cuMemsetD8Async(void *address, unsigned char byte, size_t size, chl_gpu_stre
 }
 
 int cuStreamCreate(chl_gpu_stream *stream, unsigned flags) {
-  *stream = (chl_gpu_stream)&any_object;
-  stand_in_log.live_streams++;
-  return need_context();
+  return make_handle(stream, &any_object, add_object_in_context());
 }
 
-int cuStreamDestroy_v2(chl_gpu_stream stream) {
-  stand_in_log.live_streams--;
-  return 0;
-}
+int cuStreamDestroy_v2(chl_gpu_stream stream) { return remove_object(); }
 
 int cuStreamSynchronize(chl_gpu_stream stream) { return need_context(); }
 
@@ -172,15 +182,14 @@ int cuStreamIsCapturing(chl_gpu_stream stream, int *capture_status) {
 }
 
 int cuEventCreate(chl_gpu_event *event, unsigned flags) {
-  *event = calloc(1, sizeof **event);
-  stand_in_log.live_events++;
-  return need_context();
+  const int result = add_object_in_context();
+  if (result == 0) *event = calloc(1, sizeof **event);
+  return result;
 }
 
 int cuEventDestroy_v2(chl_gpu_event event) {
   free(event);
-  stand_in_log.live_events--;
-  return 0;
+  return remove_object();
 }
 
 int cuEventRecord(chl_gpu_event event, chl_gpu_stream stream) {
@@ -197,18 +206,18 @@ int cuEventElapsedTime(float *milliseconds, chl_gpu_event start, chl_gpu_event e
 }
 
 int cuModuleLoad(chl_gpu_module *module, const char *path) {
-  *module = (chl_gpu_module)&any_object;
-  return access(path, R_OK) == 0 ? 0 : FILE_NOT_FOUND;
+  if (access(path, R_OK) != 0) return FILE_NOT_FOUND;
+  return make_handle(module, &any_object, add_object_in_context());
 }
 
 // The older driver takes PTX only, as if the machine code came from too new a toolkit.
 int cuModuleLoadData(chl_gpu_module *module, const void *image) {
-  *module = (chl_gpu_module)&any_object;
   if (DRIVER == 450 && strncmp(image, "\177ELF", 4) == 0) return INVALID_IMAGE;
-  return strncmp(image, "refused", 7) == 0 ? INVALID_IMAGE : 0;
+  if (strncmp(image, "refused", 7) == 0) return INVALID_IMAGE;
+  return make_handle(module, &any_object, add_object_in_context());
 }
 
-int cuModuleUnload(chl_gpu_module module) { return 0; }
+int cuModuleUnload(chl_gpu_module module) { return remove_object(); }
 
 int cuModuleGetFunction(chl_gpu_function *function, chl_gpu_module module, const char *name) {
 #ifdef RUNS_KERNELS
@@ -220,7 +229,7 @@ int cuModuleGetFunction(chl_gpu_function *function, chl_gpu_module module, const
 }
 
 int cuFuncGetAttribute(int *value, int attribute, chl_gpu_function function) {
-  *value = attribute == 0 ? 1024 : attribute == 1 ? STAND_IN_STATIC_SHARED : 75;
+  *value = attribute == 0 ? 1024 : STAND_IN_STATIC_SHARED;
 #ifdef RUNS_KERNELS
   if (attribute == 0) *value = emulator_max_threads(function);
 #endif
@@ -229,18 +238,10 @@ int cuFuncGetAttribute(int *value, int attribute, chl_gpu_function function) {
 
 int cuFuncSetAttribute(chl_gpu_function function, int attribute, int value) { return 0; }
 
-int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, chl_gpu_function function, int threads,
-                                                size_t shared_bytes) {
-  *blocks = 2048 / threads;
-  return 0;
-}
-
-static int launch(const char *launcher, const unsigned *grid, const unsigned *block,
-                  unsigned cluster) {
+static int launch(const char *launcher, const unsigned *grid, const unsigned *block) {
   stand_in_log.launcher = launcher;
   memcpy(stand_in_log.grid, grid, sizeof stand_in_log.grid);
   memcpy(stand_in_log.block, block, sizeof stand_in_log.block);
-  stand_in_log.cluster = cluster;
   usleep(100);
   return need_context();
 }
@@ -249,33 +250,24 @@ int cuLaunchKernel(chl_gpu_function function, unsigned grid_x, unsigned grid_y, 
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    chl_gpu_stream stream, void **arguments, void **extra) {
 #ifdef RUNS_KERNELS
-  emulator_launch(function, (unsigned[]){grid_x, grid_y, grid_z}, block_x, shared_bytes, 0, arguments);
+  emulator_launch(function, (unsigned[]){grid_x, grid_y, grid_z}, block_x, shared_bytes, 0,
+                  arguments);
 #endif
   return launch(__func__, (unsigned[]){grid_x, grid_y, grid_z},
-                (unsigned[]){block_x, block_y, block_z}, 1);
+                (unsigned[]){block_x, block_y, block_z});
 }
 
 int cuLaunchCooperativeKernel(chl_gpu_function function, unsigned grid_x, unsigned grid_y,
                               unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
                               unsigned shared_bytes, chl_gpu_stream stream, void **arguments) {
 #ifdef RUNS_KERNELS
-  emulator_launch(function, (unsigned[]){grid_x, grid_y, grid_z}, block_x, shared_bytes, 1, arguments);
+  emulator_launch(function, (unsigned[]){grid_x, grid_y, grid_z}, block_x, shared_bytes, 1,
+                  arguments);
 #endif
   return launch(__func__, (unsigned[]){grid_x, grid_y, grid_z},
-                (unsigned[]){block_x, block_y, block_z}, 1);
+                (unsigned[]){block_x, block_y, block_z});
 }
 
 #if DRIVER >= 550
 int cuDeviceGetUuid_v2(uint8_t uuid[16], int device) { return cuDeviceGetUuid(uuid, device); }
-
-int cuLaunchKernelEx(const chl_cu_launch_config *config, chl_gpu_function function,
-                     void **arguments, void **extra) {
-  return launch(__func__, config->grid, config->block, config->attributes->value.cluster[0]);
-}
-
-int cuOccupancyMaxActiveClusters(int *clusters, chl_gpu_function function,
-                                 const chl_cu_launch_config *config) {
-  *clusters = STAND_IN_MULTIPROCESSORS / (int)config->attributes->value.cluster[0];
-  return 0;
-}
 #endif

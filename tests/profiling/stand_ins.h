@@ -22,10 +22,11 @@ enum { STAND_IN_GPUS = 2, STAND_IN_STATIC_SHARED = 1000 };
 
 // The stand-in driver exports one of these, named stand_in_log.
 typedef struct {
-  int retained_contexts, pushed_contexts, live_events, live_streams;
-  int events_recorded;
+  int live_objects;  // Retained contexts, modules, streams, events and blocks of memory.
+  int refusal_in;    // If positive: the making of this many objects from now runs out of memory.
+  int pushed_contexts, events_recorded;
   const char *launcher;  // The function that the latest launch came through.
-  unsigned grid[3], block[3], cluster;
+  unsigned grid[3], block[3];
 } stand_in_driver_log;
 
 static inline bool variable_is(const char *name, const char *value) {

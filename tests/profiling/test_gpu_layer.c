@@ -38,21 +38,17 @@ static int open_gpu(UNUSED_STATE) {
 static int close_gpu(UNUSED_STATE) {
   chl_gpu_leave();
   chl_gpu_close(&gpu);
-  assert_int_equal(driver->retained_contexts, 0);
+  assert_int_equal(driver->live_objects, 0);
   assert_int_equal(driver->pushed_contexts, 0);
-  assert_int_equal(driver->live_events, 0);
-  assert_int_equal(driver->live_streams, 0);
   return 0;
 }
 
 static void describes_devices(UNUSED_STATE) {
   assert_string_equal(gpu.name, "Stand-in 0");
   assert_int_equal(gpu.architecture, 90);
-  assert_int_equal(gpu.has_clusters, !driver_is_old());
   chl_gpu other;
   assert_ok(chl_gpu_open(&other, 1));
   assert_int_equal(other.architecture, 86);
-  assert_false(other.has_clusters);
   assert_fails(chl_on_gpu(&other, chl_fail(CHL_LIMIT, "inner")), CHL_LIMIT, "inner");
   chl_gpu_close(&other);
   assert_fails(chl_gpu_open(&other, 2), CHL_DEVICE, "there is no GPU 2: CUDA sees 2");
@@ -65,6 +61,7 @@ static chl_status load_for(ptrdiff_t *index, int architecture) {
   chl_gpu_module module;
   const chl_gpu_image *image;
   CHL_TRY(chl_gpu_module_load(&module, &image, &device));
+  chl_gpu_module_free(module);
   *index = image == NULL ? -1 : image - chl_gpu_images;
   return CHL_OK;
 }
@@ -93,7 +90,6 @@ static void takes_the_first_image_that_suits_and_loads(UNUSED_STATE) {
 }
 
 static void launches_in_each_manner(UNUSED_STATE) {
-  int blocks;
   chl_gpu_launch launch = {.grid = {8}, .block = {128, 2}};
   assert_ok(chl_gpu_run(&kernel, &launch, NULL));
   assert_string_equal(driver->launcher, "cuLaunchKernel");
@@ -102,25 +98,7 @@ static void launches_in_each_manner(UNUSED_STATE) {
   launch.cooperative = true;
   assert_ok(chl_gpu_run(&kernel, &launch, NULL));
   assert_string_equal(driver->launcher, "cuLaunchCooperativeKernel");
-  assert_ok(chl_gpu_resident_blocks(&blocks, &gpu, &kernel, &launch));
-  assert_int_equal(blocks, 8 * STAND_IN_MULTIPROCESSORS);
-  launch.shared_bytes = gpu.shared_per_block - STAND_IN_STATIC_SHARED + 1;
-  assert_ok(chl_gpu_resident_blocks(&blocks, &gpu, &kernel, &launch));
-  assert_int_equal(blocks, 0);
   assert_fails(chl_gpu_kernel_find(&kernel, &gpu, NULL, "absent"), CHL_UNSUPPORTED, "absent");
-}
-
-static void launches_clusters_if_the_driver_can(UNUSED_STATE) {
-  const chl_gpu_launch launch = {.grid = {8}, .block = {128}, .cluster = 4};
-  if (driver_is_old()) {
-    assert_fails(chl_gpu_run(&kernel, &launch, NULL), CHL_UNSUPPORTED, "cannot launch clusters");
-    return;
-  }
-  int blocks;
-  assert_ok(chl_gpu_run(&kernel, &launch, NULL));
-  assert_int_equal(driver->cluster, 4);
-  assert_ok(chl_gpu_resident_blocks(&blocks, &gpu, &kernel, &launch));
-  assert_int_equal(blocks, 8);
 }
 
 static void buffers_are_recorded_and_reused(UNUSED_STATE) {
@@ -172,7 +150,7 @@ static void the_trace_has_gpu_times(UNUSED_STATE) {
   enum { CALLS = 700 };  // Enough to force a flush on the way.
   start_trace_in_memory();
   for (int i = 0; i < CALLS; i++) assert_ok(chl_in_gpu_range(&gpu, NULL, "outer", launch_twice()));
-  assert_in_range(driver->live_events, 1, 2 * CALLS);
+  assert_in_range(driver->live_objects, 2, 1 + 2 * CALLS);
   const char *trace = stop_trace_in_memory();
   assert_int_equal(count_occurrences(trace, "\"cat\":\"host\""), 2 * CALLS);
   assert_int_equal(count_occurrences(trace, "\"name\":\"GPU 0, stream 0x0\""), 1);
@@ -202,7 +180,6 @@ int main(void) {
       TEST(describes_devices),
       TEST(takes_the_first_image_that_suits_and_loads),
       TEST(launches_in_each_manner),
-      TEST(launches_clusters_if_the_driver_can),
       TEST(buffers_are_recorded_and_reused),
       TEST(running_out_of_memory_is_explained),
       TEST(the_trace_has_gpu_times),
