@@ -70,13 +70,15 @@ def describe_network(args: argparse.Namespace) -> dict[str, int]:
 
 
 def perturb(features: Tensor) -> Tensor:
-    """Imitates other speakers and channels: each chunk gets a random affine map near identity."""
-    batch, _, dim = features.shape
-    spread = features.std((0, 1)) + 1e-5
-    mixing = torch.randn(batch, dim, dim, device=features.device) * 0.4 / dim**0.5
-    offset = torch.randn(batch, 1, dim, device=features.device) * 0.3
-    standard = (features - features.mean((0, 1))) / spread
-    return features + torch.baddbmm(offset, standard, mixing) * spread
+    """Imitates other speakers and channels by an affine map near identity, and hides frames."""
+    batch, frames, dim = features.shape
+    mean, spread = features.mean((0, 1)), features.std((0, 1)) + 1e-5
+    standard = (features - mean) / spread
+    mixing = standard.new_empty(batch, dim, dim).normal_(std=0.5 / dim**0.5)
+    offset = standard.new_empty(batch, 1, dim).normal_(std=0.3)
+    kept = torch.rand(batch, frames // 5 + 1, 1, device=features.device) > 0.1
+    standard += torch.baddbmm(offset, standard, mixing)
+    return mean + spread * standard * kept.repeat_interleave(5, 1)[:, :frames]
 
 
 def save(state: dict[str, Any], folder: Path) -> None:
@@ -103,14 +105,15 @@ def main() -> None:
 
     network = describe_network(args)
     model = Tdnn(**network).to(device)
-    criterion = ChainLoss(args.chain / "den.fst", network["num_pdfs"], l2_regularize=5e-5)
-    criterion.to(device)
+    criterion = ChainLoss(
+        args.chain / "den.fst", network["num_pdfs"], l2_regularize=5e-5, xent_regularize=0.25
+    ).to(device)
     dataset = EgsDataset(args.egs, args.batch_size, context=model.context, seed=args.seed)
     on_gpu = device.type == "cuda"
     loader = DataLoader(dataset, batch_size=None, num_workers=args.workers, pin_memory=on_gpu)
     steps_per_epoch = sum(1 for _ in loader)
     total_steps = args.epochs * steps_per_epoch
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.1)
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, args.learning_rate, total_steps, pct_start=0.15
     )
