@@ -4,6 +4,7 @@ It uses the GPU if there is one. In a checkout, run it with PYTHONPATH=python.
 """
 
 import argparse
+import itertools
 import os
 import statistics
 import time
@@ -152,11 +153,34 @@ def time_loader(egs: Path, batch_size: int, workers: int, copies: int) -> list[s
     dataset = EgsDataset([egs] * copies, batch_size)
     pinned = workers > 0 and torch.cuda.is_available()
     loader = DataLoader(dataset, batch_size=None, num_workers=workers, pin_memory=pinned)
-    begin = time.perf_counter()
+    begin, used = time.perf_counter(), sum(os.times()[:4])
     count = sum(len(batch.keys) for batch in loader)
-    rate = count / (time.perf_counter() - begin)
+    seconds = (time.perf_counter() - begin, sum(os.times()[:4]) - used)  # The worker's too.
     name = f"One worker{', pinned' if pinned else ''}" if workers else "In the main process"
-    return [name, f"{count:,}", f"{rate:,.0f}"]
+    return [name, f"{count:,}", *(f"{count / each:,.0f}" for each in seconds)]
+
+
+def resources_in_use(device: torch.device) -> list[int]:
+    """Resident KiB, the GPU's KiB and open files."""
+    resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    free, total = torch.cuda.mem_get_info(device) if device.type == "cuda" else (0, 0)
+    return [resident // 1024, (total - free) // 1024, len(list(Path("/proc/self/fd").iterdir()))]
+
+
+def watch_for_leaks(device: torch.device, steps: int, workers: int) -> None:
+    """Loads the sample's examples one at a time, and runs the loss forward and backward on each."""
+    sample = ROOT / "data" / "sample"
+    criterion = ChainLoss(sample / "den.fst").to(device)
+    dataset = EgsDataset([sample / "egs.ark"] * (steps // 32 + 1), 1, shuffle_buffer=100)
+    loader = DataLoader(dataset, batch_size=None, num_workers=workers)
+    rows = []
+    for step, batch in enumerate(itertools.islice(loader, steps), 1):
+        packed = batch.supervision
+        outputs = torch.zeros(1, packed.num_frames, packed.num_pdfs, device=device)
+        criterion(outputs.requires_grad_(), packed).backward()
+        if step in (steps // 10, steps // 2, steps):
+            rows.append([f"{number:,}" for number in (step, *resources_in_use(device))])
+    print_table(["Minibatches", "Resident, KiB", "GPU, KiB", "Open files"], rows)
 
 
 def main() -> None:
@@ -168,7 +192,12 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=128, help="for the loss and the step")
     parser.add_argument("--seconds", type=float, default=1, help="for each timing")
     parser.add_argument("--copies", type=int, default=300, help="of the archive, for the loader")
+    parser.add_argument("--leaks", type=int, metavar="STEPS", help="only watch memory, this long")
+    parser.add_argument("--workers", type=int, default=0, help="for --leaks")
     args = parser.parse_args()
+    if args.leaks:
+        watch_for_leaks(torch.device(args.device), args.leaks, args.workers)
+        return
 
     folder = args.data / "workloads" / args.workload
     dataset = EgsDataset(folder / "cegs.ark", args.batch_size, context=FactorisedTdnn.context)
@@ -181,12 +210,12 @@ def main() -> None:
 
     time_overhead(criterion, batch.supervision, args.seconds)
     print()
+    rows = [time_loader(folder / "cegs.ark", 128, workers, args.copies) for workers in (0, 1)]
+    print_table(["Loader", "Examples", "Examples a second", "For a second of CPU time"], rows)
+    print()
     precisions = [False, True] if device.type == "cuda" else [False]
     rows = [time_step(criterion, batch, mixed, args.seconds) for mixed in precisions]
     print_table(["Training step", "Whole, ms", "Loss with cross-entropy, ms", "Share"], rows)
-    print()
-    rows = [time_loader(folder / "cegs.ark", 128, workers, args.copies) for workers in (0, 1)]
-    print_table(["Loader", "Examples", "Examples a second"], rows)
 
 
 if __name__ == "__main__":

@@ -48,34 +48,28 @@ def test_the_library_exports_exactly_its_headers(prefix, library):
 
 def test_each_header_stands_alone_and_is_in_the_umbrella(prefix):
     umbrella = prefix / "include" / "chainlat" / "chainlat.h"
+    flags = ("-Wpedantic", "-Werror", "-fsyntax-only", f"-I{prefix}/include")
     for header in umbrella.parent.iterdir():
         assert header == umbrella or f'"chainlat/{header.name}"' in umbrella.read_text()
-        run(
-            "cc",
-            "-std=c11",
-            "-Wpedantic",
-            "-Werror",
-            "-fsyntax-only",
-            f"-I{prefix}/include",
-            header,
-        )
+        run("cc", "-std=c11", *flags, header)
     if shutil.which("c++"):
-        run(
-            "c++",
-            "-xc++",
-            "-Wpedantic",
-            "-Werror",
-            "-fsyntax-only",
-            f"-I{prefix}/include",
-            umbrella,
-        )
+        run("c++", "-xc++", *flags, umbrella)
 
 
 def test_the_program_and_its_links(prefix, sample):
     [link] = prefix.glob("lib*/chainlat/kaldi-bin/lattice-copy")
     assert link.resolve() == (prefix / "bin" / "chainlat").resolve()
     assert run(link, f"ark:{sample}/lat.ark", "ark,t:-") == (sample / "lat.txt").read_text()
-    assert "complete" in (prefix / "share/bash-completion/completions/chainlat").read_text()
+
+
+def test_the_completion_script_completes(prefix):
+    script = f"""
+        source {prefix}/share/bash-completion/completions/chainlat
+        COMP_WORDS=(chainlat lattice-cop) COMP_CWORD=1
+        "$(complete -p chainlat | sed -E 's/.*-F ([^ ]+).*/\\1/')" chainlat lattice-cop chainlat
+        echo "${{COMPREPLY[@]}}"
+    """
+    assert run("bash", "-c", script, PATH=f"{prefix}/bin:{os.environ['PATH']}") == "lattice-copy\n"
 
 
 def check_example(program, library, chainlat, sample):

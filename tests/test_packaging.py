@@ -1,4 +1,4 @@
-"""`pip install` from each kind of source. Each compiles the library, so they run only on request."""
+"""`pip install` from each kind of source. Each compiles the library, so they run on request."""
 
 import os
 import subprocess

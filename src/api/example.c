@@ -48,15 +48,8 @@ chl_status chl_example_get_output(chl_example_output_info *out, const chl_exampl
   return CHL_OK;
 }
 
-static chl_status set_name(chl_chars *name, const char *text) {
-  if (text[0] == '\0' || strpbrk(text, " \t\n\v\f\r") != NULL) {
-    return chl_fail(CHL_INVALID, "a name must be one word");
-  }
-  return chl_example_set_name(name, text);
-}
-
 static chl_status set_input(chl_example_input *part, const chl_example_input_info *input) {
-  CHL_TRY(set_name(&part->name, input->name));
+  CHL_TRY(chl_example_set_name(&part->name, input->name));
   const chl_array features = {input->features, input->rows, input->cols};
   CHL_TRY(chl_array_set(&part->features.full, CHL_TYPE_MATRIX, &features));
   for (int32_t row = 0; row < input->rows; row++) {
@@ -68,7 +61,7 @@ static chl_status set_input(chl_example_input *part, const chl_example_input_inf
 
 static chl_status set_output(chl_example_output *part, chl_example_kind kind,
                              const chl_example_output_info *output) {
-  CHL_TRY(set_name(&part->name, output->name));
+  CHL_TRY(chl_example_set_name(&part->name, output->name));
   if ((output->chain != NULL) != (kind == CHL_CHAIN_EXAMPLE) ||
       (output->discriminative != NULL) != (kind == CHL_DISC_EXAMPLE)) {
     return chl_fail(CHL_INVALID, "each output needs one supervision, and all the same kind");

@@ -88,3 +88,11 @@ def python():
         return result.stdout if status == 0 else result.stderr
 
     return run
+
+
+@pytest.fixture(scope="session")
+def torchrun(python):
+    """Runs a script as two ranks on loopback."""
+    launcher = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d")
+    address = ("--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
+    return lambda *args: python(*launcher, *address, *args, env={"GLOO_SOCKET_IFNAME": "lo"})

@@ -1,6 +1,7 @@
 """The ctypes declarations against the headers, and the package as a whole."""
 
 import ctypes
+import importlib
 import os
 import re
 import subprocess
@@ -65,6 +66,15 @@ def test_prototypes_are_those_of_the_headers():
             else:
                 assert kind is scalars[part.split()[0]], (name, part)
         assert callable(getattr(lib, name))
+
+
+@pytest.mark.parametrize("module", ["chainlat", "chainlat.profile", "chainlat.torch"])
+def test_the_manual_lists_every_public_name(module):
+    if module.endswith("torch"):
+        pytest.importorskip("torch")
+    page = (INCLUDE.parent / "docs" / "python.md").read_text()
+    listed = re.findall(r"`(\w+)`", page.split("## Names")[1].split("\n## ")[0])
+    assert set(importlib.import_module(module).__all__) <= set(listed)
 
 
 def test_only_chainlat_torch_imports_torch(python):

@@ -23,6 +23,24 @@ train.main()
 """
 
 
+def test_two_ranks_train_on_a_kaldi_folder_with_ivectors(torchrun, scored, sample, tmp_path):
+    ivector = chainlat.ExampleInput([[1, 2, 3]], [[0, 0, 0]])
+    (tmp_path / "egs").mkdir()
+    (tmp_path / "den.fst").symlink_to(sample / "den.fst")
+    for archive in (1, 2):
+        records = {
+            f"{archive}-{i}": chainlat.Example({**eg.inputs, "ivector": ivector}, eg.outputs)
+            for i, eg in enumerate(scored.examples)
+        }
+        chainlat.write_table(f"ark:{tmp_path}/egs/cegs.{archive}.ark", chainlat.EXAMPLE, records)
+    options = ("--device=cpu", "--epochs=3", "--hidden-dim=32", "--layers=2", "--batch-size=5")
+    printed = torchrun("examples/train.py", tmp_path, tmp_path / "out", *options)
+    first, _, last = map(float, re.findall(r"objective (\S+) per frame", printed))
+    assert last > first
+    state = torch.load(tmp_path / "out" / "checkpoint.pt", weights_only=True)
+    assert (state["network"]["input_dim"], state["total_steps"]) == (43, 3 * 8)
+
+
 def test_the_recipe_learns_and_resumes_exactly(python, sample, tmp_path):
     options = ("--device=cpu", "--epochs=8", "--hidden-dim=32", "--layers=2", "--batch-size=8")
     printed = python("examples/train.py", sample, tmp_path / "whole", *options)

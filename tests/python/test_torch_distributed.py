@@ -24,10 +24,8 @@ def gradients_of_an_epoch(sample, batch_size, wrap):
     return steps
 
 
-def test_two_ranks_give_the_gradients_of_one_process(python, sample, tmp_path):
-    launcher = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d")
-    address = ("--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
-    python(*launcher, *address, __file__, sample, tmp_path, env={"GLOO_SOCKET_IFNAME": "lo"})
+def test_two_ranks_give_the_gradients_of_one_process(torchrun, sample, tmp_path):
+    torchrun(__file__, sample, tmp_path)
     ranks = [torch.load(tmp_path / f"{rank}.pt", weights_only=True) for rank in range(2)]
     alone = gradients_of_an_epoch(sample, 10, lambda model: model)
     assert len(alone) == 8
