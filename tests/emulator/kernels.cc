@@ -58,14 +58,30 @@ To same_bits(From from) {
 #define __expf expf
 #define __ldg(address) (*(address))
 #define __ldcs(address) (*(address))
-#define __stcs(address, ...) (*(address) = __VA_ARGS__)
+#define __stcs(address, ...) static_cast<void>(*(address) = __VA_ARGS__)
 #define pinned(value) (value)
+#define uniform(value) (value)
+#define quick_exp expf
 
 void atomicAdd(int32_t *sum, int32_t value) { __builtin_add_overflow(*sum, value, sum); }
 void atomicAdd(unsigned long long *sum, unsigned long long value) { *sum += value; }
-void copy_async(void *to, const void *from) { *static_cast<float4 *>(to) = *static_cast<const float4 *>(from); }
+uint32_t shared_address(uint32_t offset) { return offset; }
+
+template <typename T>
+T &shared_at(uint32_t address) {
+  return *reinterpret_cast<T *>(shared_memory() + address);
+}
+
+char *strided(char *base, uint32_t index, uint32_t stride) {
+  return base + uint64_t{index} * stride;
+}
+uint32_t add_scaled_half(uint32_t base, uint32_t pair, int half) {
+  return base + 16 * (pair >> 16 * half & 0xffff);
+}
+void copy_async(uint32_t to, const void *from) {
+  shared_at<float4>(to) = *static_cast<const float4 *>(from);
+}
 void finish_copies() {}
-void prefetch(const void *) {}
 void release_increment(uint32_t *counter) { ++*counter; }
 
 uint32_t acquire_load(const uint32_t *counter) {
@@ -105,9 +121,10 @@ chl_cu_function *emulator_find(const char *name) {
   static std::map<std::string, chl_cu_function> kernels = {
       {"chl_numerator_kernel", wrap(chl_numerator_kernel, CHL_NUMERATOR_THREADS)},
       {"chl_results_kernel", wrap(chl_results_kernel, CHL_RESULT_THREADS)},
+      {"chl_balance_kernel", wrap(chl_balance_kernel, CHL_RESULT_THREADS)},
       {"chl_xent_kernel", wrap(chl_xent_kernel, CHL_RESULT_THREADS)},
-      {"chl_team_forward", wrap(chl_team_forward, 384)},
-      {"chl_team_backward", wrap(chl_team_backward, 384)},
+      {"chl_team_forward", wrap(chl_team_forward, CHL_TEAM_THREADS)},
+      {"chl_team_backward", wrap(chl_team_backward, CHL_TEAM_THREADS)},
       {"chl_plain_forward", wrap(chl_plain_forward, 64)},
       {"chl_plain_backward", wrap(chl_plain_backward, 64)},
   };

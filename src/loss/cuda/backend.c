@@ -14,7 +14,7 @@ enum { XENT_BLOCKS_PER_SEQUENCE = 8 };
 
 typedef struct {
   chl_cuda_device device;
-  chl_gpu_kernel numerator, results, xent;
+  chl_gpu_kernel numerator, results, balance, xent;
   chl_gpu_event forked, numerator_done;
   int32_t num_pdfs;
   const chl_cuda_strategy *strategy;
@@ -37,7 +37,8 @@ static chl_status choose_strategy(cuda *self, const chl_den_graph *graph) {
     if (status != CHL_LIMIT) return status;
     chl_log(1, "working arc by arc: %s", chl_error_message());
   } else if (strcmp(forced, "plain") != 0) {
-    return chl_fail(CHL_INVALID, "CHAINLAT_CUDA_PLAN is %s, not team, team-streamed or plain", forced);
+    return chl_fail(CHL_INVALID, "CHAINLAT_CUDA_PLAN is %s, not team, team-streamed or plain",
+                    forced);
   }
   return open_strategy(self, &chl_plain_strategy, graph, false);
 }
@@ -45,8 +46,10 @@ static chl_status choose_strategy(cuda *self, const chl_den_graph *graph) {
 static chl_status load(cuda *self, const chl_den_graph *graph) {
   chl_cuda_device *device = &self->device;
   CHL_TRY(chl_gpu_module_load(&device->module, NULL, &device->gpu));
-  CHL_TRY(chl_gpu_kernel_find(&self->numerator, &device->gpu, device->module, "chl_numerator_kernel"));
+  CHL_TRY(
+      chl_gpu_kernel_find(&self->numerator, &device->gpu, device->module, "chl_numerator_kernel"));
   CHL_TRY(chl_gpu_kernel_find(&self->results, &device->gpu, device->module, "chl_results_kernel"));
+  CHL_TRY(chl_gpu_kernel_find(&self->balance, &device->gpu, device->module, "chl_balance_kernel"));
   CHL_TRY(chl_gpu_kernel_find(&self->xent, &device->gpu, device->module, "chl_xent_kernel"));
   CHL_TRY(chl_gpu_kernel_prefer_shared(&self->numerator));
   CHL_TRY(chl_gpu_stream_new(&device->stream));
@@ -83,9 +86,14 @@ static void take_parts(chl_cuda_run *run, chl_workspace *workspace, const cuda *
   const chl_batch_shape *shape = &job->call.shape;
   const size_t sequences = (size_t)shape->sequences, times = (size_t)shape->frames + 1;
   job->num_pdfs = self->num_pdfs;
-  job->cells = chl_workspace_take(workspace, "numerator:cells", (size_t)shape->numerator_cells, sizeof(double));
-  job->numerator_scores = chl_workspace_take(workspace, "numerator:scores", sequences, sizeof(double));
-  job->scales = chl_workspace_take(workspace, "denominator:scales", sequences * times, sizeof(float));
+  job->cells = chl_workspace_take(workspace, "numerator:cells", (size_t)shape->numerator_cells,
+                                  sizeof(double));
+  job->numerator_scores =
+      chl_workspace_take(workspace, "numerator:scores", sequences, sizeof(double));
+  job->scales =
+      chl_workspace_take(workspace, "denominator:scales", sequences * times, sizeof(float));
+  job->residuals =
+      chl_workspace_take(workspace, "denominator:residuals", sequences * times, sizeof(int32_t));
   self->strategy->take_parts(run, workspace, self->strategy_state);
 }
 
@@ -125,7 +133,8 @@ static chl_status run_wave(const cuda *self, chl_cuda_run *run) {
   pass->begin = pass->recomputing = 0;
   pass->end = call->shape.frames;
   CHL_TRY(run_pass(self, run, "forward", false));
-  if (pass->first_sequence == 0 && !getenv("T_SERIAL")) CHL_TRY(run_numerator_beside(self, &run->job));
+  if (pass->first_sequence == 0 && !getenv("T_SERIAL"))
+    CHL_TRY(run_numerator_beside(self, &run->job));
   const chl_gpu_launch launch = {.grid = {(uint32_t)pass->num_sequences},
                                  .block = {CHL_RESULT_THREADS},
                                  .shared_bytes = CHL_WARP * sizeof(double),
@@ -147,25 +156,33 @@ static chl_status run_waves(const cuda *self, chl_cuda_run *run) {
     pass->num_sequences = CHL_MIN(run->wave_sequences, sequences - pass->first_sequence);
     CHL_TRY(run_wave(self, run));
   }
-  return CHL_OK;
+  const chl_loss_call *call = &run->job.call;
+  if (call->derivative.data == NULL || call->derivative.type != CHL_FLOAT32) return CHL_OK;
+  const chl_gpu_launch launch = {
+      .grid = {(uint32_t)sequences}, .block = {CHL_RESULT_THREADS}, .stream = call->stream};
+  return chl_gpu_run(&self->balance, &launch, (void *[]){&run->job});
 }
 
 static chl_status launch_all(const cuda *self, chl_cuda_run *run) {
   const chl_loss_call *call = &run->job.call;
-  if (getenv("T_SERIAL")) CHL_TRY(launch_numerator(self, &run->job, call->stream)); else
-  CHL_TRY(chl_gpu_event_record(self->forked, call->stream));
+  if (getenv("T_SERIAL"))
+    CHL_TRY(launch_numerator(self, &run->job, call->stream));
+  else
+    CHL_TRY(chl_gpu_event_record(self->forked, call->stream));
   CHL_TRY(chl_in_gpu_range(&self->device.gpu, call->stream, "denominator", run_waves(self, run)));
   if (call->xent_derivative.data == NULL) return CHL_OK;
-  const chl_gpu_launch launch = {.grid = {(uint32_t)call->shape.sequences, XENT_BLOCKS_PER_SEQUENCE},
-                                 .block = {CHL_RESULT_THREADS},
-                                 .stream = call->stream};
+  const chl_gpu_launch launch = {
+      .grid = {(uint32_t)call->shape.sequences, XENT_BLOCKS_PER_SEQUENCE},
+      .block = {CHL_RESULT_THREADS},
+      .stream = call->stream};
   return chl_in_gpu_range(&self->device.gpu, call->stream, "xent",
                           chl_gpu_run(&self->xent, &launch, (void *[]){&run->job}));
 }
 
 static chl_status cuda_compute(void *opaque, const chl_loss_job *job, chl_workspace *workspace) {
   const cuda *self = opaque;
-  chl_cuda_run run = {.job = {.call = job->call, .options = job->options, .interval = job->interval}};
+  chl_cuda_run run = {
+      .job = {.call = job->call, .options = job->options, .interval = job->interval}};
   take_parts(&run, workspace, self);
   return chl_on_gpu(&self->device.gpu, launch_all(self, &run));
 }

@@ -28,6 +28,8 @@ DEVICE float4 operator-(float4 a, float4 b) { return {a.x - b.x, a.y - b.y, a.z 
 DEVICE float4 operator*(float4 a, float4 b) { return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w}; }
 DEVICE float4 operator*(float s, float4 v) { return splat(s) * v; }
 
+DEVICE float4 settled(float4 v) { return {pinned(v.x), pinned(v.y), pinned(v.z), pinned(v.w)}; }
+
 // Every lane of each run of `lanes` gets the same sum, added in a fixed order.
 template <typename T>
 DEVICE T warp_sum(T value, int lanes = CHL_WARP) {
@@ -50,22 +52,18 @@ DEVICE int64_t row_start(const chl_tensor &tensor, int32_t sequence, int32_t fra
   return sequence * tensor.sequence_stride + frame * tensor.frame_stride;
 }
 
-// Loading and converting are apart, so that several loads can be in flight.
-DEVICE uint32_t load_bits(const chl_tensor &tensor, int64_t index) {
-  return tensor.type == CHL_FLOAT32 ? static_cast<const uint32_t *>(tensor.data)[index]
-                                    : static_cast<const uint16_t *>(tensor.data)[index];
-}
-
-DEVICE float from_bits(const chl_tensor &tensor, uint32_t bits) {
-  if (tensor.type == CHL_FLOAT16) return from_float16(static_cast<uint16_t>(bits));
-  return __uint_as_float(tensor.type == CHL_BFLOAT16 ? bits << 16 : bits);
+// For the two 16-bit types, in the low half of `bits`.
+DEVICE float from_half_bits(const chl_tensor &tensor, uint32_t bits) {
+  return tensor.type == CHL_FLOAT16 ? from_float16(static_cast<uint16_t>(bits))
+                                    : __uint_as_float(bits << 16);
 }
 
 DEVICE float load_element(const chl_tensor &tensor, int64_t index) {
-  return from_bits(tensor, load_bits(tensor, index));
+  if (tensor.type == CHL_FLOAT32) return static_cast<const float *>(tensor.data)[index];
+  return from_half_bits(tensor, static_cast<const uint16_t *>(tensor.data)[index]);
 }
 
-// For the two 16-bit types. `value` must not be a NaN.
+// `value` must not be a NaN.
 DEVICE uint32_t to_half_bits(const chl_tensor &tensor, float value) {
   const uint32_t bits = __float_as_uint(value);
   return tensor.type == CHL_FLOAT16 ? to_float16(value) : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
@@ -75,7 +73,8 @@ DEVICE void store_element(const chl_tensor &tensor, int64_t index, float value) 
   if (tensor.type == CHL_FLOAT32) {
     static_cast<float *>(tensor.data)[index] = value;
   } else {
-    static_cast<uint16_t *>(tensor.data)[index] = static_cast<uint16_t>(to_half_bits(tensor, value));
+    static_cast<uint16_t *>(tensor.data)[index] =
+        static_cast<uint16_t>(to_half_bits(tensor, value));
   }
 }
 
@@ -85,7 +84,7 @@ DEVICE float emission(float y, chl_squares &squares) {
   const float clamped = chl_clamp_output(y);
   squares.all += y * y;
   squares.excess += (y - clamped) * (y - clamped);
-  return expf(clamped);
+  return quick_exp(clamped);
 }
 
 DEVICE float scale_for(float total) { return total > 1e-37f ? 1 / total : 0; }
@@ -141,9 +140,13 @@ DEVICE Outcome read_outcome(const chl_gpu_job &job, int32_t sequence) {
           column_cells(job.cells + n.sizes.first_cell, n.sizes)};
 }
 
-// `excess` is the denominator's posterior less the numerator's. `y` is 0 unless it is penalised.
-DEVICE float derivative_of(const chl_gpu_job &job, float frame_weight, int32_t excess, float y) {
-  return frame_weight * (chl_penalty_derivative(&job.options, y) - excess * (1 / CHL_POSTERIOR_ONE));
+// `excess` is the denominator's posterior less the numerator's; `penalty` is a derivative.
+DEVICE float derivative_of(float frame_weight, int32_t excess, float penalty) {
+  return frame_weight * (penalty - excess * (1 / CHL_POSTERIOR_ONE));
+}
+
+DEVICE int32_t &residual(const chl_gpu_job &job, int32_t sequence, int32_t t) {
+  return job.residuals[int64_t{sequence} * job.call.shape.frames + t];
 }
 
 #endif

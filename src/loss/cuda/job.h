@@ -11,8 +11,8 @@ enum {
   CHL_RESULT_THREADS = 256,
 };
 
-// Posteriors are summed as integers in this unit, so that the order of the atomic additions does not
-// change the result.
+// Posteriors are summed as integers in this unit, so that the order of the atomic additions does
+// not change the result.
 #define CHL_POSTERIOR_ONE 0x1p30f
 
 // What a numerator keeps in the cell of a column at a frame.
@@ -32,6 +32,7 @@ typedef struct {
   double *cells;
   double *numerator_scores;  // For each sequence.
   float *scales;             // [sequence][time]: r(t) of den_matrix.h, or 0 if the total was.
+  int32_t *residuals;  // [sequence][frame]: the sum of the posteriors' differences, ideally zero.
 } chl_gpu_job;
 
 // One launch of the denominator: some of the sequences, over the frames from `begin` to `end`.

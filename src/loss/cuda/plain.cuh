@@ -1,5 +1,5 @@
-// The denominator arc by arc, with a block for each sequence and a warp for each state. It takes any
-// graph on any GPU, and is the twin that the fast kernels can be read against.
+// The denominator arc by arc, with a block for each sequence and a warp for each state. It takes
+// any graph on any GPU, and is the twin that the fast kernels can be read against.
 //
 // With a and r as in den_matrix.h, `beta` holds b(t) / r(t) without the leak's share.
 #include "loss/cuda/common.cuh"
@@ -15,9 +15,13 @@ struct PlainSequence {
     const int64_t slots = chl_alpha_slots(job.call.shape.frames, job.interval);
     return plan.alpha + (slots * blockIdx.x + chl_alpha_slot(t, job.interval)) * plan.num_states;
   }
-  DEVICE float *beta(int32_t t) const { return plan.beta + (int64_t{2} * blockIdx.x + t % 2) * plan.num_states; }
+  DEVICE float *beta(int32_t t) const {
+    return plan.beta + (int64_t{2} * blockIdx.x + t % 2) * plan.num_states;
+  }
   DEVICE float *emissions() const { return plan.emissions + int64_t{job.num_pdfs} * blockIdx.x; }
-  DEVICE int32_t *posteriors() const { return plan.posteriors + int64_t{job.num_pdfs} * blockIdx.x; }
+  DEVICE int32_t *posteriors() const {
+    return plan.posteriors + int64_t{job.num_pdfs} * blockIdx.x;
+  }
 
   DEVICE float leaked(const float *a, float r, int32_t state) const {
     return r * a[state] + job.options.leaky_hmm_coefficient * plan.initial[state];
@@ -38,7 +42,8 @@ chl_plain_forward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_plai
   double *room = reinterpret_cast<double *>(shared_memory());
   float *scales = sequence_scales(job, s.index);
   if (pass.begin == 0) {
-    for (int32_t i = threadIdx.x; i < plan.num_states; i += blockDim.x) s.alpha(0)[i] = plan.initial[i];
+    for (int32_t i = threadIdx.x; i < plan.num_states; i += blockDim.x)
+      s.alpha(0)[i] = plan.initial[i];
     if (threadIdx.x == 0) scales[0] = 1;
   }
   double all = 0, excess = 0;
@@ -77,7 +82,8 @@ DEVICE void plain_step_back(const PlainSequence &s, const Outcome &outcome, int3
   chl_squares unused = {};
   s.load_emissions(t, unused);
   double d = 0;
-  for (int32_t i = threadIdx.x; !last && i < plan.num_states; i += blockDim.x) d += plan.initial[i] * next[i];
+  for (int32_t i = threadIdx.x; !last && i < plan.num_states; i += blockDim.x)
+    d += plan.initial[i] * next[i];
   for (int32_t pdf = threadIdx.x; pdf < s.job.num_pdfs; pdf += blockDim.x) s.posteriors()[pdf] = 0;
   const float leak = s.job.options.leaky_hmm_coefficient *
                      static_cast<float>(block_sum(d, reinterpret_cast<double *>(shared_memory())));
@@ -108,10 +114,16 @@ chl_plain_backward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_pla
   for (int32_t t = pass.end; t-- > pass.begin;) {
     const bool used = t < outcome.frames;
     if (used) plain_step_back(s, outcome, t);
+    uint32_t total = 0;  // It wraps around.
     for (int32_t pdf = threadIdx.x; pdf < job.num_pdfs; pdf += blockDim.x) {
+      const int32_t excess = used ? s.posteriors()[pdf] : 0;
+      total += excess;
       const float y = used ? load_element(outputs, row_start(outputs, s.index, t) + pdf) : 0;
-      store_element(derivative, row_start(derivative, s.index, t) + pdf,
-                    derivative_of(job, outcome.frame_weight(t), used ? s.posteriors()[pdf] : 0, y));
+      store_element(
+          derivative, row_start(derivative, s.index, t) + pdf,
+          derivative_of(outcome.frame_weight(t), excess, chl_penalty_derivative(&job.options, y)));
     }
+    total = warp_sum(total);
+    if (lane_index() == 0) atomicAdd(&residual(job, s.index, t), static_cast<int32_t>(total));
   }
 }

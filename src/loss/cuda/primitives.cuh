@@ -1,4 +1,5 @@
-// Everything that needs PTX or differs between architectures. The tests' emulator replaces this file.
+// Everything that needs PTX or differs between architectures. The tests' emulator replaces this
+// file.
 #ifndef CHL_LOSS_CUDA_PRIMITIVES_CUH
 #define CHL_LOSS_CUDA_PRIMITIVES_CUH
 
@@ -12,15 +13,22 @@ DEVICE char *shared_memory() {
   return reinterpret_cast<char *>(dynamic_shared);
 }
 
+// Addresses in shared memory, which are cheaper to work with than pointers.
+DEVICE uint32_t shared_address(uint32_t offset) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(shared_memory())) + offset;
+}
+
+template <typename T>
+DEVICE T &shared_at(uint32_t address) {
+  return *static_cast<T *>(__cvta_shared_to_generic(address));
+}
+
 // Starts to copy 16 bytes from global to shared memory, past the L1 cache.
-DEVICE void copy_async(void *to, const void *from) {
+DEVICE void copy_async(uint32_t to, const void *from) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
-               :
-               : "r"(static_cast<uint32_t>(__cvta_generic_to_shared(to))), "l"(from)
-               : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
 #else
-  *static_cast<float4 *>(to) = __ldcg(static_cast<const float4 *>(from));
+  shared_at<float4>(to) = __ldcg(static_cast<const float4 *>(from));
 #endif
 }
 
@@ -40,12 +48,14 @@ DEVICE void pass_by(int barrier, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
-// Makes the compiler finish computing a value here and keep it in a register. Left alone, it spreads
-// the parts of an address over the inner loops.
+// Makes the compiler finish computing a value here and keep it in a register. Left alone, it
+// spreads the parts of an address over the inner loops.
 DEVICE uint32_t pinned(uint32_t value) {
   asm volatile("" : "+r"(value));
   return value;
 }
+
+DEVICE float pinned(float value) { return __uint_as_float(pinned(__float_as_uint(value))); }
 
 // For global memory.
 template <typename T>
@@ -55,7 +65,32 @@ DEVICE T *pinned(T *address) {
   return address;
 }
 
-DEVICE void prefetch(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+// base + index * stride, for global memory, in one instruction.
+DEVICE char *strided(char *base, uint32_t index, uint32_t stride) {
+  char *address;
+  asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(address) : "r"(index), "r"(stride), "l"(base));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
+// base + 16 * the low (0) or high (1) half of `pair`.
+DEVICE uint32_t add_scaled_half(uint32_t base, uint32_t pair, int half) {
+#if __CUDA_ARCH__ >= 610
+  return __dp2a_lo(pair, 16U << 8 * half, base);
+#else
+  return base + 16 * (pair >> 16 * half & 0xffff);
+#endif
+}
+
+// For results that are normal numbers. The error is about that of rounding `y` itself.
+DEVICE float quick_exp(float y) {
+  float x;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(y * 1.44269504F));
+  return x;
+}
+
+// `value` must be the same throughout the warp. Knowing that, the compiler makes cheaper branches.
+DEVICE int uniform(int value) { return __shfl_sync(0xffffffff, value, 0); }
 
 // Adds one, after all the writes that happened before it have become visible to the device.
 DEVICE void release_increment(uint32_t *counter) {

@@ -1,5 +1,6 @@
 // The host's side of team.cuh. A call may not allocate, so the graph is cut beforehand for every
 // number of teams that can share the device.
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/intern.h"
@@ -8,7 +9,7 @@
 #include "loss/cuda/team_cut.h"
 
 enum {
-  MAX_TEAMS = 6,       // More sequences than they take are computed in waves.
+  MAX_TEAMS = 6,        // More sequences than they take are computed in waves.
   MAX_LINES = 1 << 24,  // The kernels find a line with 32-bit arithmetic.
   CRAMPED_BYTES = 6 << 10,
   SAME_PDFS_BONUS = 4,
@@ -27,7 +28,7 @@ typedef struct {
   chl_den_matrix matrix;
   chl_row_groups groups;
   chl_intern pdf_pairs;
-  chl_ints classes;
+  chl_ints classes, lines;
   chl_cuda_arrays arrays;
 } scratch;
 
@@ -40,6 +41,17 @@ static chl_status classify_by_pdfs(scratch *work) {
   return CHL_OK;
 }
 
+// In the order of the backward groups, so that each reads its alphas from main memory in one piece.
+static chl_status number_lines(scratch *work) {
+  CHL_TRY(chl_vec_resize(&work->lines, (size_t)work->matrix.num_states));
+  int32_t line = 0;
+  for (int32_t i = 0; i < CHL_GROUP_ROWS * work->groups.num_groups; i++) {
+    const int32_t state = work->groups.rows[i / CHL_GROUP_ROWS][i % CHL_GROUP_ROWS];
+    if (state != CHL_NO_ROW) work->lines.data[state] = getenv("T_PLAIN") ? state : line++;
+  }
+  return CHL_OK;
+}
+
 static chl_status cut_direction(team *self, scratch *work, bool backward, int32_t capacity) {
   const chl_sparse *rows = backward ? &work->matrix.outgoing : &work->matrix.incoming;
   // Runs of about a block's share when there are four teams, at two arcs an entry.
@@ -48,10 +60,19 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
   chl_row_groups_clear(&work->groups);
   CHL_TRY(chl_row_groups_init(&work->groups, rows, &grouping));
   self->num_rows = CHL_GROUP_ROWS * work->groups.num_groups;
-  const chl_team_input input = {&work->matrix, &work->groups, backward, self->threads / CHL_WARP - 1 - CHL_TEAM_PORTERS, capacity,
- backward ? capacity : capacity - CHL_NUMERATOR_SHARED_BYTES - 1024};
+  if (backward) CHL_TRY(number_lines(work));
+  const chl_team_input input = {
+      &work->matrix,
+      &work->groups,
+      work->lines.data,
+      backward,
+      self->threads / CHL_WARP - 1 - tune("T_PORTERS", 3),
+      capacity,
+      backward ? capacity
+               : capacity - (getenv("T_SERIAL") ? 0 : CHL_NUMERATOR_SHARED_BYTES + 1024)};
   for (int32_t teams = 1; teams <= self->max_teams; teams++) {
-    CHL_TRY(chl_cut_for_team(&self->cuts[backward][teams - 1], &work->arrays, &input, self->blocks / teams));
+    CHL_TRY(chl_cut_for_team(&self->cuts[backward][teams - 1], &work->arrays, &input,
+                             self->blocks / teams));
   }
   return CHL_OK;
 }
@@ -59,23 +80,25 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
 static chl_status prepare(team *self, scratch *work, const chl_cuda_device *device,
                           const chl_den_graph *graph, bool cramped) {
   const chl_gpu *gpu = &device->gpu;
-  if (!gpu->has_cooperative_launch) return chl_fail(CHL_LIMIT, "the GPU cannot launch cooperatively");
+  if (!gpu->has_cooperative_launch)
+    return chl_fail(CHL_LIMIT, "the GPU cannot launch cooperatively");
   CHL_TRY(chl_den_matrix_init(&work->matrix, graph));
   if (work->matrix.num_states > MAX_LINES || graph->num_pdfs > MAX_LINES) {
     return chl_fail(CHL_LIMIT, "the graph has over %d states or pdfs", MAX_LINES);
   }
   CHL_TRY(chl_gpu_kernel_find(&self->kernels[0], gpu, device->module, "chl_team_forward"));
   CHL_TRY(chl_gpu_kernel_find(&self->kernels[1], gpu, device->module, "chl_team_backward"));
-  self->threads = CHL_MIN(self->kernels[1].max_threads, CHL_TEAM_THREADS);
+  self->threads = 32 * (tune("T_WORKERS", 12) + 1 + tune("T_PORTERS", 3));
+  CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[tune("T_CARVEB", 0)]));
   if (tune("T_CARVE", 1)) CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[0]));
-  self->blocks = gpu->multiprocessors;
+  self->blocks = tune("T_BLOCKS", CHL_MIN(gpu->multiprocessors, CHL_MAX_TEAM_SIZE));
   self->max_teams = CHL_MIN(MAX_TEAMS, self->blocks);
   int32_t shared = gpu->shared_per_block;
   shared = tune("T_SHARED", shared >> 10) << 10;
   const int32_t capacity = cramped ? CRAMPED_BYTES : shared - CHL_TEAM_HEADER_BYTES;
   CHL_TRY(classify_by_pdfs(work));
-  CHL_TRY(cut_direction(self, work, false, capacity));
   CHL_TRY(cut_direction(self, work, true, capacity));
+  CHL_TRY(cut_direction(self, work, false, capacity));
   return chl_cuda_arrays_upload(&self->graph, &work->arrays, device);
 }
 
@@ -89,6 +112,7 @@ static chl_status team_open(void **out, const chl_cuda_device *device, const chl
   chl_row_groups_clear(&work.groups);
   chl_intern_clear(&work.pdf_pairs);
   chl_vec_clear(&work.classes);
+  chl_vec_clear(&work.lines);
   chl_vec_clear(&work.arrays.bytes);
   return status;
 }
@@ -100,15 +124,31 @@ static void team_close(void *self) {
 
 static int32_t count_teams(int32_t sequences) { return (sequences - 1) / CHL_TEAM_SEQUENCES + 1; }
 
+// Fewer teams at once have smaller parts. That pays if it lets the parts stay in shared memory.
+static int32_t best_teams_in_wave(const team *self, int32_t teams) {
+  int32_t best = 1;
+  double least = INFINITY;
+  for (int32_t at_once = 1; at_once <= CHL_MIN(teams, self->max_teams); at_once++) {
+    const int32_t waves = CHL_DIVIDE_UP(teams, at_once);
+    const double cycles =
+        waves * (self->cuts[0][at_once - 1].turn_cycles + self->cuts[1][at_once - 1].turn_cycles);
+    if (cycles >= least) continue;
+    least = cycles;
+    best = at_once;
+  }
+  return tune("T_WAVE", best);
+}
+
 static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const void *opaque) {
   const team *self = opaque;
   const chl_batch_shape *shape = &run->job.call.shape;
-  const int32_t teams = count_teams(shape->sequences), waves = CHL_DIVIDE_UP(teams, self->max_teams);
-  run->wave_sequences = CHL_MIN(shape->sequences, CHL_TEAM_SEQUENCES * CHL_DIVIDE_UP(teams, waves));
+  const int32_t teams = best_teams_in_wave(self, count_teams(shape->sequences));
+  run->wave_sequences = CHL_MIN(shape->sequences, CHL_TEAM_SEQUENCES * teams);
 
   const size_t line = sizeof(float) * CHL_ROUND_UP((size_t)run->wave_sequences, 4);
   const size_t rows = line * (size_t)self->num_rows, pdfs = line * (size_t)run->job.num_pdfs;
-  const size_t slots = (size_t)chl_alpha_slots(shape->frames, run->job.interval), blocks = (size_t)self->blocks;
+  const size_t slots = (size_t)chl_alpha_slots(shape->frames, run->job.interval),
+               blocks = (size_t)self->blocks;
   chl_team_plan *plan = &run->plan.team;
   plan->num_slots = (int32_t)slots;
   plan->alpha = chl_workspace_take(workspace, "denominator:alpha", slots, rows);
@@ -119,7 +159,7 @@ static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const v
   plan->sums = chl_workspace_take(workspace, "denominator:sums", 2 * blocks, CHL_LINE_BYTES);
   plan->counters = chl_workspace_take(workspace, "denominator:barriers", MAX_TEAMS, CHL_LINE_BYTES);
   run->pass.squares = chl_workspace_take(
-      workspace, "denominator:squares", blocks * CHL_TEAM_PORTERS,
+      workspace, "denominator:squares", blocks * tune("T_PORTERS", 3),
       sizeof(chl_squares) * (size_t)CHL_MIN(shape->sequences, CHL_TEAM_SEQUENCES));
 }
 
@@ -134,18 +174,21 @@ static chl_status team_run_pass(chl_cuda_run *run, const void *opaque, bool back
   plan->team_size = self->blocks / teams;
   plan->num_rows = self->num_rows;
   if (!backward && !run->pass.recomputing) {
-    run->pass.num_squares = plan->team_size * CHL_TEAM_PORTERS;
+    run->pass.num_squares = plan->team_size * tune("T_PORTERS", 3);
     plan->arrivals = 0;
-    CHL_TRY(chl_gpu_fill(plan->counters, 0, (size_t)MAX_TEAMS * CHL_LINE_BYTES, run->job.call.stream));
+    CHL_TRY(
+        chl_gpu_fill(plan->counters, 0, (size_t)MAX_TEAMS * CHL_LINE_BYTES, run->job.call.stream));
   }
-  const chl_gpu_launch launch = {.grid = {(uint32_t)plan->team_size, (uint32_t)teams},
-                                 .block = {(uint32_t)self->threads},
-                                 .shared_bytes = (uint32_t)(CHL_TEAM_HEADER_BYTES + cut->tile_bytes),
-                                 .cooperative = true,
-                                 .stream = run->job.call.stream};
+  const chl_gpu_launch launch = {
+      .grid = {(uint32_t)plan->team_size, (uint32_t)teams},
+      .block = {(uint32_t)self->threads},
+      .shared_bytes = (uint32_t)(CHL_TEAM_HEADER_BYTES + cut->tile_bytes),
+      .cooperative = true,
+      .stream = run->job.call.stream};
   CHL_TRY(chl_gpu_run(&self->kernels[backward], &launch, (void *[]){&run->job, &run->pass, plan}));
   // A block arrives once before the frames and once after each, and backward twice more.
-  plan->arrivals += (uint32_t)plan->team_size * ((uint32_t)(run->pass.end - run->pass.begin) + 1 + 2 * backward);
+  plan->arrivals += (uint32_t)plan->team_size * ((uint32_t)(run->pass.end - run->pass.begin) + 1 +
+                                                 (tune("T_LAG", 2) - 1) * backward);
   return CHL_OK;
 }
 

@@ -1,34 +1,19 @@
-// The backward recursion of den_matrix.h, by teams. Turn t computes b(t + 1), and from it g(t), h(t)
-// and frame t's posteriors. The grid is [team size, teams], launched cooperatively.
+// The backward recursion of den_matrix.h, by teams. Turn t computes b(t + 1), and from it g(t),
+// h(t) and frame t's posteriors. The grid is [team size, teams], launched cooperatively.
 //
-// A tile gathers its posteriors in shared memory and adds them to the team's after the turn, so turn
-// t - 1 publishes them. Porters run up to a turn ahead of their herald, so they can first count on
-// those in turn t - 3.
+// A tile gathers its posteriors in shared memory and adds them to the team's after the turn, so
+// turn t - 1 publishes them. Porters run up to a turn ahead of their herald, so they can first
+// count on those in turn t - 3.
 #include "loss/cuda/phases.cuh"
 #include "loss/cuda/team_porters.cuh"
 #include "loss/cuda/team_tiles.cuh"
 #include "loss/den_state.h"
 
-constexpr int DERIVATIVE_LAG = 3;
-static_assert(DERIVATIVE_LAG < CHL_TEAM_RING, "posteriors must be cleared before their place is reused");
+constexpr int DERIVATIVE_LAG = LAG;
+static_assert(DERIVATIVE_LAG < CHL_TEAM_RING,
+              "posteriors must be cleared before their place is reused");
 
 using PosteriorPair = unsigned long long;
-
-// Puts r(t), r(t + 1) and the term that every b(t + 1) shares in the header, for the first eight
-// warps to call. At a sequence's last time the term starts the recursion; after that all is zero.
-DEVICE void find_leak(const Member &member, int32_t t) {
-  const int sequence = 4 * warp_index() + lane_index() % 4;
-  const float *scales =
-      sequence_scales(member.job, member.first_sequence() + min(sequence, member.num_sequences() - 1));
-  const float scale = scales[t], next_scale = scales[t + 1];
-  const int32_t frames = header().frames[sequence];
-  const float d = t + 1 < member.job.call.shape.frames ? component(member.team_sum(t + 1), lane_index()) : 0;
-  if (lane_index() >= 4) return;
-  (&header().scale[0].x)[sequence] = scale;
-  (&header().next_scale[0].x)[sequence] = next_scale;
-  (&header().leak[0].x)[sequence] =
-      t + 1 < frames ? member.job.options.leaky_hmm_coefficient * d : t + 1 == frames ? 1 : 0;
-}
 
 // Adds a quad of posteriors, already in fixed-point units. Each quarter starts at a different
 // sequence, so that the four use different banks; `place` includes that start.
@@ -42,8 +27,8 @@ DEVICE void gather_posteriors(uint32_t place, float4 p) {
 }
 
 DEVICE void clear_gathered(const Part &part) {
-  int4 *gathered = &shared_at<int4>(CHL_TEAM_HEADER_BYTES + part.layout().posteriors);
-  for (int i = threadIdx.x; i < QUADS * part.tile.num_pdfs; i += CHL_WARP * num_workers()) gathered[i] = {};
+  int4 *gathered = &shared_at<int4>(Part::address(part.layout().posteriors));
+  for (int i = threadIdx.x; i < QUADS * part.tile.num_pdfs; i += WORKER_THREADS) gathered[i] = {};
 }
 
 // Moves what the current tile has gathered to the team's posteriors. Half a warp takes a line.
@@ -53,170 +38,196 @@ DEVICE void flush_gathered(const Part &part, int32_t t) {
   const bool used = place < 2 * part.member.num_quads();
   const Lines<PosteriorPair> lines = part.member.posteriors<PosteriorPair>(t, place);
   const chl_tile_layout at = part.layout();
+  const int32_t *pdfs = array_at<int32_t>(
+      part.tile.direct ? part.stored() : shared_memory() + CHL_TEAM_HEADER_BYTES, at.pdfs);
+  const uint32_t first = pinned(Part::address(at.posteriors + 8 * place));
 #pragma unroll 2
-  for (int slot = threadIdx.x / PAIRS; slot < part.tile.num_pdfs; slot += 2 * num_workers()) {
-    int2 &gathered = shared_at<int2>(CHL_TEAM_HEADER_BYTES + at.posteriors + CHL_LINE_BYTES * slot + 8 * place);
-    const int32_t pdf = part.tile.direct ? array_at<int32_t>(part.stored(), at.pdfs)[slot]
-                                         : shared_at<int32_t>(CHL_TEAM_HEADER_BYTES + at.pdfs + 4 * slot);
+  for (int slot = threadIdx.x / PAIRS; slot < part.tile.num_pdfs; slot += 2 * CHL_TEAM_WORKERS) {
+    int2 &gathered = shared_at<int2>(first + CHL_LINE_BYTES * slot);
     const PosteriorPair sum = (PosteriorPair(gathered.y) << 32) + PosteriorPair(gathered.x);
+    PosteriorPair *total = &lines[pdfs[slot]];
     gathered = {};
-#ifndef NO_FLUSH
-    if (used && sum != 0) atomicAdd(&lines[pdf], sum);
-#endif
+    if (used && sum != 0) atomicAdd(total, sum);
   }
 }
 
+template <bool RESIDENT>
 struct BackwardFrame {
-  Lines<float4> alpha, next_alpha, entries, next_entries, x, loops;
+  const Part &part;
+  int32_t t;
+  Lines<float4> alphas, next_alphas, entries, vector, x, loops;
+  const float4 *shares;
+  float scale, next_scale;   // Of the sequence that this thread publishes.
+  float4 r, next_r, leaked;  // r is in fixed-point units.
+  uint32_t gathered;
+  float4 entry, loop, own, alpha, next_alpha;
+  float4 d;  // This thread's share of d(t).
 
-  // Adds this thread's share of d(t) to `d`.
-  DEVICE void multiply(const Part &part, float4 &d) const {
-    struct Fetched {
-      float4 entry, loop, alpha, next_alpha, own;
-    };
-    const bool keeps_own = part.part.keeps_own;
+  DEVICE int sequence() const { return 4 * part.member.warp + lane_index() % 4; }
+
+  DEVICE void load_scales() {
+    const Member &member = part.member;
+    const float *scales = sequence_scales(
+        member.job, member.first_sequence() + min(sequence(), member.num_sequences() - 1));
+    scale = scales[t];
+    next_scale = scales[t + 1];
+  }
+
+  // Puts r(t), r(t + 1) and the term that every b(t + 1) shares in the header. At a sequence's last
+  // time the term starts the recursion; after that all is zero.
+  DEVICE void publish_scalars(const Shares &loaded) const {
+    const int32_t frames = header().frames[sequence()];
+    const float leak = part.member.job.options.leaky_hmm_coefficient * loaded.sum();
+    if (lane_index() >= 4) return;
+    (&header().scale[0].x)[sequence()] = CHL_POSTERIOR_ONE * scale;
+    (&header().next_scale[0].x)[sequence()] = next_scale;
+    (&header().leak[0].x)[sequence()] = t + 1 < frames ? leak : t + 1 == frames ? 1 : 0;
+  }
+
+  DEVICE void leave_tile() const {
+    meet_workers();
+    flush_gathered(part, t);
+    meet_workers();
+  }
+
+  DEVICE void enter_tile() const { clear_gathered(part); }
+
+  DEVICE void begin_tile() {
     const int quad = part.member.quad();
-    const float4 r = CHL_POSTERIOR_ONE * header().scale[quad], next_r = header().next_scale[quad];
-    const float4 leaked = header().leak[quad];
+    r = header().scale[quad];
+    next_r = header().next_scale[quad];
+    leaked = header().leak[quad];
+    gathered = pinned(Part::place_in(part.layout().posteriors) + 4 * quarter_index());
+  }
+
+  DEVICE void fetch(const chl_team_row &row) {
+    alpha = alphas[row.state];
+    next_alpha = __ldcs(&next_alphas[row.state]);
+    entry = x[row.entry_pdf];
+    loop = x[row.loop_pdf];
+    if (!RESIDENT) own = loops[row.state];
+  }
+
+  // The factors of b(t + 1) in g, in h and in the two posteriors.
+  struct Terms {
+    chl_team_row row;
+    float4 g, h, entered, looped;
+    float4 own;
+  };
+
+  DEVICE Terms begin_row(const chl_team_row &row, uint32_t) {
     const float leak = CHL_POSTERIOR_ONE * part.member.job.options.leaky_hmm_coefficient;
-    const uint32_t gathered = pinned(Part::place_in(part.layout().posteriors) + 4 * quarter_index());
-    part.multiply(
-        next_entries,
-        [&](const chl_team_row &row) {
-          Fetched f;
-          f.entry = x[row.entry_pdf];
-          f.loop = x[row.loop_pdf];
-          f.alpha = alpha[row.state];
-          f.next_alpha = __ldcs(&next_alpha[row.state]);
-          if (!keeps_own) f.own = loops[row.state];
-          return f;
-        },
-        [&](const chl_team_row &row, uint32_t own, Fetched f, float4 product) {
-          if (keeps_own) f.own = shared_at<float4>(own);
-          float4 b = next_r * (product + f.own + leaked);
-          b = {fminf(b.x, CHL_MAX_BETA), fminf(b.y, CHL_MAX_BETA), fminf(b.z, CHL_MAX_BETA),
-               fminf(b.w, CHL_MAX_BETA)};
-          const float4 g = f.entry * b, h = row.loop_prob * f.loop * b;
-          entries[row.state] = g;
-          if (keeps_own) {
-            shared_at<float4>(own) = h;
-          } else {
-            loops[row.state] = h;
-          }
-          d = row.entry_leak * g + (row.initial * h + d);
-          const float4 looped = h * (r * f.alpha + splat(leak * row.initial));
-          gather_posteriors(gathered + CHL_LINE_BYTES * row.loop_slot, looped);
-          gather_posteriors(gathered + CHL_LINE_BYTES * row.entry_slot,
-                            CHL_POSTERIOR_ONE * (f.next_alpha * b) - looped);
-        });
+    const float4 h = row.loop_prob * loop, looped = h * (r * alpha + splat(leak * row.initial));
+    return {row,
+            settled(entry),
+            settled(h),
+            settled(CHL_POSTERIOR_ONE * next_alpha - looped),
+            settled(looped),
+            RESIDENT ? float4{} : settled(own)};
+  }
+
+  DEVICE void finish_row(const Terms &terms, uint32_t own_line, float4 product) {
+    const chl_team_row &row = terms.row;
+    float4 b = next_r * (product + (RESIDENT ? shared_at<float4>(own_line) : terms.own) + leaked);
+    b = {fminf(b.x, CHL_MAX_BETA), fminf(b.y, CHL_MAX_BETA), fminf(b.z, CHL_MAX_BETA),
+         fminf(b.w, CHL_MAX_BETA)};
+    const float4 g = terms.g * b, h = terms.h * b;
+    entries[row.state] = g;
+    (RESIDENT ? shared_at<float4>(own_line) : loops[row.state]) = h;
+    d = row.entry_leak * g + (row.initial * h + d);
+    gather_posteriors(gathered + CHL_LINE_BYTES * row.loop_slot, terms.looped * b);
+    gather_posteriors(gathered + CHL_LINE_BYTES * row.entry_slot, terms.entered * b);
   }
 };
 
-DEVICE void backward_worker(const Member &member) {
+template <bool RESIDENT>
+DEVICE void backward_worker(const Member &member, Part &part) {
   const chl_gpu_pass &pass = member.pass;
-  Part part(member);
-  BackwardFrame frame;
-  frame.alpha = member.alpha(pass.end);
-  frame.entries = member.entries(pass.end);
-  frame.loops = member.loops();
+  Lines<float4> alpha = member.alpha(pass.end), entries = member.entries(pass.end);
+  const Lines<float4> loops = member.loops();
   const bool starts = pass.end == member.job.call.shape.frames;
   part.for_each_row([&](const chl_team_row &row, uint32_t own) {
-    const float4 h = starts ? float4{} : frame.loops[row.state];
-    if (starts) frame.entries[row.state] = h;
-    if (starts && !part.part.keeps_own) frame.loops[row.state] = h;
-    if (part.part.keeps_own) shared_at<float4>(own) = h;
+    const float4 h = starts ? float4{} : loops[row.state];
+    if (starts) entries[row.state] = h;
+    (RESIDENT ? shared_at<float4>(own) : loops[row.state]) = h;
   });
   clear_gathered(part);
   end_turn();
-  PHASE_INIT
   for (int32_t t = pass.end - 1; t >= pass.begin; t--) {
-    frame = {member.alpha(t), frame.alpha, member.entries(t), frame.entries,
-             member.emissions(t, member.quad()), frame.loops};
-    PHASE(4)
-    await_herald();
-    PHASE(0)
-    if (warp_index() < QUADS) find_leak(member, t);
-    float4 d = {};
-    for (int index = 0; index < part.part.num_tiles; index++) {
-      if (index > 0) {
-        meet_workers();
-        flush_gathered(part, t);
-        meet_workers();
-      }
-      part.stage(index, frame.next_entries, index == 0 && num_workers() > QUADS ? QUADS : 0);
-      if (part.part.num_tiles > 1) clear_gathered(part);
-      finish_copies();
-      meet_workers();
-      PHASE(1)
-      frame.multiply(part, d);
-      PHASE(2)
-    }
-    member.offer_sum(d);
+    BackwardFrame<RESIDENT> frame = {part,
+                                     t,
+                                     member.alpha(t),
+                                     alpha,
+                                     member.entries(t),
+                                     entries,
+                                     member.emissions(t, member.quad()),
+                                     loops,
+                                     member.shares(t + 1)};
+    alpha = frame.alphas;
+    entries = frame.entries;
+    if (member.finds_scalars()) frame.load_scales();
+    RESIDENT ? part.resident_turn(frame) : part.streamed_turn(frame);
+    member.offer_sum(frame.d);
     end_turn();
-    PHASE(3)
     flush_gathered(part, t);
   }
-  PHASE_PRINT("Bw")
-  if (pass.begin > 0 && part.part.keeps_own) {
-    part.for_each_row([&](const chl_team_row &row, uint32_t own) { frame.loops[row.state] = shared_at<float4>(own); });
+  if (RESIDENT && pass.begin > 0) {
+    part.for_each_row(
+        [&](const chl_team_row &row, uint32_t own) { loops[row.state] = shared_at<float4>(own); });
   }
   for (int turn = 1; turn < DERIVATIVE_LAG; turn++) end_turn();
 }
 
 DEVICE void subtract_numerator(const Member &member, int32_t t) {
-  for (int sequence = member.rank(); sequence < member.num_sequences(); sequence += member.plan.team_size) {
+  for (int sequence = member.rank(); sequence < member.num_sequences();
+       sequence += member.plan.team_size) {
     const Lines<PosteriorPair> lines = member.posteriors<PosteriorPair>(t, sequence / 2);
-    header().outcomes[sequence].for_each_posterior(t, lane_index(), CHL_WARP, [&](int32_t pdf, int32_t posterior) {
-      atomicAdd(&lines[pdf], PosteriorPair(-posterior) << 32 * (sequence % 2));
-    });
+    header().outcomes[sequence].for_each_posterior(
+        t, lane_index(), CHL_WARP, [&](int32_t pdf, int32_t posterior) {
+          atomicAdd(&lines[pdf], PosteriorPair(-posterior) << 32 * (sequence % 2));
+        });
   }
-}
-
-// Alphas come from main memory, so the block asks for its share of them a frame ahead.
-DEVICE void prefetch_alphas(const Member &member, int32_t t) {
-#ifdef PREFETCH
-  const Lines<float4> alpha = member.alpha(t);
-  for (int32_t row = CHL_WARP * member.rank() + lane_index(); row < member.plan.num_rows;
-       row += CHL_WARP * member.plan.team_size) {
-    prefetch(&alpha[row]);
-  }
-#endif
 }
 
 DEVICE void backward_herald(const Member &member) {
+  const Part part(member);
   Herald herald = {member, member.plan.arrivals};
   herald.report(false, 0);
   for (int32_t t = member.pass.end - 1; t > member.pass.begin - DERIVATIVE_LAG; t--) {
     const bool is_frame = t >= member.pass.begin;
+    const Lines<float4> entries = member.entries(t + 1);
     herald.await_team();
+    if (is_frame) herald.release_workers();
+    if (LAG == 2) pass_by(PORTER_BARRIER, 128);
     if (is_frame) {
-      herald.release_workers();
+      part.stage_late_lines(entries);
       subtract_numerator(member, t);
-      if (t > member.pass.begin) prefetch_alphas(member, t - 1);
     }
     herald.report(is_frame, t);
   }
+  if (LAG == 2) {
+    herald.await_team();
+    pass_by(PORTER_BARRIER, 128);
+  }
 }
 
-DEVICE void backward_porter(const Member &member) {
-  const Porter porter(member);
-  for (int32_t t = 0; member.pass.end == member.job.call.shape.frames && t < CHL_TEAM_RING; t++) {
+template <Access ACCESS>
+DEVICE void backward_porter(const Porter<ACCESS> &porter) {
+  const Member &member = porter.member;
+  for (int32_t t = 0; member.pass.end == member.job.call.shape.frames && t < LAG + 1; t++) {
     porter.clear_posteriors(t);
   }
-  PHASE_INIT
   for (int32_t t = member.pass.end; t >= member.pass.begin - DERIVATIVE_LAG; t--) {
     if (t < member.pass.end) end_turn();
-    PHASE(1)
+    if (LAG == 2 && t < member.pass.end) wait_at(PORTER_BARRIER, 128);
 #ifdef NO_CHORES
     if (t > member.pass.end - 4)
 #endif
-    porter.serve_backward(t - 1, t + DERIVATIVE_LAG);
-    PHASE(0)
+      porter.serve_backward(t - 1, t + DERIVATIVE_LAG);
   }
-  PHASE_PRINT("Bp")
 }
 
-KERNEL(CHL_TEAM_THREADS)
+KERNEL(BWD_BOUND)
 chl_team_backward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_team_plan plan) {
   const Member member = {job, pass, plan};
   if (warp_index() == 0) {
@@ -228,11 +239,12 @@ chl_team_backward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_team
     header().frames[sequence] = outcome.frames;
   }
   __syncthreads();
-  if (warp_index() < num_workers()) {
-    backward_worker(member);
-  } else if (porter_index() < 0) {
+  if (member.is_worker()) {
+    Part part(member);
+    part.part.resident ? backward_worker<true>(member, part) : backward_worker<false>(member, part);
+  } else if (member.is_herald()) {
     backward_herald(member);
   } else {
-    backward_porter(member);
+    as_porter(member, [](const auto &porter) { backward_porter(porter); });
   }
 }

@@ -1,9 +1,11 @@
 // Parts are runs of the groups, which are already in an order that shares sources. A frame takes as
-// long as its slowest part, so this bisects for the least bound on a part's cost at which filling the
-// parts one after another uses up the groups.
+// long as its slowest part, so this bisects for the least bound on a part's cost at which filling
+// the parts one after another uses up the groups.
 #include "loss/cuda/team_cut.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/macros.h"
 #include "loss/cuda/team_encode.h"
@@ -11,11 +13,14 @@
 // Rough clock cycles of a multiprocessor.
 typedef struct {
   double step, group, source, pdf;
-  double own;                 // More for a group, if its own lines are not kept in shared memory.
+  double own;                  // More for a group, if its own lines are not kept in shared memory.
   double reload, reload_byte;  // For a tile that shares its block with others.
 } cost_model;
 
-static const cost_model models[] = {
+// What a turn takes with no work in it: the barrier, and the first loads after it.
+enum { TURN_CYCLES = 3000 };
+
+static cost_model models[] = {
     {7, 45, 4, 0, 12, 1500, 1.0 / 32},
     {7, 85, 4, 6, 28, 1500, 1.0 / 32},
 };
@@ -42,7 +47,8 @@ static double tile_cost(const chl_team_tile *tile, const chl_team_input *input, 
   return cost;
 }
 
-// Returns the end of the longest part from `first` that costs no more than `bound`, or of one group.
+// Returns the end of the longest part from `first` that costs no more than `bound`, or of one
+// group.
 static int32_t fill_part(cutter *self, int32_t first, double bound) {
   const chl_team_input *input = self->input;
   chl_team_tile tile = chl_tile_begin(&self->encoder, first);
@@ -69,7 +75,8 @@ static bool fill_parts(cutter *self, int32_t team_size, double bound) {
   return end == num_groups;
 }
 
-static void balance(cutter *self, int32_t team_size) {
+// Returns the bound.
+static double balance(cutter *self, int32_t team_size) {
   const chl_row_groups *groups = self->input->groups;
   const cost_model *model = &models[self->input->backward];
   double low = (model->step * (double)groups->begin[groups->num_groups] / CHL_STEP_ENTRIES +
@@ -85,6 +92,7 @@ static void balance(cutter *self, int32_t team_size) {
     *(fill_parts(self, team_size, middle) ? &high : &low) = middle;
   }
   fill_parts(self, team_size, high);
+  return high;
 }
 
 static chl_status write_part(chl_team_part *out, chl_team_cut *cut, chl_cuda_arrays *arrays,
@@ -95,9 +103,9 @@ static chl_status write_part(chl_team_part *out, chl_team_cut *cut, chl_cuda_arr
     chl_team_tile tile;
     CHL_TRY(chl_tile_encode(&tile, arrays, &self->encoder, first, next));
     CHL_TRY(chl_vec_push(&self->tiles, tile));
-    out->keeps_own = out->num_tiles == 0 && next == end && keeps_own(&tile, self->input);
+    out->resident = out->num_tiles == 0 && next == end && keeps_own(&tile, self->input);
     const chl_tile_layout at = chl_lay_out_tile(&tile);
-    cut->tile_bytes = CHL_MAX(cut->tile_bytes, out->keeps_own ? at.end : at.own);
+    cut->tile_bytes = CHL_MAX(cut->tile_bytes, out->resident ? at.end : at.own);
   }
   return CHL_OK;
 }
@@ -107,13 +115,32 @@ static chl_status cut(chl_team_cut *out, chl_cuda_arrays *arrays, cutter *self, 
   self->part_ends = chl_arena_array(&self->arena, int32_t, (size_t)team_size);
   self->starts_tile = chl_arena_array(&self->arena, bool, (size_t)self->input->groups->num_groups);
   CHL_TRY(chl_tile_encoder_init(&self->encoder, self->input, &self->arena));
-  balance(self, team_size);
+  out->turn_cycles = TURN_CYCLES + balance(self, team_size);
   for (int32_t part = 0; part < team_size; part++) {
     CHL_TRY(write_part(&parts[part], out, arrays, self, part == 0 ? 0 : self->part_ends[part - 1],
                        self->part_ends[part]));
   }
+  if (getenv("T_STATS")) {
+    double g = 0, st = 0, so = 0, pd = 0;
+    int own = 0, ms = 0;
+    for (size_t i = 0; i < self->tiles.size; i++) {
+      chl_team_tile *t = self->tiles.data + i;
+      g += t->num_groups;
+      st += t->num_steps;
+      so += t->num_sources;
+      pd += t->num_pdfs;
+      ms = CHL_MAX(ms, t->num_sources);
+    }
+    for (int p = 0; p < team_size; p++) own += parts[p].resident;
+    printf(
+        "bwd=%d team=%d tiles=%zu own=%d bytes=%d per part: groups=%.0f steps=%.0f sources=%.0f "
+        "(max %d) pdfs=%.0f\n",
+        self->input->backward, team_size, self->tiles.size, own, out->tile_bytes, g / team_size,
+        st / team_size, so / team_size, ms, pd / team_size);
+  }
   out->parts = chl_cuda_arrays_append(arrays, parts, (size_t)team_size * sizeof *parts);
-  out->tiles = chl_cuda_arrays_append(arrays, self->tiles.data, self->tiles.size * sizeof(chl_team_tile));
+  out->tiles =
+      chl_cuda_arrays_append(arrays, self->tiles.data, self->tiles.size * sizeof(chl_team_tile));
   return arrays->status;
 }
 
@@ -121,6 +148,11 @@ chl_status chl_cut_for_team(chl_team_cut *out, chl_cuda_arrays *arrays, const ch
                             int32_t team_size) {
   *out = (chl_team_cut){0};
   cutter self = {.input = input};
+  {
+    cost_model *m = &models[input->backward];
+    const char *e = getenv(input->backward ? "T_MB" : "T_MF");
+    if (e) sscanf(e, "%lf,%lf,%lf,%lf", &m->step, &m->group, &m->source, &m->pdf);
+  }
   const chl_status status = cut(out, arrays, &self, team_size);
   chl_vec_clear(&self.tiles);
   chl_arena_clear(&self.arena);

@@ -9,6 +9,7 @@
 typedef struct {
   const chl_den_matrix *matrix;
   const chl_row_groups *groups;  // Of `incoming` forward, and of `outgoing` backward.
+  const int32_t *lines;          // Each state's line in the arrays of alphas and betas.
   bool backward;
   int32_t warps;     // Of a block.
   int32_t capacity;  // Bytes of shared memory for a tile.
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
   size_t parts, tiles;  // Offsets in the arrays.
   int32_t tile_bytes;   // The most shared memory that a part uses.
+  double turn_cycles;   // An estimate.
 } chl_team_cut;
 
 // Appends the tiles' arrays and the two tables to `arrays`.

@@ -32,10 +32,12 @@ static int32_t count_steps(const chl_row_groups *groups, int32_t group) {
 static chl_team_row describe_row(const chl_team_input *input, int32_t group, int k) {
   const int32_t state = input->groups->rows[group][k], steps = count_steps(input->groups, group);
   if (state == CHL_NO_ROW) {
-    return (chl_team_row){.state = CHL_GROUP_ROWS * (input->groups->num_groups - 1) + k, .num_steps = steps};
+    return (chl_team_row){.state = CHL_GROUP_ROWS * (input->groups->num_groups - 1) + k,
+                          .num_steps = steps};
   }
   const chl_den_state *s = &input->matrix->states[state];
-  return (chl_team_row){state, s->entry_pdf, s->loop_pdf, 0, 0, s->loop_prob, s->initial, s->entry_leak, steps};
+  return (chl_team_row){input->lines[state], s->entry_pdf, s->loop_pdf,   0,    0,
+                        s->loop_prob,        s->initial,   s->entry_leak, steps};
 }
 
 static void mark(chl_tile_mark *item, int32_t *count, uint32_t tile) {
@@ -85,15 +87,13 @@ static int longest_first(const void *left, const void *right) {
 }
 
 // Gives each group, longest first, to the warp with the least work so far.
-static void share_among_warps(group_steps *list, const chl_team_input *input, int32_t first,
-                              int32_t count) {
-  for (int32_t i = 0; i < count; i++) {
-    list[i] = (group_steps){first + i, count_steps(input->groups, first + i), 0};
-  }
+static void share_among_warps(group_steps *list, int32_t loads[CHL_TEAM_WORKERS],
+                              const chl_row_groups *groups, int32_t first, int32_t count) {
+  for (int32_t i = 0; i < count; i++)
+    list[i] = (group_steps){first + i, count_steps(groups, first + i), 0};
   qsort(list, (size_t)count, sizeof *list, longest_first);
-  int32_t loads[CHL_TEAM_WORKERS] = {0};
   for (group_steps *item = list; item != list + count; item++) {
-    for (int32_t warp = 1; warp < input->warps; warp++) {
+    for (int32_t warp = 1; warp < CHL_TEAM_WORKERS; warp++) {
       if (loads[warp] < loads[item->warp]) item->warp = warp;
     }
     loads[item->warp] += item->steps + GROUP_OVERHEAD;
@@ -117,8 +117,9 @@ static void write_rows(uint8_t *bytes, const chl_team_tile *tile, const chl_tile
 }
 
 // The last step is filled up with entries that repeat a source, with weights of zero.
-static void write_entries(uint8_t *bytes, const chl_team_tile *tile, const chl_tile_encoder *encoder,
-                          const group_steps *item, chl_team_warp first) {
+static void write_entries(uint8_t *bytes, const chl_team_tile *tile,
+                          const chl_tile_encoder *encoder, const group_steps *item,
+                          chl_team_warp first) {
   const chl_row_groups *groups = encoder->input->groups;
   const chl_tile_layout at = chl_lay_out_tile(tile);
   const size_t begin = groups->begin[item->group], end = groups->begin[item->group + 1];
@@ -128,8 +129,10 @@ static void write_entries(uint8_t *bytes, const chl_team_tile *tile, const chl_t
     const size_t e = begin + (size_t)i;
     const int32_t source = groups->columns[CHL_MIN(e, end - 1)];
     const int32_t slot = tile->direct ? entry : encoder->sources[source].slot;
-    ((int32_t *)(bytes + at.sources))[slot] = source;
-    ((uint16_t *)(bytes + at.places))[2 * (half / 2 * CHL_STEP_ENTRIES + i % CHL_STEP_ENTRIES) + half % 2] = (uint16_t)(QUADS_PER_LINE * slot);
+    ((int32_t *)(bytes + at.sources))[slot] = encoder->input->lines[source];
+    ((uint16_t *)(bytes +
+                  at.places))[2 * (half / 2 * CHL_STEP_ENTRIES + i % CHL_STEP_ENTRIES) + half % 2] =
+        (uint16_t)(QUADS_PER_LINE * slot);
     float *weights = (float *)(bytes + at.weights) + (size_t)CHL_GROUP_ROWS * (size_t)entry;
     for (int k = 0; e < end && k < CHL_GROUP_ROWS; k++) {
       weights[k] = groups->weights[e][k ^ (i % CHL_STEP_ENTRIES)];
@@ -140,19 +143,31 @@ static void write_entries(uint8_t *bytes, const chl_team_tile *tile, const chl_t
 chl_status chl_tile_encode(chl_team_tile *out, chl_cuda_arrays *arrays, chl_tile_encoder *encoder,
                            int32_t first, int32_t end) {
   *out = chl_tile_begin(encoder, first);
-  for (int32_t group = first + 1; group < end; group++) add_group(out, encoder, group);
+  int32_t num_early = getenv("T_EARLY") ? atoi(getenv("T_EARLY")) : 24;
+  if (end - first < num_early + CHL_TEAM_WORKERS) num_early = end - first;
+  for (int32_t group = first + 1; group < first + num_early; group++)
+    add_group(out, encoder, group);
+  out->num_early_sources = CHL_ROUND_UP(out->num_sources, 4);
+  for (int32_t group = first + num_early; group < end; group++) add_group(out, encoder, group);
+  out->num_early_sources = CHL_MIN(out->num_early_sources, out->num_sources);
   const chl_tile_layout at = chl_lay_out_tile(out);
   out->offset = (int64_t)chl_cuda_arrays_extend(arrays, (size_t)at.lines);
   CHL_TRY(arrays->status);
   uint8_t *bytes = arrays->bytes.data + out->offset;
 
   const group_steps *list = encoder->by_steps;
-  share_among_warps(encoder->by_steps, encoder->input, first, end - first);
+  int32_t loads[CHL_TEAM_WORKERS] = {0};
+  share_among_warps(encoder->by_steps, loads, encoder->input->groups, first, num_early);
+  share_among_warps(encoder->by_steps + num_early, loads, encoder->input->groups, first + num_early,
+                    end - first - num_early);
   chl_team_warp next = {0};
   for (int32_t warp = 0; warp <= CHL_TEAM_WORKERS; warp++) {
-    ((chl_team_warp *)(bytes + at.warps))[warp] = next;
+    chl_team_warp *stored = (chl_team_warp *)(bytes + at.warps) + warp;
+    next.first_late_group = next.first_group;
+    *stored = next;
     for (const group_steps *item = list; item != list + (end - first); item++) {
       if (item->warp != warp) continue;
+      stored->first_late_group += item < list + num_early;
       write_rows(bytes, out, encoder, item->group, next.first_group++);
       write_entries(bytes, out, encoder, item, next);
       next.first_pair += CHL_DIVIDE_UP(item->steps, 2);

@@ -4,11 +4,10 @@
 #include "loss/cuda/team_porters.cuh"
 #include "loss/cuda/team_tiles.cuh"
 
-// Puts r(t) in the header, for the first eight warps to call.
-DEVICE void find_scale(const Member &member, int32_t t) {
-  const bool summed = t > 0 && !member.pass.recomputing;
-  float scale = summed ? scale_for(component(member.team_sum(t), lane_index())) : 1;
-  const int sequence = 4 * warp_index() + lane_index();
+// Puts r(t) in the header.
+DEVICE void publish_scale(const Member &member, int32_t t, const Shares &shares) {
+  float scale = t > 0 ? scale_for(shares.sum()) : 1;
+  const int sequence = 4 * member.warp + lane_index();
   if (lane_index() >= 4) return;
   if (sequence < member.num_sequences() && (member.pass.recomputing || member.rank() == 0)) {
     float &stored = sequence_scales(member.job, member.first_sequence() + sequence)[t];
@@ -21,82 +20,83 @@ DEVICE void find_scale(const Member &member, int32_t t) {
   (&header().scale[0].x)[sequence] = scale;
 }
 
+template <bool RESIDENT>
 struct ForwardFrame {
-  Lines<float4> before, after, x;
+  const Part &part;
+  int32_t t;
+  Lines<float4> vector, next_alpha, x;
+  const float4 *shares;
+  float4 r, entry, loop, own;
+  float4 total;  // This thread's share of total(t + 1).
 
-  // Adds this thread's share of total(t + 1) to `total`.
-  DEVICE void multiply(const Part &part, float4 &total) const {
-    struct Fetched {
-      float4 entry, loop, own;
-    };
-    const bool keeps_own = part.part.keeps_own;
-    const float4 r = header().scale[part.member.quad()];
+  DEVICE void publish_scalars(const Shares &loaded) const { publish_scale(part.member, t, loaded); }
+  DEVICE void leave_tile() const { meet_workers(); }
+  DEVICE void enter_tile() const {}
+  DEVICE void begin_tile() { r = header().scale[part.member.quad()]; }
+
+  DEVICE void fetch(const chl_team_row &row) {
+    entry = x[row.entry_pdf];
+    loop = x[row.loop_pdf];
+    if (!RESIDENT) own = vector[row.state];
+  }
+
+  // a(t + 1) = factor * product + rest
+  struct Terms {
+    int32_t state;
+    float4 factor, rest;
+  };
+
+  DEVICE Terms begin_row(const chl_team_row &row, uint32_t own_line) {
     const float leak = part.member.job.options.leaky_hmm_coefficient;
-    part.multiply(
-        before,
-        [&](const chl_team_row &row) {
-          Fetched f;
-          f.entry = x[row.entry_pdf];
-          f.loop = x[row.loop_pdf];
-          if (!keeps_own) f.own = before[row.state];
-          return f;
-        },
-        [&](const chl_team_row &row, uint32_t own, Fetched f, float4 product) {
-          if (keeps_own) f.own = shared_at<float4>(own);
-          const float4 a = f.entry * (r * product + splat(leak * row.entry_leak)) +
-                           row.loop_prob * f.loop * (r * f.own + splat(leak * row.initial));
-          after[row.state] = a;
-          if (keeps_own) shared_at<float4>(own) = a;
-          total = total + a;
-        });
+    if (RESIDENT) own = shared_at<float4>(own_line);
+    return {row.state, settled(entry * r),
+            settled(leak * row.entry_leak * entry +
+                    row.loop_prob * loop * (r * own + splat(leak * row.initial)))};
+  }
+
+  DEVICE void finish_row(const Terms &terms, uint32_t own_line, float4 product) {
+    const float4 a = terms.factor * product + terms.rest;
+    next_alpha[terms.state] = a;
+    if (RESIDENT) shared_at<float4>(own_line) = a;
+    total = total + a;
   }
 };
 
-DEVICE void forward_worker(const Member &member) {
+template <bool RESIDENT>
+DEVICE void forward_worker(const Member &member, Part &part) {
   const chl_gpu_pass &pass = member.pass;
-  Part part(member);
-  ForwardFrame frame;
-  frame.after = member.alpha(pass.begin);
+  Lines<float4> alpha = member.alpha(pass.begin);
   part.for_each_row([&](const chl_team_row &row, uint32_t own) {
-    const float4 a = pass.begin == 0 ? splat(row.initial) : frame.after[row.state];
-    if (pass.begin == 0) frame.after[row.state] = a;
-    if (part.part.keeps_own) shared_at<float4>(own) = a;
+    const float4 a = pass.begin == 0 ? splat(row.initial) : alpha[row.state];
+    if (pass.begin == 0) alpha[row.state] = a;
+    if (RESIDENT) shared_at<float4>(own) = a;
   });
   end_turn();
-  PHASE_INIT
   for (int32_t t = pass.begin; t < pass.end; t++) {
-    frame = {frame.after, member.alpha(t + 1), member.emissions(t, member.quad())};
-    PHASE(4)
-    await_herald();
-    PHASE(0)
-    if (warp_index() < QUADS) find_scale(member, t);
-    float4 total = {};
-    for (int index = 0; index < part.part.num_tiles; index++) {
-      if (index > 0) meet_workers();
-      part.stage(index, frame.before, index == 0 && num_workers() > QUADS ? QUADS : 0);
-      finish_copies();
-      meet_workers();
-      PHASE(1)
-      frame.multiply(part, total);
-      PHASE(2)
-    }
-    member.offer_sum(total);
+    ForwardFrame<RESIDENT> frame = {
+        part, t, alpha, member.alpha(t + 1), member.emissions(t, member.quad()), member.shares(t)};
+    alpha = frame.next_alpha;
+    RESIDENT ? part.resident_turn(frame) : part.streamed_turn(frame);
+    member.offer_sum(frame.total);
     end_turn();
-    PHASE(3)
   }
-  PHASE_PRINT("Fw")
   if (pass.recomputing || member.rank() != 0) return;
   await_herald();
-  if (warp_index() < QUADS) find_scale(member, pass.end);
+  if (member.finds_scalars())
+    publish_scale(member, pass.end, member.load_shares(member.shares(pass.end)));
 }
 
 DEVICE void forward_herald(const Member &member) {
   const chl_gpu_pass &pass = member.pass;
+  const Part part(member);
   Herald herald = {member, member.plan.arrivals};
   herald.report(false, 0);
   for (int32_t t = pass.begin; t < pass.end; t++) {
+    const Lines<float4> alpha = member.alpha(t);
     herald.await_team();
     herald.release_workers();
+    if (XRING == 2) pass_by(PORTER_BARRIER, 128);
+    part.stage_late_lines(alpha);
     // When recomputing, the room for the sums holds the backward pass's.
     herald.report(!pass.recomputing, t + 1);
   }
@@ -105,21 +105,19 @@ DEVICE void forward_herald(const Member &member) {
   herald.release_workers();
 }
 
-DEVICE void forward_porter(const Member &member) {
-  const Porter porter(member);
+template <Access ACCESS>
+DEVICE void forward_porter(const Porter<ACCESS> &porter) {
+  const chl_gpu_pass &pass = porter.member.pass;
   chl_squares squares[4] = {};
-  PHASE_INIT
-  for (int32_t t = member.pass.begin; t <= member.pass.end; t++) {
+  for (int32_t t = pass.begin; t <= pass.end; t++) {
 #ifdef NO_CHORES
     if (t < 4)
 #endif
-    if (t < member.pass.end) porter.write_emissions(t, squares);
-    PHASE(0)
+      if (t < pass.end) porter.write_emissions(t, squares);
     end_turn();
-    PHASE(1)
+    if (XRING == 2 && t < pass.end) wait_at(PORTER_BARRIER, 128);
   }
-  PHASE_PRINT("Fp")
-  if (!member.pass.recomputing) porter.write_squares(squares);
+  if (!pass.recomputing) porter.write_squares(squares);
 }
 
 // The bound is above the launch's threads, to leave registers for the numerator's kernel.
@@ -134,11 +132,12 @@ chl_team_forward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_team_
             : 0;
   }
   __syncthreads();
-  if (warp_index() < num_workers()) {
-    forward_worker(member);
-  } else if (porter_index() < 0) {
+  if (member.is_worker()) {
+    Part part(member);
+    part.part.resident ? forward_worker<true>(member, part) : forward_worker<false>(member, part);
+  } else if (member.is_herald()) {
     forward_herald(member);
   } else {
-    forward_porter(member);
+    as_porter(member, [](const auto &porter) { forward_porter(porter); });
   }
 }

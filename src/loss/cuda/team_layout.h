@@ -9,15 +9,28 @@
 #include "loss/cuda/job.h"
 #include "loss/portable.h"
 
+#ifndef LAG
+#define LAG 2
+#endif
+#ifndef XRING
+#define XRING 2
+#endif
+#ifndef PORTERS
+#define PORTERS 3
+#endif
+#ifndef WORKERS
+#define WORKERS 12
+#endif
 enum {
   CHL_TEAM_SEQUENCES = 32,
-  CHL_TEAM_WORKERS = 16,  // The most warps of a block that multiply. The herald follows them,
-  CHL_TEAM_PORTERS = 3,   // and then the warps that move outputs and derivatives.
+  CHL_MAX_TEAM_SIZE = 6 * CHL_WARP,
+  CHL_TEAM_WORKERS = WORKERS,  // The most warps of a block that multiply. The herald follows them,
+  CHL_TEAM_PORTERS = PORTERS,  // and then the warps that move outputs and derivatives.
   CHL_TEAM_THREADS = (CHL_TEAM_WORKERS + 1 + CHL_TEAM_PORTERS) * CHL_WARP,
   CHL_LINE_BYTES = 4 * CHL_TEAM_SEQUENCES,
-  CHL_TEAM_RING = 4,              // Frames of emissions, and of posteriors, that are live at once.
-  CHL_TEAM_HEADER_BYTES = 5120,   // Shared memory before the tile.
-  CHL_STEP_ENTRIES = 4,           // A warp takes this many of a group's entries at a time.
+  CHL_TEAM_RING = 4,             // Frames of emissions, and of posteriors, that are live at once.
+  CHL_TEAM_HEADER_BYTES = 5120,  // Shared memory before the tile.
+  CHL_STEP_ENTRIES = 4,          // A warp takes this many of a group's entries at a time.
 };
 
 // Read as two 16-byte words.
@@ -29,28 +42,30 @@ typedef struct {
 } chl_team_row;
 
 typedef struct {
-  int32_t first_group, first_step, first_pair;
+  int32_t first_group, first_late_group, first_step, first_pair;
 } chl_team_warp;
 
 typedef struct {
   int64_t offset;  // Of its arrays, in bytes.
   int32_t num_groups, num_steps, num_pairs, num_sources, num_pdfs;
-  // One group with too many sources for shared memory. They are listed entry by entry, and read from
-  // where they are.
+  // One group with too many sources for shared memory. They are listed entry by entry, and read
+  // from where they are.
   int32_t direct;
+  // The first sources, which are all that the warps' early groups read.
+  int32_t num_early_sources;
 } chl_team_tile;
 
 // A group's steps are taken in pairs. If their number is odd, the first is a pair by itself.
 //
 // Offsets in bytes. The tile's arrays are stored, and copied to shared memory, up to `lines`.
 typedef struct {
-  int32_t rows;     // chl_team_row[4 * groups], in the order of the warps.
-  int32_t weights;  // float[4] for each entry. Place k of entry e is for row k ^ (e % 4).
-  int32_t sources;  // int32_t[sources]: states.
-  int32_t warps;    // chl_team_warp[CHL_TEAM_WORKERS + 1]
-  int32_t pdfs;     // int32_t[pdfs]
-  int32_t places;   // uint16_t[pairs + 1][4][2]: each entry's line, in units of 16 bytes.
-  int32_t lines;    // A line for each source.
+  int32_t rows;        // chl_team_row[4 * groups], in the order of the warps.
+  int32_t weights;     // float[4] for each entry. Place k of entry e is for row k ^ (e % 4).
+  int32_t sources;     // int32_t[sources]: states.
+  int32_t warps;       // chl_team_warp[CHL_TEAM_WORKERS + 1]
+  int32_t pdfs;        // int32_t[pdfs]
+  int32_t places;      // uint16_t[pairs + 1][4][2]: each entry's line, in units of 16 bytes.
+  int32_t lines;       // A line for each source.
   int32_t posteriors;  // A line for each pdf.
   int32_t own;         // A line for each row, if the part keeps them.
   int32_t end;
@@ -74,7 +89,7 @@ CHL_PORTABLE chl_tile_layout chl_lay_out_tile(const chl_team_tile *tile) {
 
 typedef struct {
   int32_t first_tile, num_tiles;
-  int32_t keeps_own;  // Its one tile leaves room for each row's own line from the frame before.
+  int32_t resident;  // It is one tile, with room for each row's own line from the frame before.
   int32_t unused;
 } chl_team_part;
 

@@ -23,21 +23,18 @@ struct TeamHeader {
 };
 static_assert(sizeof(TeamHeader) <= CHL_TEAM_HEADER_BYTES, "the header must fit its room");
 
-template <typename T>
-DEVICE T &shared_at(uint32_t offset) {
-  return *reinterpret_cast<T *>(shared_memory() + offset);
-}
-
-DEVICE TeamHeader &header() { return shared_at<TeamHeader>(0); }
+DEVICE TeamHeader &header() { return *reinterpret_cast<TeamHeader *>(shared_memory()); }
 DEVICE int quarter_index() { return lane_index() / QUADS; }
-DEVICE int num_workers() { return num_warps() - 1 - CHL_TEAM_PORTERS; }
-DEVICE int porter_index() { return warp_index() - num_workers() - 1; }
 
-enum { TURN_BARRIER = 1, GO_BARRIER, WORKER_BARRIER };
+constexpr int WORKER_THREADS = CHL_WARP * CHL_TEAM_WORKERS;
 
-DEVICE void end_turn() { wait_at(TURN_BARRIER, blockDim.x); }
-DEVICE void await_herald() { wait_at(GO_BARRIER, CHL_WARP * (num_workers() + 1)); }
-DEVICE void meet_workers() { wait_at(WORKER_BARRIER, CHL_WARP * num_workers()); }
+// Each worker has a barrier of its own with the herald, for the late lines.
+enum { TURN_BARRIER, GO_BARRIER, WORKER_BARRIER, PORTER_BARRIER, LATE_BARRIERS };
+static_assert(LATE_BARRIERS + CHL_TEAM_WORKERS <= 16, "a block has 16 barriers");
+
+DEVICE void end_turn() { wait_at(TURN_BARRIER, CHL_TEAM_THREADS); }
+DEVICE void await_herald() { wait_at(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
+DEVICE void meet_workers() { wait_at(WORKER_BARRIER, WORKER_THREADS); }
 
 // One thread's place in each line of an array in global memory.
 template <typename T>
@@ -46,7 +43,24 @@ struct Lines {
   uint32_t line_bytes;
 
   DEVICE T &operator[](uint32_t line) const {
-    return *reinterpret_cast<T *>(first + uint64_t{line} * line_bytes);
+    return *reinterpret_cast<T *>(strided(first, line, line_bytes));
+  }
+};
+
+struct Shares {
+  float4 values[CHL_MAX_TEAM_SIZE / CHL_WARP];
+
+  // Lane k gets the sum for sequence k % 4 of the quad. Every block adds in the same order.
+  DEVICE float sum() const {
+    float4 v = values[0];
+#pragma unroll
+    for (int i = 1; i < CHL_MAX_TEAM_SIZE / CHL_WARP; i++) v = v + values[i];
+    if (lane_index() & 1) v = {v.y, v.x, v.w, v.z};
+    if (lane_index() & 2) v = {v.z, v.w, v.x, v.y};
+    float sum = v.x + exchange(v.y, 1) + (exchange(v.z, 2) + exchange(v.w, 3));
+#pragma unroll
+    for (int mask = 4; mask < CHL_WARP; mask *= 2) sum += exchange(sum, mask);
+    return sum;
   }
 };
 
@@ -54,10 +68,18 @@ struct Member {
   const chl_gpu_job &job;
   const chl_gpu_pass &pass;
   const chl_team_plan &plan;
+  const int warp = uniform(warp_index());
+
+  DEVICE bool is_worker() const { return warp < CHL_TEAM_WORKERS; }
+  DEVICE bool is_herald() const { return warp == CHL_TEAM_WORKERS; }
+  // The first eight workers also find a frame's scalars, each for the quad with its number.
+  DEVICE bool finds_scalars() const { return warp < QUADS; }
 
   DEVICE int team() const { return blockIdx.y; }
   DEVICE int rank() const { return blockIdx.x; }
-  DEVICE int32_t first_sequence() const { return pass.first_sequence + CHL_TEAM_SEQUENCES * team(); }
+  DEVICE int32_t first_sequence() const {
+    return pass.first_sequence + CHL_TEAM_SEQUENCES * team();
+  }
   DEVICE int num_sequences() const {
     return min(pass.num_sequences - CHL_TEAM_SEQUENCES * team(), int{CHL_TEAM_SEQUENCES});
   }
@@ -73,46 +95,46 @@ struct Member {
     return {pinned(static_cast<char *>(array) + offset + sizeof(T) * place), line_bytes};
   }
   DEVICE Lines<float4> alpha(int32_t t) const {
-    return lines<float4>(plan.alpha, plan.num_slots, chl_alpha_slot(t, job.interval), plan.num_rows, quad());
+    return lines<float4>(plan.alpha, plan.num_slots, chl_alpha_slot(t, job.interval), plan.num_rows,
+                         quad());
   }
   DEVICE Lines<float4> entries(int32_t t) const {
     return lines<float4>(plan.entries, 2, t & 1, plan.num_rows, quad());
   }
-  DEVICE Lines<float4> loops() const { return lines<float4>(plan.loops, 1, 0, plan.num_rows, quad()); }
+  DEVICE Lines<float4> loops() const {
+    return lines<float4>(plan.loops, 1, 0, plan.num_rows, quad());
+  }
   DEVICE Lines<float4> emissions(int32_t t, int place) const {
-    return lines<float4>(plan.emissions, CHL_TEAM_RING, t & (CHL_TEAM_RING - 1), job.num_pdfs, place);
+    return lines<float4>(plan.emissions, XRING, uint32_t(t + 2 * XRING) % XRING, job.num_pdfs,
+                         place);
   }
   template <typename T>
   DEVICE Lines<T> posteriors(int32_t t, int place) const {
-    return lines<T>(plan.posteriors, CHL_TEAM_RING, t & (CHL_TEAM_RING - 1), job.num_pdfs, place);
+    return lines<T>(plan.posteriors, LAG + 1, uint32_t(t + 2 * (LAG + 1)) % (LAG + 1), job.num_pdfs,
+                    place);
   }
   DEVICE float4 *sums(int32_t t, int quad) const {
-    return reinterpret_cast<float4 *>(plan.sums) + ((2 * team() + (t & 1)) * QUADS + quad) * plan.team_size;
+    return reinterpret_cast<float4 *>(plan.sums) +
+           ((2 * team() + (t & 1)) * QUADS + quad) * plan.team_size;
   }
 
   // A worker's share of a sum over the states, for the herald to pass on after the turn.
   DEVICE void offer_sum(float4 share) const {
     share = share + exchange(share, QUADS);
     share = share + exchange(share, 2 * QUADS);
-    if (lane_index() < QUADS) header().warp_sums[warp_index()][lane_index()] = share;
+    if (lane_index() < QUADS) header().warp_sums[warp][lane_index()] = share;
   }
 
-  // The team's sum at time `t` for the quad with this warp's number. Every block adds the shares in
-  // the same order.
-  DEVICE float4 team_sum(int32_t t) const {
-    const float4 *shares = sums(t, warp_index());
-    constexpr int BATCH = 5;
-    float4 sum = {};
-    for (int first = lane_index(); first < plan.team_size; first += BATCH * CHL_WARP) {
-      float4 values[BATCH] = {};
+  // The blocks' shares of the team's sum at time `t`, for the quad with this warp's number. Loading
+  // and adding are apart, so that the warp can start other loads between them.
+  DEVICE const float4 *shares(int32_t t) const { return pinned(sums(t, warp) + lane_index()); }
+  DEVICE Shares load_shares(const float4 *stored) const {
+    Shares shares = {};
 #pragma unroll
-      for (int i = 0; i < BATCH; i++) {
-        if (first + i * CHL_WARP < plan.team_size) values[i] = shares[first + i * CHL_WARP];
-      }
-#pragma unroll
-      for (int i = 0; i < BATCH; i++) sum = sum + values[i];
+    for (int i = 0; i < CHL_MAX_TEAM_SIZE / CHL_WARP; i++) {
+      if (lane_index() + i * CHL_WARP < plan.team_size) shares.values[i] = stored[i * CHL_WARP];
     }
-    return warp_sum(sum);
+    return shares;
   }
 };
 
@@ -121,7 +143,9 @@ struct Herald {
   const Member &member;
   uint32_t arrivals;
 
-  DEVICE uint32_t *counter() const { return member.plan.counters + CHL_TEAM_SEQUENCES * member.team(); }
+  DEVICE uint32_t *counter() const {
+    return member.plan.counters + CHL_TEAM_SEQUENCES * member.team();
+  }
 
   DEVICE void await_team() const {
     while (lane_index() == 0 && static_cast<int32_t>(acquire_load(counter()) - arrivals) < 0) {
@@ -129,7 +153,7 @@ struct Herald {
     __syncwarp();
   }
 
-  DEVICE void release_workers() const { pass_by(GO_BARRIER, CHL_WARP * (num_workers() + 1)); }
+  DEVICE void release_workers() const { pass_by(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
 
   // Ends the turn. If `summed`, the workers have offered shares of the sum at time `t`.
   DEVICE void report(bool summed, int32_t t) {
@@ -140,7 +164,7 @@ struct Herald {
       float sums[4] = {};
 #pragma unroll
       for (int warp = 0; warp < CHL_TEAM_WORKERS; warp++) {
-        if (warp < num_workers()) sums[warp % 4] += shares[CHL_TEAM_SEQUENCES * warp];
+        sums[warp % 4] += shares[CHL_TEAM_SEQUENCES * warp];
       }
       *stored = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
