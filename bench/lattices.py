@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from measure import argument_parser, measure, print_table, processor_name
+from measure import Usage, argument_parser, measure, print_table, processor_name
 
 SCALE = "--acoustic-scale=0.1"
 
@@ -38,8 +38,17 @@ CASES = [
     ("lattice-to-ctm-conf", "", f"{SCALE} ark:{{lattices}} /dev/null"),
     ("lattice-oracle", "", "ark:{lattices} ark:{references} ark:/dev/null"),
     ("lattice-depth", "", "ark:{lattices}"),
+    ("ali-to-phones", "", "{model} ark:{alignments} ark:/dev/null"),
     ("compute-wer", "", "--text ark:{words} ark:{words}"),
 ]
+
+# What steps/score_kaldi.sh runs for the settings that `score` has by default.
+RECIPE = """set -e
+for penalty in 0.0 0.5 1.0; do for weight in $(seq 7 17); do
+  lattice-scale --inv-acoustic-scale=$weight "ark:$1" ark:- |
+    lattice-add-penalty --word-ins-penalty=$penalty ark:- ark:- |
+    lattice-best-path ark:- ark,t:- | compute-wer --mode=present "ark:$2" ark:-
+done; done"""
 
 
 def reference_ids(an4: Path) -> str:
@@ -64,6 +73,8 @@ def make_inputs(folder: Path, an4: Path, kaldi: Path) -> dict[str, Path]:
     for table in (files["alignments"], files["words"]):
         table.write_text("".join(sorted(table.read_text().splitlines(keepends=True))))
     return files | {
+        "symbols": an4 / "lang/words.txt",
+        "truth": an4 / "corpus/test/text",
         "raw": an4 / "lattices/raw.ark",
         "model": an4 / "model/0.trans_mdl",
         "boundaries": an4 / "lang/phones/word_boundary.int",
@@ -77,8 +88,18 @@ def compare(
     is_option = variant.startswith("--")
     args = [variant] * is_option + [word.format(**files) for word in shlex.split(arguments)]
     theirs, ours = (measure([folder / name, *args], repeats=repeats) for folder in folders)
+    return row(f"`{name} {variant}`" if is_option else f"`{name}` {variant}".strip(), theirs, ours)
+
+
+def compare_scoring(files: dict[str, Path], kaldi: Path, program: Path) -> list[str]:
+    theirs = measure(["bash", "-c", RECIPE, "-", files["lattices"], files["references"]], kaldi, 1)
+    ours = measure([program, "score", files["lattices"], files["symbols"], files["truth"]], None, 1)
+    return row("`score` (Kaldi: 33 pipelines)", theirs, ours)
+
+
+def row(title: str, theirs: Usage, ours: Usage) -> list[str]:
     return [
-        f"`{name} {variant}`" if is_option else f"`{name}` {variant}".strip(),
+        title,
         f"{1000 * theirs.cpu_seconds:,.0f}",
         f"{1000 * ours.cpu_seconds:,.0f}",
         f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}",
@@ -97,6 +118,8 @@ def main() -> None:
         files = make_inputs(Path(folder), options.data.resolve() / "an4", folders[0])
         cases = [case for case in CASES if options.only in case[0]]
         rows = [compare(case, files, folders, options.repeats) for case in cases]
+        if options.only in "score":
+            rows.append(compare_scoring(files, folders[0], folders[1].parent / "chainlat"))
     print(f"CPU time and peak memory on one core of {processor_name()}\n")
     header = ["Command", "Kaldi, ms", "chainlat, ms", "Speed-up", "Kaldi, MiB", "chainlat, MiB"]
     print_table(header, rows)

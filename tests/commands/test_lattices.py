@@ -2,6 +2,7 @@
 
 import random
 import re
+import struct
 import subprocess
 from pathlib import Path
 
@@ -261,6 +262,8 @@ def test_a_lattice_that_does_not_suit_the_command_is_named(run, line, body, caus
         "lattice-scale --acoustic-scale=2 --inv-acoustic-scale=2",
         "lattice-add-penalty --word-ins-penalty=inf",
         "lattice-copy --include=a --exclude=b",
+        "lattice-to-post --acoustic-scale=0",
+        "lattice-mbr-decode --lm-scale=inf",
     ],
 )
 def test_senseless_options_are_refused(run, line):
@@ -274,6 +277,14 @@ def test_threads_do_not_change_the_output(run, sample, line):
     if line.startswith("nbest"):
         archive = run("lattice-to-nbest --n=5", archive).out
     assert run(f"{line} --num-threads=3", archive).stdout == run(line, archive).stdout
+
+
+def test_a_negative_transition_id_is_refused(chainlat, run):
+    assert "key good" in run("lattice-copy", GOOD.replace("7_8", "7_-8"), status=1).log
+    binary = chainlat("lattice-copy", "ark:-", "ark:-", stdin=GOOD.encode()).stdout
+    damaged = binary.replace(struct.pack("<2i", 7, 8), struct.pack("<2i", 7, -8))
+    result = chainlat("lattice-copy", "ark:-", "ark:-", stdin=damaged, status=1)
+    assert re.search("key good, offset .*transition-id -8", result.log)
 
 
 def tangled_lattice():

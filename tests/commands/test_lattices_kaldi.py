@@ -18,6 +18,23 @@ def both(chainlat, kaldi):
     return lambda *args: [programs(*args).text for programs in (chainlat, kaldi)]
 
 
+NAMES = """lattice-to-nbest lattice-1best lattice-best-path nbest-to-linear linear-to-nbest
+nbest-to-lattice nbest-to-ctm lattice-copy lattice-scale lattice-add-penalty lattice-prune
+lattice-determinize-pruned lattice-rmali lattice-to-fst lattice-align-words lattice-align-phones
+lattice-to-post lattice-mbr-decode lattice-to-ctm-conf lattice-oracle lattice-depth compute-wer
+ali-to-phones"""
+
+
+@pytest.mark.parametrize("name", NAMES.split())
+def test_each_of_kaldis_options_has_its_default(chainlat, kaldi, name):
+    ours = dict(re.findall(r"^  --(\S+?)=(\S+)", chainlat(name, "--help").text, re.M))
+    theirs = re.findall(
+        r"^  --(\S+) +:.*?default = (\S+)\)$", kaldi(name, "--help").log, re.M | re.S
+    )
+    assert "verbose" in dict(theirs)
+    assert_same_fields([ours[option] for option, _ in theirs], [v for _, v in theirs], 1e-6)
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -229,7 +229,7 @@ def test_compute_wer_modes(chainlat, tmp_path):
     )
     assert "[ 2 / 3," in chainlat("compute-wer", "--mode=present", *args, stdin=guesses).text
     old_mac = guesses.replace(b"\n", b"")
-    assert "carriage return" in chainlat("compute-wer", *args, stdin=old_mac, status=1).log
+    assert "[ 2 / 3," in chainlat("compute-wer", "--mode=present", *args, stdin=old_mac).text
     assert "key b" in chainlat("compute-wer", *args, stdin=guesses, status=1).log
 
 

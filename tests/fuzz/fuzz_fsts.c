@@ -26,9 +26,9 @@ static chl_status rewrite(chl_fst *fst) {
   const size_t num_arcs = chl_fst_is_empty(fst) ? 0 : chl_fst_num_arcs(fst);
   chl_input in;
   chl_input_open_memory(&in, out.buffer.data, out.buffer.size);
-  fuzz_require(chl_read_fst_record(fst, &in, CHL_FST_TROPICAL) == CHL_OK);
-  fuzz_require(chl_fst_num_arcs(fst) == num_arcs);
-  if (in.next != in.end) fuzz_require(chl_read_fst_binary(fst, &in) == CHL_OK);
+  fuzz_expect(chl_read_fst_record(fst, &in, CHL_FST_TROPICAL) == CHL_OK);
+  fuzz_expect(chl_fst_num_arcs(fst) == num_arcs);
+  if (in.next != in.end) fuzz_expect(chl_read_fst_binary(fst, &in) == CHL_OK);
   return chl_output_close(&out, CHL_OK);
 }
 
@@ -51,13 +51,13 @@ static chl_status sort(chl_fst *fst) {
   CHL_TRY(chl_fst_sort_breadth_first(fst));
   CHL_TRY(chl_fst_reverse(fst));
   CHL_TRY(chl_fst_top_sort(fst));
-  fuzz_require(chl_fst_is_top_sorted(fst));
+  fuzz_expect(chl_fst_is_top_sorted(fst));
   return CHL_OK;
 }
 
 static chl_status remove_epsilons(chl_fst *fst) {
   CHL_TRY(chl_fst_remove_epsilons(fst));
-  fuzz_require(!chl_fst_has_epsilons(fst));
+  fuzz_expect(!chl_fst_has_epsilons(fst));
   return CHL_OK;
 }
 

@@ -29,10 +29,10 @@ static const chl_span reference = {(const int32_t[]){1, 2, 3, 1}, 4};
 static chl_status convert(chl_fst *lattice, unsigned choice) {
   const chl_codec *codec = choice & 1 ? &chl_lattice_codec : &chl_compact_lattice_codec;
   chl_output out = {.binary = choice & 2};
-  fuzz_require(codec->write(&out, lattice) == CHL_OK);
+  fuzz_expect(codec->write(&out, lattice) == CHL_OK);
   chl_input in;
   chl_input_open_memory(&in, out.buffer.data, out.buffer.size);
-  fuzz_require(chl_compact_lattice_codec.read(lattice, &in) == CHL_OK);
+  fuzz_expect(chl_compact_lattice_codec.read(lattice, &in) == CHL_OK);
   return chl_output_close(&out, CHL_OK);
 }
 
@@ -64,7 +64,7 @@ static chl_status determinize_into_frames(chl_fst *lattice, chl_frame_costs *cos
                                            .max_mem = choice & 8 ? 2000 : 100000};
   double beam;
   CHL_TRY(chl_lattice_determinize(lattice, &beam, &options));
-  fuzz_require(beam >= 0 && chl_fst_is_top_sorted(lattice) && !chl_fst_has_epsilons(lattice));
+  fuzz_expect(beam >= 0 && chl_fst_is_top_sorted(lattice) && !chl_fst_has_epsilons(lattice));
   if (choice & 16) CHL_TRY(chl_lattice_minimize(lattice, options.delta));
   if (!has_frame_costs) return CHL_OK;
   CHL_TRY(chl_lattice_convert(lattice, CHL_FST_LATTICE));
@@ -89,7 +89,7 @@ static chl_status find_posteriors(chl_fst *lattice, unsigned choice) {
   const chl_status status = chl_lattice_posteriors(&posteriors, lattice);
   for (size_t i = 0; status == CHL_OK && i < posteriors.frames.entries.size; i++) {
     const float value = posteriors.frames.entries.data[i].value;
-    fuzz_require(value > 0 && value < 1.02F);
+    fuzz_expect(value > 0 && value < 1.02F);
   }
   chl_posteriors_clear(&posteriors);
   return status;
@@ -102,8 +102,8 @@ static chl_status decode_mbr(chl_fst *lattice, unsigned choice) {
       chl_lattice_mbr(&mbr, lattice, choice & 4 ? &reference : NULL, &options);
   for (size_t i = 0; status == CHL_OK && i < mbr.words.size; i++) {
     const chl_timed_word *word = &mbr.words.data[i];
-    fuzz_require(word->begin >= (i == 0 ? 0 : word[-1].end) && word->end >= word->begin);
-    fuzz_require(isfinite(word->end) && word->posterior >= 0);
+    fuzz_expect(word->begin >= (i == 0 ? 0 : word[-1].end) && word->end >= word->begin);
+    fuzz_expect(isfinite(word->end) && word->posterior >= 0);
   }
   chl_mbr_clear(&mbr);
   return status;
@@ -119,8 +119,8 @@ static chl_status find_oracle(chl_fst *lattice, unsigned choice) {
     const chl_span words = chl_span_of(&oracle.words);
     const chl_span said = chl_span_of(&oracle.reference);
     chl_word_errors errors;
-    fuzz_require(chl_count_word_errors(&errors, said, words) == CHL_OK);
-    fuzz_require(chl_total_errors(&errors) == chl_total_errors(&oracle.errors));
+    fuzz_expect(chl_count_word_errors(&errors, said, words) == CHL_OK);
+    fuzz_expect(chl_total_errors(&errors) == chl_total_errors(&oracle.errors));
     status = chl_lattice_path_of_words(&path, lattice, words, &wildcards);
   }
   chl_fst_move(lattice, &path);
@@ -145,8 +145,8 @@ static chl_status draw(chl_fst *lattice, unsigned choice) {
 
 static void read_tiny_system(void) {
   chl_input in;
-  fuzz_require(chl_input_open(&in, "tests/data/models/tuples.txt", 0) == CHL_OK);
-  fuzz_require(chl_input_close(&in, fuzz_system_read(&tiny, &in)) == CHL_OK);
+  fuzz_expect(chl_input_open(&in, "tests/data/models/tuples.txt", 0) == CHL_OK);
+  fuzz_expect(chl_input_close(&in, fuzz_system_read(&tiny, &in)) == CHL_OK);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

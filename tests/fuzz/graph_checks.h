@@ -3,13 +3,10 @@
 #define TESTS_FUZZ_GRAPH_CHECKS_H
 
 #include "fst/fst.h"
+#include "table_checks.h"
 
 // Text may leave gaps among its state numbers. Such graphs are only read, since they are slow.
 enum { FUZZ_MAX_STATES = 500 };
-
-// Stops the fuzzer, in every kind of build.
-#define fuzz_require(condition) ((condition) ? (void)0 : fuzz_stop(#condition, __FILE__, __LINE__))
-_Noreturn void fuzz_stop(const char *condition, const char *file, int line);
 
 // The graph must come back from its binary form, whose reader checks every index.
 void fuzz_check_graph(const chl_fst *fst);

@@ -1,23 +1,13 @@
 #include "tiny_system.h"
 
-#include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include "graph_checks.h"
 #include "lat/align_phones.h"
 #include "lat/align_words.h"
+#include "table_checks.h"
 
-// The reader of word boundaries takes a name, so the bytes go through a file in memory.
 chl_status fuzz_system_read(fuzz_system *out, chl_input *in) {
   CHL_TRY(chl_read_object(&out->model, &chl_transition_model_codec, in));
-  const int file = memfd_create("boundaries", 0);
-  fuzz_require(write(file, in->next, (size_t)(in->end - in->next)) == in->end - in->next);
-  char path[32];
-  snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-  const chl_status status = chl_word_boundaries_read(&out->boundaries, path, 0);
-  close(file);
-  return status;
+  const char *rest = fuzz_file(in->next, (size_t)(in->end - in->next));
+  return chl_word_boundaries_read(&out->boundaries, rest, 0);
 }
 
 void fuzz_system_clear(fuzz_system *system) {

@@ -2,13 +2,21 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "fst/breadth_first.h"
 #include "fst/builder.h"
+#include "fst/compose.h"
 #include "fst/connect.h"
+#include "fst/determinize.h"
 #include "fst/distance.h"
 #include "fst/epsilon.h"
+#include "fst/map.h"
+#include "fst/minimize.h"
 #include "fst/paths.h"
 #include "fst/prune.h"
+#include "fst/push.h"
+#include "fst/reverse.h"
 #include "fst/sort.h"
+#include "fst/sum_epsilons.h"
 #include "fst/union.h"
 #include "support/check.h"
 #include "support/graphs.h"
@@ -284,12 +292,41 @@ static void a_long_negative_cycle_is_found_quickly(UNUSED_STATE) {
   chl_fst_clear(&fst);
 }
 
+static chl_status unite_with_itself(chl_fst *fst) {
+  chl_builder builder = {.kind = fst->kind};
+  for (int i = 0; i < 2; i++) chl_builder_add_alternative(&builder, fst);
+  return chl_builder_finish(fst, &builder);
+}
+
+static chl_status minimize_as_acceptor(chl_fst *fst) {
+  chl_fst_make_tropical(fst);
+  chl_fst_project(fst, CHL_INPUT_LABELS);
+  chl_fst_remove_costs(fst);  // With costs, determinising a cycle might not end.
+  CHL_TRY(chl_fst_reverse(fst));
+  CHL_TRY(chl_fst_prune(fst, INFINITY));
+  CHL_TRY(chl_fst_determinize(fst, 1000));
+  CHL_TRY(chl_fst_minimize(fst));
+  CHL_TRY(chl_fst_sort_breadth_first(fst));
+  return chl_fst_push_stochastic(fst);
+}
+
+static chl_status compose_with_itself(chl_fst *fst) {
+  CHL_TRY(minimize_as_acceptor(fst));
+  chl_fst second = {0};
+  chl_status status = chl_fst_sum_epsilons(&second, fst);
+  if (status == CHL_OK) status = chl_fst_sort_arcs(&second, CHL_INPUT_LABELS);
+  if (status == CHL_OK) status = chl_fst_compose(fst, fst, &second, 1000);
+  chl_fst_clear(&second);
+  return status;
+}
+
 static void algorithms_survive_failed_allocations(UNUSED_STATE) {
-  static graph_operation *const operations[] = {keep_best_path, prune_widely, chl_fst_connect,
-                                                chl_fst_remove_epsilons};
+  static graph_operation *const operations[] = {keep_best_path,    prune_widely,
+                                                chl_fst_connect,   chl_fst_remove_epsilons,
+                                                unite_with_itself, compose_with_itself};
   chl_random random = {3};
   for (size_t i = 0; i < 50 * CHL_COUNT(operations); i++) {
-    chl_fst fst = random_graph(&random, CHL_FST_COMPACT_LATTICE, i % 3 == 0);
+    chl_fst fst = random_graph(&random, CHL_FST_COMPACT_LATTICE, i % 5 < 2);
     assert_survives_failed_allocations(operations[i % CHL_COUNT(operations)], &fst);
     chl_fst_clear(&fst);
   }

@@ -1,16 +1,20 @@
-// Each allocation of each timing and scoring routine fails in turn. The sanitizers find any leak.
+// Each allocation of each routine for real lattices fails in turn. The sanitizers find any leak.
 #include "base/macros.h"
+#include "fst/map.h"
 #include "io/table.h"
 #include "lat/align_phones.h"
 #include "lat/align_words.h"
 #include "lat/depth.h"
 #include "lat/draw.h"
+#include "lat/frame_costs.h"
 #include "lat/lattice_io.h"
+#include "lat/nbest.h"
 #include "lat/oracle.h"
 #include "lat/oracle_path.h"
 #include "lat/posteriors.h"
 #include "lat/score.h"
 #include "support/check.h"
+#include "support/graphs.h"
 
 static chl_transition_model model;
 static const chl_span reference = {(const int32_t[]){2, 3, 4}, 3};
@@ -69,6 +73,25 @@ static chl_status draw(chl_fst *lattice) {
       &out, chl_lattice_draw(&out, lattice, "title", NULL, &(chl_draw_options){0.1F, 1, 5}));
 }
 
+static chl_status restore_frame_costs(chl_fst *lattice) {
+  chl_fst_remove_costs(lattice);  // A word's cost is not that of its first frame.
+  chl_frame_costs costs = {0};
+  chl_status status = chl_frame_costs_collect(&costs, lattice);
+  if (status == CHL_OK) status = chl_frame_costs_apply(lattice, &costs);
+  chl_frame_costs_clear(&costs);
+  return status;
+}
+
+static chl_status list_paths_of_a_cycle(chl_fst *lattice) {
+  chl_arc *last = &lattice->arcs[chl_fst_num_arcs(lattice) - 1];
+  *last = (chl_arc){.next = lattice->start, .weight.graph = 1e4F};
+  chl_nbest nbest = {0};
+  chl_status status = chl_lattice_nbest(&nbest, lattice, (chl_ranking){1, 0.1F, 0}, 3, true);
+  if (status == CHL_OK) status = chl_lattice_random_paths(&nbest, lattice, 3, &(chl_random){1});
+  chl_nbest_clear(&nbest);
+  return status == CHL_OK ? find_oracle(lattice) : status;
+}
+
 static void read_sample(chl_fst *lattice) {
   chl_reader *reader;
   const char *key;
@@ -78,22 +101,15 @@ static void read_sample(chl_fst *lattice) {
 }
 
 static void every_failed_allocation_is_reported(UNUSED_STATE) {
-  static chl_status (*const routines[])(chl_fst *) = {
-      align_words, align_phones, find_posteriors, find_depth, find_oracle, score_both_ways, draw};
-  chl_fst sample = {0}, lattice = {0};
+  static graph_operation *const routines[] = {
+      align_words,     align_phones, find_posteriors,     find_depth,           find_oracle,
+      score_both_ways, draw,         restore_frame_costs, list_paths_of_a_cycle};
+  chl_fst sample = {0};
   read_sample(&sample);
   for (size_t i = 0; i < CHL_COUNT(routines); i++) {
-    bool has_failed = true;
-    for (long n = 1; has_failed; n++) {
-      assert_ok(chl_fst_copy(&lattice, &sample));
-      chl_alloc_fail_at(n);
-      const chl_status status = routines[i](&lattice);
-      has_failed = chl_alloc_fail_at(0) == 0;
-      assert_int_equal(status, has_failed ? CHL_NOMEM : CHL_OK);
-    }
+    assert_survives_failed_allocations(routines[i], &sample);
   }
   chl_fst_clear(&sample);
-  chl_fst_clear(&lattice);
   chl_transition_model_clear(&model);
 }
 
