@@ -12,6 +12,7 @@
 #include "loss/tensor.h"
 #include "loss_commands.h"
 #include "prof/ledger.h"
+#include "progress.h"
 
 typedef struct {
   const cli_benchmark_options *options;
@@ -142,6 +143,7 @@ static chl_status time_loss(double *ms, benchmark *self) {
 static void report(const benchmark *self) {
   const chl_runner *runner = &self->runner;
   const bool has_egs = self->supervisions.size > 0;
+  cli_progress_yield();
   printf("batch=%d frames=%d pdfs=%d denominator_ms=%.3f", self->sequences, self->frames,
          self->pdfs, self->denominator_ms);
   if (has_egs) printf(" loss_ms=%.3f", self->loss_ms);

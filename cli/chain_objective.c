@@ -7,6 +7,7 @@
 #include "io/matrix.h"
 #include "loss/tensor.h"
 #include "loss_commands.h"
+#include "progress.h"
 #include "records.h"
 
 // An example that waits in the minibatch.
@@ -187,6 +188,7 @@ static void summarise(const scorer *self) {
 
 chl_status cli_run_objective(const void *options, const cli_args *args) {
   scorer self = {.options = options, .outputs_name = args->values[2]};
+  cli_progress_yield();
   chl_status status = score_all(&self, args);
   status = chl_writer_close(self.derivatives, status);
   status = chl_writer_close(self.xent_derivatives, status);

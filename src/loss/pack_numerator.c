@@ -28,19 +28,24 @@ static chl_status name_the_fault(const chl_fst *graph, int32_t num_pdfs) {
   return CHL_OK;
 }
 
-static chl_status check_graph(bool *has_epsilons, const chl_fst *graph, int32_t num_pdfs) {
+// Also makes room for the graph's pdfs. The number that an example claims may be damaged, and huge.
+static chl_status check_graph(bool *has_epsilons, chl_numerator_packer *packer,
+                              const chl_fst *graph, int32_t num_pdfs) {
   if (graph->kind != CHL_FST_TROPICAL) {
     return chl_fail(CHL_INVALID, "the numerator is a lattice, not a graph over pdfs");
   }
   bool valid = true, epsilons = false;
+  uint32_t highest = 0;
   for (int32_t s = 0; s < graph->num_states; s++) valid &= graph->final[s].graph > -INFINITY;
   for (size_t a = 0; a < chl_fst_num_arcs(graph); a++) {
     const chl_arc *arc = &graph->arcs[a];
-    valid &= ((uint32_t)arc->ilabel <= (uint32_t)num_pdfs) & (arc->weight.graph > -INFINITY);
+    valid &= arc->weight.graph > -INFINITY;
+    highest = CHL_MAX(highest, (uint32_t)arc->ilabel);
     epsilons |= arc->ilabel == CHL_EPSILON;
   }
   *has_epsilons = epsilons;
-  return valid ? CHL_OK : name_the_fault(graph, num_pdfs);
+  if (!valid || highest > (uint32_t)num_pdfs) return name_the_fault(graph, num_pdfs);
+  return chl_vec_resize_zeroed(&packer->pdf_serials, CHL_MAX(packer->pdf_serials.size, highest));
 }
 
 static chl_status find_sources(chl_numerator_packer *packer, const chl_fst *graph) {
@@ -67,7 +72,7 @@ static bool is_breadth_first(const chl_fst *graph, const int32_t *sources) {
 // Replaces *graph, if need be, with one that has no epsilons and is sorted breadth first.
 static chl_status normalise(const chl_fst **graph, chl_numerator_packer *packer, int32_t num_pdfs) {
   bool has_epsilons = false;
-  CHL_TRY(check_graph(&has_epsilons, *graph, num_pdfs));
+  CHL_TRY(check_graph(&has_epsilons, packer, *graph, num_pdfs));
   if (has_epsilons) {
     CHL_TRY(chl_context(chl_fst_sum_epsilons(&packer->copy, *graph), "the numerator"));
   } else {
@@ -119,9 +124,8 @@ static void list_outgoing_arcs(chl_numerator_packer *packer, const chl_fst *grap
 }
 
 static chl_status analyse(chl_packed_sequence *sizes, chl_numerator_packer *packer,
-                          const chl_fst *graph, int32_t num_pdfs) {
+                          const chl_fst *graph) {
   const size_t num_arcs = chl_fst_num_arcs(graph), num_states = (size_t)graph->num_states;
-  CHL_TRY(chl_vec_resize_zeroed(&packer->pdf_serials, (size_t)num_pdfs));
   CHL_TRY(chl_vec_reserve(&packer->times, num_states + 1));
   CHL_TRY(chl_vec_reserve(&packer->column_pdfs, num_arcs));
   CHL_TRY(chl_vec_reserve(&packer->column_times, num_arcs));
@@ -184,7 +188,7 @@ chl_status chl_pack_numerator(chl_ints *words, chl_packed_sequence *sizes,
   sizes->form = graph == NULL ? CHL_NUMERATOR_ABSENT : CHL_NUMERATOR_CYCLIC;
   if (graph != NULL && !chl_fst_is_empty(graph)) {
     CHL_TRY(normalise(&graph, packer, num_pdfs));
-    CHL_TRY(analyse(sizes, packer, graph, num_pdfs));
+    CHL_TRY(analyse(sizes, packer, graph));
   }
   CHL_TRY(chl_vec_resize_zeroed(words, (size_t)(sizes->first_word + chl_sequence_words(sizes))));
   const chl_numerator view = chl_numerator_at(sizes, words->data + sizes->first_word);
