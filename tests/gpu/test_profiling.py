@@ -128,10 +128,12 @@ def test_nsight_compute_selects_kernels_by_range(doctor, build, sample):
         print(f"ncu selects in {name}: {sorted(kernels)}")
         return kernels
 
-    denominator, numerator = kernels_in("denominator"), kernels_in("numerator")
-    assert denominator
+    # The numerator is queued while the denominator's range is open, so its passes are compared.
+    backward, numerator = kernels_in("backward"), kernels_in("numerator")
+    assert backward
     assert numerator
-    assert not denominator & numerator
+    assert not backward & numerator
+    assert backward < kernels_in("denominator")
 
 
 def test_running_out_of_memory_is_explained(chainlat, sample):
