@@ -104,6 +104,16 @@ static void very_short_sequences(UNUSED_STATE) {
   }
 }
 
+// On a GPU of few or of many multiprocessors, one of these gives each block many groups that stay
+// in shared memory. The pdfs allow whole words to be moved.
+static void mid_sized_graphs(UNUSED_STATE) {
+  const int32_t states[] = {148, 8000};
+  for (size_t i = 0; i < CHL_COUNT(states); i++) {
+    loss_case problem = chain_case(states[i], 40, 160, 3);
+    check_and_clear(&problem);
+  }
+}
+
 static void a_larger_graph_with_many_pdfs(UNUSED_STATE) {
   loss_case problem = chain_case(3000, 1501, 37, 7);
   check_and_clear(&problem);
@@ -308,6 +318,7 @@ int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_batch_size),
       cmocka_unit_test(very_short_sequences),
+      cmocka_unit_test(mid_sized_graphs),
       cmocka_unit_test(a_larger_graph_with_many_pdfs),
       cmocka_unit_test(over_65535_states_and_pdfs),
       cmocka_unit_test(graphs_unlike_kaldis),

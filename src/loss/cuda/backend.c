@@ -1,6 +1,7 @@
 // The CUDA back end: what is launched, and in which order.
 #include "loss/backend.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -16,6 +17,7 @@ typedef struct {
   chl_cuda_device device;
   chl_gpu_kernel numerator, results, balance, xent;
   chl_gpu_event forked, numerator_done;
+  pthread_mutex_t launching;  // Calls from several threads share the events and our stream.
   int32_t num_pdfs;
   const chl_cuda_strategy *strategy;
   void *strategy_state;
@@ -61,6 +63,7 @@ static chl_status load(cuda *self, const chl_den_graph *graph) {
 static chl_status cuda_open(void **out, const chl_den_graph *graph, const chl_loss_config *config) {
   cuda *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
+  pthread_mutex_init(&self->launching, NULL);
   self->num_pdfs = graph->num_pdfs;
   CHL_TRY(chl_gpu_open(&self->device.gpu, config->cuda_device));
   return chl_on_gpu(&self->device.gpu, load(self, graph));
@@ -78,6 +81,7 @@ static void cuda_close(void *opaque) {
     chl_gpu_leave();
   }
   chl_gpu_close(&self->device.gpu);
+  pthread_mutex_destroy(&self->launching);
   chl_free(self);
 }
 
@@ -133,8 +137,7 @@ static chl_status run_wave(const cuda *self, chl_cuda_run *run) {
   pass->begin = pass->recomputing = 0;
   pass->end = call->shape.frames;
   CHL_TRY(run_pass(self, run, "forward", false));
-  if (pass->first_sequence == 0 && !getenv("T_SERIAL"))
-    CHL_TRY(run_numerator_beside(self, &run->job));
+  if (pass->first_sequence == 0) CHL_TRY(run_numerator_beside(self, &run->job));
   const chl_gpu_launch launch = {.grid = {(uint32_t)pass->num_sequences},
                                  .block = {CHL_RESULT_THREADS},
                                  .shared_bytes = CHL_WARP * sizeof(double),
@@ -165,10 +168,7 @@ static chl_status run_waves(const cuda *self, chl_cuda_run *run) {
 
 static chl_status launch_all(const cuda *self, chl_cuda_run *run) {
   const chl_loss_call *call = &run->job.call;
-  if (getenv("T_SERIAL"))
-    CHL_TRY(launch_numerator(self, &run->job, call->stream));
-  else
-    CHL_TRY(chl_gpu_event_record(self->forked, call->stream));
+  CHL_TRY(chl_gpu_event_record(self->forked, call->stream));
   CHL_TRY(chl_in_gpu_range(&self->device.gpu, call->stream, "denominator", run_waves(self, run)));
   if (call->xent_derivative.data == NULL) return CHL_OK;
   const chl_gpu_launch launch = {
@@ -180,11 +180,14 @@ static chl_status launch_all(const cuda *self, chl_cuda_run *run) {
 }
 
 static chl_status cuda_compute(void *opaque, const chl_loss_job *job, chl_workspace *workspace) {
-  const cuda *self = opaque;
+  cuda *self = opaque;
   chl_cuda_run run = {
       .job = {.call = job->call, .options = job->options, .interval = job->interval}};
   take_parts(&run, workspace, self);
-  return chl_on_gpu(&self->device.gpu, launch_all(self, &run));
+  pthread_mutex_lock(&self->launching);
+  const chl_status status = chl_on_gpu(&self->device.gpu, launch_all(self, &run));
+  pthread_mutex_unlock(&self->launching);
+  return status;
 }
 
 const chl_backend chl_cuda_backend = {cuda_open, cuda_close, cuda_measure, cuda_compute};

@@ -28,6 +28,7 @@ DEVICE float4 operator-(float4 a, float4 b) { return {a.x - b.x, a.y - b.y, a.z 
 DEVICE float4 operator*(float4 a, float4 b) { return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w}; }
 DEVICE float4 operator*(float s, float4 v) { return splat(s) * v; }
 
+// Has the value computed here and now; see `pinned`.
 DEVICE float4 settled(float4 v) { return {pinned(v.x), pinned(v.y), pinned(v.z), pinned(v.w)}; }
 
 // Every lane of each run of `lanes` gets the same sum, added in a fixed order.

@@ -50,7 +50,8 @@ DEVICE void gather_outputs(const Numerator &n, const chl_tensor &outputs, int32_
     const chl_frame_span span = chl_columns_at(&n.graph, t);
     const int64_t row = row_start(outputs, sequence, t);
     for (int32_t column = span.begin + threadIdx.x % lanes; column < span.end; column += lanes) {
-      n.columns[span.offset + column] = {load_element(outputs, row + n.graph.column_pdfs[column]), 0};
+      n.columns[span.offset + column] = {load_element(outputs, row + n.graph.column_pdfs[column]),
+                                         0};
     }
   }
 }
@@ -83,7 +84,8 @@ DEVICE double numerator_forward(const Numerator &n) {
   }
   double top = total.top;
   for (int mask = 1; mask < CHL_WARP; mask *= 2) top = fmax(top, exchange(top, mask));
-  return top + logf(warp_sum(total.sum == 0 ? 0 : total.sum * expf(static_cast<float>(total.top - top))));
+  return top +
+         logf(warp_sum(total.sum == 0 ? 0 : total.sum * expf(static_cast<float>(total.top - top))));
 }
 
 DEVICE void numerator_backward(const Numerator &n, double log_prob) {
@@ -118,20 +120,27 @@ DEVICE void run_numerator(const chl_gpu_job &job, const chl_packed_sequence &siz
                           const int32_t *words, double *cells) {
   const int32_t sequence = blockIdx.x;
   const int64_t times = sizes.form == CHL_NUMERATOR_SYNCHRONOUS ? sizes.frames : 1;
-  const Numerator n = {chl_numerator_at(&sizes, words), frames, cells, cells + chl_state_cells(&sizes),
-                       column_cells(cells, sizes), sizes.num_states <= CHL_WARP * times};
+  const Numerator n = {chl_numerator_at(&sizes, words),
+                       frames,
+                       cells,
+                       cells + chl_state_cells(&sizes),
+                       column_cells(cells, sizes),
+                       sizes.num_states <= CHL_WARP * times};
   gather_outputs(n, job.call.outputs, sequence);
   __syncthreads();
   if (static_cast<int>(threadIdx.x) >= n.threads()) return;
   const double log_prob = numerator_forward(n);
   if (threadIdx.x == 0) job.numerator_scores[sequence] = log_prob;
-  const bool wanted = job.call.derivative.data != nullptr || job.call.xent_derivative.data != nullptr;
+  const bool wanted =
+      job.call.derivative.data != nullptr || job.call.xent_derivative.data != nullptr;
   if (wanted && isfinite(log_prob)) numerator_backward(n, log_prob);
 }
 
 // The recursions wait on one load after another, so a graph that fits is run from shared memory.
-KERNEL(CHL_NUMERATOR_THREADS) chl_numerator_kernel(const chl_gpu_job job, const int32_t shared_bytes) {
-  const int32_t sequence = blockIdx.x, frames = chl_sequence_frames(&job.call, job.num_pdfs, sequence);
+KERNEL(CHL_NUMERATOR_THREADS)
+chl_numerator_kernel(const chl_gpu_job job, const int32_t shared_bytes) {
+  const int32_t sequence = blockIdx.x,
+                frames = chl_sequence_frames(&job.call, job.num_pdfs, sequence);
   if (frames < 0) return;
   const chl_numerator graph = chl_packed_numerator(job.call.packed, sequence);
   const chl_packed_sequence &sizes = graph.sizes;

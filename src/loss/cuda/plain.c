@@ -11,7 +11,8 @@ typedef struct {
 } plain;
 
 // Lists each state's outgoing arcs for the backward pass, or its incoming ones.
-static void list_arcs(int64_t *begin, chl_plain_arc *arcs, const chl_den_graph *graph, bool outgoing) {
+static void list_arcs(int64_t *begin, chl_plain_arc *arcs, const chl_den_graph *graph,
+                      bool outgoing) {
   for (int32_t state = 0; state < graph->num_states; state++) {
     for (size_t a = graph->arc_begin[state]; a < graph->arc_begin[state + 1]; a++) {
       begin[outgoing ? state : graph->arcs[a].next]++;
@@ -48,8 +49,10 @@ static chl_status plain_open(void **out, const chl_cuda_device *device, const ch
   if (self == NULL) return CHL_NOMEM;
   self->num_states = graph->num_states;
   self->multiprocessors = device->gpu.multiprocessors;
-  CHL_TRY(chl_gpu_kernel_find(&self->kernels[0], &device->gpu, device->module, "chl_plain_forward"));
-  CHL_TRY(chl_gpu_kernel_find(&self->kernels[1], &device->gpu, device->module, "chl_plain_backward"));
+  CHL_TRY(
+      chl_gpu_kernel_find(&self->kernels[0], &device->gpu, device->module, "chl_plain_forward"));
+  CHL_TRY(
+      chl_gpu_kernel_find(&self->kernels[1], &device->gpu, device->module, "chl_plain_backward"));
   chl_cuda_arrays arrays = {0};
   const chl_status status = upload_graph(self, &arrays, device, graph);
   chl_vec_clear(&arrays.bytes);
@@ -65,14 +68,17 @@ static void plain_take_parts(chl_cuda_run *run, chl_workspace *workspace, const 
   const plain *self = opaque;
   const chl_batch_shape *shape = &run->job.call.shape;
   run->wave_sequences = CHL_MIN(shape->sequences, 2 * self->multiprocessors);
-  const size_t count = (size_t)run->wave_sequences, slots = (size_t)chl_alpha_slots(shape->frames, run->job.interval);
-  const size_t states = sizeof(float) * (size_t)self->num_states, pdfs = sizeof(float) * (size_t)run->job.num_pdfs;
+  const size_t count = (size_t)run->wave_sequences,
+               slots = (size_t)chl_alpha_slots(shape->frames, run->job.interval);
+  const size_t states = sizeof(float) * (size_t)self->num_states,
+               pdfs = sizeof(float) * (size_t)run->job.num_pdfs;
   chl_plain_plan *plan = &run->plan.plain;
   plan->alpha = chl_workspace_take(workspace, "denominator:alpha", count * slots, states);
   plan->beta = chl_workspace_take(workspace, "denominator:beta", 2 * count, states);
   plan->emissions = chl_workspace_take(workspace, "denominator:emissions", count, pdfs);
   plan->posteriors = chl_workspace_take(workspace, "denominator:posteriors", count, pdfs);
-  run->pass.squares = chl_workspace_take(workspace, "denominator:squares", count, sizeof(chl_squares));
+  run->pass.squares =
+      chl_workspace_take(workspace, "denominator:squares", count, sizeof(chl_squares));
 }
 
 static chl_status plain_run_pass(chl_cuda_run *run, const void *opaque, bool backward) {
@@ -92,4 +98,5 @@ static chl_status plain_run_pass(chl_cuda_run *run, const void *opaque, bool bac
   return chl_gpu_run(kernel, &launch, (void *[]){&run->job, &run->pass, plan});
 }
 
-const chl_cuda_strategy chl_plain_strategy = {plain_open, plain_close, plain_take_parts, plain_run_pass};
+const chl_cuda_strategy chl_plain_strategy = {plain_open, plain_close, plain_take_parts,
+                                              plain_run_pass};

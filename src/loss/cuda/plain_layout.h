@@ -15,7 +15,8 @@ typedef struct {
 // The workspace arrays hold one sequence's values after another's.
 typedef struct {
   int32_t num_states, unused;
-  const int64_t *begin;  // For each state: of its incoming arcs forward, its outgoing ones backward.
+  const int64_t
+      *begin;  // For each state: of its incoming arcs forward, its outgoing ones backward.
   const chl_plain_arc *arcs;
   const float *initial;
 

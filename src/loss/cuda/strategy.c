@@ -5,7 +5,8 @@
 
 size_t chl_cuda_arrays_extend(chl_cuda_arrays *arrays, size_t size) {
   const size_t offset = CHL_ROUND_UP(arrays->bytes.size, 128);
-  if (arrays->status == CHL_OK) arrays->status = chl_vec_resize_zeroed(&arrays->bytes, offset + size);
+  if (arrays->status == CHL_OK)
+    arrays->status = chl_vec_resize_zeroed(&arrays->bytes, offset + size);
   return offset;
 }
 

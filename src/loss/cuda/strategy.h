@@ -1,5 +1,5 @@
-// A way to compute the denominator on a GPU. backend.c takes the minibatch in waves of sequences and
-// segments of frames; a strategy runs one pass over one of each.
+// A way to compute the denominator on a GPU. backend.c takes the minibatch in waves of sequences
+// and segments of frames; a strategy runs one pass over one of each.
 #ifndef CHL_LOSS_CUDA_STRATEGY_H
 #define CHL_LOSS_CUDA_STRATEGY_H
 
@@ -33,7 +33,8 @@ typedef struct {
   chl_status (*open)(void **self, const chl_cuda_device *device, const chl_den_graph *graph,
                      bool cramped);
   void (*close)(void *self);
-  // Sets `wave_sequences`, `pass.squares` and the plan's arrays, for the shape and interval in `job`.
+  // Sets `wave_sequences`, `pass.squares` and the plan's arrays, for the shape and interval in
+  // `job`.
   void (*take_parts)(chl_cuda_run *run, chl_workspace *workspace, const void *self);
   // The first forward pass of a wave also sets `pass.num_squares`.
   chl_status (*run_pass)(chl_cuda_run *run, const void *self, bool backward);

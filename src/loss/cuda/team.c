@@ -1,7 +1,6 @@
-// The host's side of team.cuh. A call may not allocate, so the graph is cut beforehand for every
-// number of teams that can share the device.
+// The host's side of the team kernels. A call may not allocate, so the graph is cut beforehand for
+// every number of teams that can share the device.
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/intern.h"
 #include "base/macros.h"
@@ -12,15 +11,14 @@ enum {
   MAX_TEAMS = 6,        // More sequences than they take are computed in waves.
   MAX_LINES = 1 << 24,  // The kernels find a line with 32-bit arithmetic.
   CRAMPED_BYTES = 6 << 10,
+  DRIVER_SHARED_BYTES = 1 << 10,  // Taken for each block.
   SAME_PDFS_BONUS = 4,
 };
-
-static int tune(const char *name, int value) { return getenv(name) ? atoi(getenv(name)) : value; }
 
 typedef struct {
   chl_gpu_kernel kernels[2];  // These pairs are forward, then backward.
   chl_team_cut cuts[2][MAX_TEAMS];
-  int32_t blocks, threads, max_teams, num_rows;
+  int32_t blocks, max_teams, num_rows;
   chl_gpu_buffer graph;
 } team;
 
@@ -47,7 +45,7 @@ static chl_status number_lines(scratch *work) {
   int32_t line = 0;
   for (int32_t i = 0; i < CHL_GROUP_ROWS * work->groups.num_groups; i++) {
     const int32_t state = work->groups.rows[i / CHL_GROUP_ROWS][i % CHL_GROUP_ROWS];
-    if (state != CHL_NO_ROW) work->lines.data[state] = getenv("T_PLAIN") ? state : line++;
+    if (state != CHL_NO_ROW) work->lines.data[state] = line++;
   }
   return CHL_OK;
 }
@@ -61,15 +59,9 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
   CHL_TRY(chl_row_groups_init(&work->groups, rows, &grouping));
   self->num_rows = CHL_GROUP_ROWS * work->groups.num_groups;
   if (backward) CHL_TRY(number_lines(work));
-  const chl_team_input input = {
-      &work->matrix,
-      &work->groups,
-      work->lines.data,
-      backward,
-      self->threads / CHL_WARP - 1 - tune("T_PORTERS", 3),
-      capacity,
-      backward ? capacity
-               : capacity - (getenv("T_SERIAL") ? 0 : CHL_NUMERATOR_SHARED_BYTES + 1024)};
+  const int32_t for_numerator = backward ? 0 : CHL_NUMERATOR_SHARED_BYTES + DRIVER_SHARED_BYTES;
+  const chl_team_input input = {&work->matrix, &work->groups, work->lines.data,
+                                backward,      capacity,      capacity - for_numerator};
   for (int32_t teams = 1; teams <= self->max_teams; teams++) {
     CHL_TRY(chl_cut_for_team(&self->cuts[backward][teams - 1], &work->arrays, &input,
                              self->blocks / teams));
@@ -80,22 +72,19 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
 static chl_status prepare(team *self, scratch *work, const chl_cuda_device *device,
                           const chl_den_graph *graph, bool cramped) {
   const chl_gpu *gpu = &device->gpu;
-  if (!gpu->has_cooperative_launch)
+  if (!gpu->has_cooperative_launch) {
     return chl_fail(CHL_LIMIT, "the GPU cannot launch cooperatively");
+  }
   CHL_TRY(chl_den_matrix_init(&work->matrix, graph));
   if (work->matrix.num_states > MAX_LINES || graph->num_pdfs > MAX_LINES) {
     return chl_fail(CHL_LIMIT, "the graph has over %d states or pdfs", MAX_LINES);
   }
   CHL_TRY(chl_gpu_kernel_find(&self->kernels[0], gpu, device->module, "chl_team_forward"));
   CHL_TRY(chl_gpu_kernel_find(&self->kernels[1], gpu, device->module, "chl_team_backward"));
-  self->threads = 32 * (tune("T_WORKERS", 12) + 1 + tune("T_PORTERS", 3));
-  CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[tune("T_CARVEB", 0)]));
-  if (tune("T_CARVE", 1)) CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[0]));
-  self->blocks = tune("T_BLOCKS", CHL_MIN(gpu->multiprocessors, CHL_MAX_TEAM_SIZE));
+  CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[0]));
+  self->blocks = CHL_MIN(gpu->multiprocessors, CHL_MAX_TEAM_SIZE);
   self->max_teams = CHL_MIN(MAX_TEAMS, self->blocks);
-  int32_t shared = gpu->shared_per_block;
-  shared = tune("T_SHARED", shared >> 10) << 10;
-  const int32_t capacity = cramped ? CRAMPED_BYTES : shared - CHL_TEAM_HEADER_BYTES;
+  const int32_t capacity = cramped ? CRAMPED_BYTES : gpu->shared_per_block - CHL_TEAM_HEADER_BYTES;
   CHL_TRY(classify_by_pdfs(work));
   CHL_TRY(cut_direction(self, work, true, capacity));
   CHL_TRY(cut_direction(self, work, false, capacity));
@@ -136,7 +125,7 @@ static int32_t best_teams_in_wave(const team *self, int32_t teams) {
     least = cycles;
     best = at_once;
   }
-  return tune("T_WAVE", best);
+  return best;
 }
 
 static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const void *opaque) {
@@ -154,12 +143,13 @@ static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const v
   plan->alpha = chl_workspace_take(workspace, "denominator:alpha", slots, rows);
   plan->entries = chl_workspace_take(workspace, "denominator:beta", 2, rows);
   plan->loops = chl_workspace_take(workspace, "denominator:loop_beta", 1, rows);
-  plan->emissions = chl_workspace_take(workspace, "denominator:emissions", CHL_TEAM_RING, pdfs);
-  plan->posteriors = chl_workspace_take(workspace, "denominator:posteriors", CHL_TEAM_RING, pdfs);
+  plan->emissions = chl_workspace_take(workspace, "denominator:emissions", 2, pdfs);
+  plan->posteriors =
+      chl_workspace_take(workspace, "denominator:posteriors", CHL_POSTERIOR_RING, pdfs);
   plan->sums = chl_workspace_take(workspace, "denominator:sums", 2 * blocks, CHL_LINE_BYTES);
   plan->counters = chl_workspace_take(workspace, "denominator:barriers", MAX_TEAMS, CHL_LINE_BYTES);
   run->pass.squares = chl_workspace_take(
-      workspace, "denominator:squares", blocks * tune("T_PORTERS", 3),
+      workspace, "denominator:squares", blocks * CHL_TEAM_PORTERS,
       sizeof(chl_squares) * (size_t)CHL_MIN(shape->sequences, CHL_TEAM_SEQUENCES));
 }
 
@@ -174,21 +164,21 @@ static chl_status team_run_pass(chl_cuda_run *run, const void *opaque, bool back
   plan->team_size = self->blocks / teams;
   plan->num_rows = self->num_rows;
   if (!backward && !run->pass.recomputing) {
-    run->pass.num_squares = plan->team_size * tune("T_PORTERS", 3);
+    run->pass.num_squares = plan->team_size * CHL_TEAM_PORTERS;
     plan->arrivals = 0;
     CHL_TRY(
         chl_gpu_fill(plan->counters, 0, (size_t)MAX_TEAMS * CHL_LINE_BYTES, run->job.call.stream));
   }
   const chl_gpu_launch launch = {
       .grid = {(uint32_t)plan->team_size, (uint32_t)teams},
-      .block = {(uint32_t)self->threads},
+      .block = {CHL_TEAM_THREADS},
       .shared_bytes = (uint32_t)(CHL_TEAM_HEADER_BYTES + cut->tile_bytes),
       .cooperative = true,
       .stream = run->job.call.stream};
   CHL_TRY(chl_gpu_run(&self->kernels[backward], &launch, (void *[]){&run->job, &run->pass, plan}));
-  // A block arrives once before the frames and once after each, and backward twice more.
-  plan->arrivals += (uint32_t)plan->team_size * ((uint32_t)(run->pass.end - run->pass.begin) + 1 +
-                                                 (tune("T_LAG", 2) - 1) * backward);
+  const uint32_t turns =
+      (uint32_t)(run->pass.end - run->pass.begin) + (backward ? CHL_DERIVATIVE_LAG : 1);
+  plan->arrivals += turns * (uint32_t)plan->team_size;
   return CHL_OK;
 }
 

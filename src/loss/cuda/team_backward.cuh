@@ -2,16 +2,11 @@
 // h(t) and frame t's posteriors. The grid is [team size, teams], launched cooperatively.
 //
 // A tile gathers its posteriors in shared memory and adds them to the team's after the turn, so
-// turn t - 1 publishes them. Porters run up to a turn ahead of their herald, so they can first
-// count on those in turn t - 3.
-#include "loss/cuda/phases.cuh"
+// turn t - 1 publishes them. The porters read them in turn t - 2, and clear their place
+// for frame t - 3.
 #include "loss/cuda/team_porters.cuh"
-#include "loss/cuda/team_tiles.cuh"
+#include "loss/cuda/team_turn.cuh"
 #include "loss/den_state.h"
-
-constexpr int DERIVATIVE_LAG = LAG;
-static_assert(DERIVATIVE_LAG < CHL_TEAM_RING,
-              "posteriors must be cleared before their place is reused");
 
 using PosteriorPair = unsigned long long;
 
@@ -38,8 +33,8 @@ DEVICE void flush_gathered(const Part &part, int32_t t) {
   const bool used = place < 2 * part.member.num_quads();
   const Lines<PosteriorPair> lines = part.member.posteriors<PosteriorPair>(t, place);
   const chl_tile_layout at = part.layout();
-  const int32_t *pdfs = array_at<int32_t>(
-      part.tile.direct ? part.stored() : shared_memory() + CHL_TEAM_HEADER_BYTES, at.pdfs);
+  const int32_t *pdfs =
+      array_at<int32_t>(part.tile.direct ? part.stored() : Part::loaded(), at.pdfs);
   const uint32_t first = pinned(Part::address(at.posteriors + 8 * place));
 #pragma unroll 2
   for (int slot = threadIdx.x / PAIRS; slot < part.tile.num_pdfs; slot += 2 * CHL_TEAM_WORKERS) {
@@ -100,12 +95,10 @@ struct BackwardFrame {
     gathered = pinned(Part::place_in(part.layout().posteriors) + 4 * quarter_index());
   }
 
-  DEVICE void fetch(const chl_team_row &row) {
-    alpha = alphas[row.state];
-    next_alpha = __ldcs(&next_alphas[row.state]);
-    entry = x[row.entry_pdf];
-    loop = x[row.loop_pdf];
-    if (!RESIDENT) own = loops[row.state];
+  DEVICE void fetch_own(int32_t state) {
+    alpha = alphas[state];
+    next_alpha = __ldcs(&next_alphas[state]);
+    if (!RESIDENT) own = loops[state];
   }
 
   // The factors of b(t + 1) in g, in h and in the two posteriors.
@@ -166,7 +159,7 @@ DEVICE void backward_worker(const Member &member, Part &part) {
     alpha = frame.alphas;
     entries = frame.entries;
     if (member.finds_scalars()) frame.load_scales();
-    RESIDENT ? part.resident_turn(frame) : part.streamed_turn(frame);
+    RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
     member.offer_sum(frame.d);
     end_turn();
     flush_gathered(part, t);
@@ -175,7 +168,7 @@ DEVICE void backward_worker(const Member &member, Part &part) {
     part.for_each_row(
         [&](const chl_team_row &row, uint32_t own) { loops[row.state] = shared_at<float4>(own); });
   }
-  for (int turn = 1; turn < DERIVATIVE_LAG; turn++) end_turn();
+  for (int turn = 1; turn < CHL_DERIVATIVE_LAG; turn++) end_turn();
 }
 
 DEVICE void subtract_numerator(const Member &member, int32_t t) {
@@ -193,41 +186,36 @@ DEVICE void backward_herald(const Member &member) {
   const Part part(member);
   Herald herald = {member, member.plan.arrivals};
   herald.report(false, 0);
-  for (int32_t t = member.pass.end - 1; t > member.pass.begin - DERIVATIVE_LAG; t--) {
+  for (int32_t t = member.pass.end - 1; t > member.pass.begin - CHL_DERIVATIVE_LAG; t--) {
     const bool is_frame = t >= member.pass.begin;
     const Lines<float4> entries = member.entries(t + 1);
     herald.await_team();
     if (is_frame) herald.release_workers();
-    if (LAG == 2) pass_by(PORTER_BARRIER, 128);
+    herald.release_porters();
     if (is_frame) {
       part.stage_late_lines(entries);
       subtract_numerator(member, t);
     }
     herald.report(is_frame, t);
   }
-  if (LAG == 2) {
-    herald.await_team();
-    pass_by(PORTER_BARRIER, 128);
-  }
+  herald.await_team();
+  herald.release_porters();
 }
 
 template <Access ACCESS>
 DEVICE void backward_porter(const Porter<ACCESS> &porter) {
   const Member &member = porter.member;
-  for (int32_t t = 0; member.pass.end == member.job.call.shape.frames && t < LAG + 1; t++) {
+  for (int32_t t = 0; member.pass.end == member.job.call.shape.frames && t < CHL_POSTERIOR_RING;
+       t++) {
     porter.clear_posteriors(t);
   }
-  for (int32_t t = member.pass.end; t >= member.pass.begin - DERIVATIVE_LAG; t--) {
+  for (int32_t t = member.pass.end; t >= member.pass.begin - CHL_DERIVATIVE_LAG; t--) {
     if (t < member.pass.end) end_turn();
-    if (LAG == 2 && t < member.pass.end) wait_at(PORTER_BARRIER, 128);
-#ifdef NO_CHORES
-    if (t > member.pass.end - 4)
-#endif
-      porter.serve_backward(t - 1, t + DERIVATIVE_LAG);
+    porter.serve_backward(t - 1, t + CHL_DERIVATIVE_LAG);
   }
 }
 
-KERNEL(BWD_BOUND)
+KERNEL(CHL_TEAM_THREADS)
 chl_team_backward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_team_plan plan) {
   const Member member = {job, pass, plan};
   if (warp_index() == 0) {

@@ -4,26 +4,10 @@
 #include "loss/cuda/team_cut.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "base/macros.h"
+#include "loss/cuda/team_costs.h"
 #include "loss/cuda/team_encode.h"
-
-// Rough clock cycles of a multiprocessor.
-typedef struct {
-  double step, group, source, pdf;
-  double own;                  // More for a group, if its own lines are not kept in shared memory.
-  double reload, reload_byte;  // For a tile that shares its block with others.
-} cost_model;
-
-// What a turn takes with no work in it: the barrier, and the first loads after it.
-enum { TURN_CYCLES = 3000 };
-
-static cost_model models[] = {
-    {7, 45, 4, 0, 12, 1500, 1.0 / 32},
-    {7, 85, 4, 6, 28, 1500, 1.0 / 32},
-};
 
 typedef struct {
   const chl_team_input *input;
@@ -39,12 +23,15 @@ static bool keeps_own(const chl_team_tile *tile, const chl_team_input *input) {
 }
 
 static double tile_cost(const chl_team_tile *tile, const chl_team_input *input, bool alone) {
-  const cost_model *model = &models[input->backward];
-  double cost = model->step * tile->num_steps + model->group * tile->num_groups +
-                model->source * tile->num_sources + model->pdf * tile->num_pdfs;
-  if (!alone || !keeps_own(tile, input)) cost += model->own * tile->num_groups;
-  if (!alone) cost += model->reload + model->reload_byte * chl_lay_out_tile(tile).lines;
-  return cost;
+  const bool resident = alone && keeps_own(tile, input);
+  const double work = (double)CHL_STEP_CYCLES * tile->num_steps +
+                      (double)chl_group_cycles(input->backward, resident) * tile->num_groups;
+  // One warp takes the longest group, slowed by whatever the others do meanwhile.
+  double cost = fmax(work, (double)CHL_LONE_STEP_CYCLES * tile->most_steps + work / 2);
+  cost += (double)CHL_SOURCE_CYCLES * tile->num_sources + (double)CHL_PDF_CYCLES * tile->num_pdfs;
+  if (alone) return cost;
+  return cost + CHL_RELOAD_CYCLES +
+         (double)chl_lay_out_tile(tile).lines / CHL_RELOAD_BYTES_PER_CYCLE;
 }
 
 // Returns the end of the longest part from `first` that costs no more than `bound`, or of one
@@ -78,9 +65,8 @@ static bool fill_parts(cutter *self, int32_t team_size, double bound) {
 // Returns the bound.
 static double balance(cutter *self, int32_t team_size) {
   const chl_row_groups *groups = self->input->groups;
-  const cost_model *model = &models[self->input->backward];
-  double low = (model->step * (double)groups->begin[groups->num_groups] / CHL_STEP_ENTRIES +
-                model->group * groups->num_groups) /
+  double low = (CHL_STEP_CYCLES * (double)groups->begin[groups->num_groups] / CHL_STEP_ENTRIES +
+                (double)chl_group_cycles(self->input->backward, true) * groups->num_groups) /
                team_size;
   double high = 2 * low;
   while (!fill_parts(self, team_size, high)) {
@@ -115,28 +101,10 @@ static chl_status cut(chl_team_cut *out, chl_cuda_arrays *arrays, cutter *self, 
   self->part_ends = chl_arena_array(&self->arena, int32_t, (size_t)team_size);
   self->starts_tile = chl_arena_array(&self->arena, bool, (size_t)self->input->groups->num_groups);
   CHL_TRY(chl_tile_encoder_init(&self->encoder, self->input, &self->arena));
-  out->turn_cycles = TURN_CYCLES + balance(self, team_size);
+  out->turn_cycles = CHL_TURN_CYCLES + balance(self, team_size);
   for (int32_t part = 0; part < team_size; part++) {
     CHL_TRY(write_part(&parts[part], out, arrays, self, part == 0 ? 0 : self->part_ends[part - 1],
                        self->part_ends[part]));
-  }
-  if (getenv("T_STATS")) {
-    double g = 0, st = 0, so = 0, pd = 0;
-    int own = 0, ms = 0;
-    for (size_t i = 0; i < self->tiles.size; i++) {
-      chl_team_tile *t = self->tiles.data + i;
-      g += t->num_groups;
-      st += t->num_steps;
-      so += t->num_sources;
-      pd += t->num_pdfs;
-      ms = CHL_MAX(ms, t->num_sources);
-    }
-    for (int p = 0; p < team_size; p++) own += parts[p].resident;
-    printf(
-        "bwd=%d team=%d tiles=%zu own=%d bytes=%d per part: groups=%.0f steps=%.0f sources=%.0f "
-        "(max %d) pdfs=%.0f\n",
-        self->input->backward, team_size, self->tiles.size, own, out->tile_bytes, g / team_size,
-        st / team_size, so / team_size, ms, pd / team_size);
   }
   out->parts = chl_cuda_arrays_append(arrays, parts, (size_t)team_size * sizeof *parts);
   out->tiles =
@@ -148,11 +116,6 @@ chl_status chl_cut_for_team(chl_team_cut *out, chl_cuda_arrays *arrays, const ch
                             int32_t team_size) {
   *out = (chl_team_cut){0};
   cutter self = {.input = input};
-  {
-    cost_model *m = &models[input->backward];
-    const char *e = getenv(input->backward ? "T_MB" : "T_MF");
-    if (e) sscanf(e, "%lf,%lf,%lf,%lf", &m->step, &m->group, &m->source, &m->pdf);
-  }
   const chl_status status = cut(out, arrays, &self, team_size);
   chl_vec_clear(&self.tiles);
   chl_arena_clear(&self.arena);

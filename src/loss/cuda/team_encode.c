@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "loss/cuda/team_costs.h"
 
 enum {
   QUADS_PER_LINE = CHL_LINE_BYTES / 16,
@@ -48,6 +49,7 @@ static void add_group(chl_team_tile *tile, chl_tile_encoder *encoder, int32_t gr
   const chl_row_groups *groups = encoder->input->groups;
   tile->num_groups++;
   tile->num_steps += count_steps(groups, group);
+  tile->most_steps = CHL_MAX(tile->most_steps, count_steps(groups, group));
   tile->num_pairs += CHL_DIVIDE_UP(count_steps(groups, group), 2);
   for (size_t e = groups->begin[group]; e < groups->begin[group + 1]; e++) {
     mark(&encoder->sources[groups->columns[e]], &tile->num_sources, encoder->current);
@@ -140,16 +142,33 @@ static void write_entries(uint8_t *bytes, const chl_team_tile *tile,
   }
 }
 
+// Returns how many groups are early: enough to keep the workers busy while the herald stages the
+// other groups' lines. Sources are numbered in order of first use, so the early ones come first.
+static int32_t choose_early_groups(chl_team_tile *tile, const chl_tile_encoder *encoder,
+                                   int32_t first) {
+  const chl_row_groups *groups = encoder->input->groups;
+  int32_t sources = 0, cycles = CHL_EARLY_CYCLES;
+  for (int32_t early = 1; !tile->direct && early + 2 * CHL_TEAM_WORKERS <= tile->num_groups;
+       early++) {
+    const int32_t group = first + early - 1;
+    for (size_t e = groups->begin[group]; e < groups->begin[group + 1]; e++) {
+      sources = CHL_MAX(sources, encoder->sources[groups->columns[e]].slot + 1);
+    }
+    cycles += CHL_STEP_CYCLES * count_steps(groups, group) + chl_group_cycles(false, true);
+    const bool covered = cycles >= CHL_LATE_LINE_CYCLES * (tile->num_sources - sources);
+    if (!covered || early % CHL_TEAM_WORKERS != 0) continue;
+    tile->num_early_sources = CHL_MIN(CHL_ROUND_UP(sources, 4), tile->num_sources);
+    return early;
+  }
+  tile->num_early_sources = tile->num_sources;
+  return tile->num_groups;
+}
+
 chl_status chl_tile_encode(chl_team_tile *out, chl_cuda_arrays *arrays, chl_tile_encoder *encoder,
                            int32_t first, int32_t end) {
   *out = chl_tile_begin(encoder, first);
-  int32_t num_early = getenv("T_EARLY") ? atoi(getenv("T_EARLY")) : 24;
-  if (end - first < num_early + CHL_TEAM_WORKERS) num_early = end - first;
-  for (int32_t group = first + 1; group < first + num_early; group++)
-    add_group(out, encoder, group);
-  out->num_early_sources = CHL_ROUND_UP(out->num_sources, 4);
-  for (int32_t group = first + num_early; group < end; group++) add_group(out, encoder, group);
-  out->num_early_sources = CHL_MIN(out->num_early_sources, out->num_sources);
+  for (int32_t group = first + 1; group < end; group++) add_group(out, encoder, group);
+  const int32_t num_early = choose_early_groups(out, encoder, first);
   const chl_tile_layout at = chl_lay_out_tile(out);
   out->offset = (int64_t)chl_cuda_arrays_extend(arrays, (size_t)at.lines);
   CHL_TRY(arrays->status);

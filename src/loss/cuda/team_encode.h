@@ -1,4 +1,5 @@
-// Counts what a run of row groups needs as a tile, and writes the tile in the form of team_layout.h.
+// Counts what a run of row groups needs as a tile, and writes the tile in the form of
+// team_layout.h.
 #ifndef CHL_LOSS_CUDA_TEAM_ENCODE_H
 #define CHL_LOSS_CUDA_TEAM_ENCODE_H
 

@@ -1,8 +1,7 @@
 // The forward recursion of den_matrix.h, by teams. Turn t computes a(t + 1), while the porters
 // prepare the emissions of frame t + 1. The grid is [team size, teams], launched cooperatively.
-#include "loss/cuda/phases.cuh"
 #include "loss/cuda/team_porters.cuh"
-#include "loss/cuda/team_tiles.cuh"
+#include "loss/cuda/team_turn.cuh"
 
 // Puts r(t) in the header.
 DEVICE void publish_scale(const Member &member, int32_t t, const Shares &shares) {
@@ -34,10 +33,8 @@ struct ForwardFrame {
   DEVICE void enter_tile() const {}
   DEVICE void begin_tile() { r = header().scale[part.member.quad()]; }
 
-  DEVICE void fetch(const chl_team_row &row) {
-    entry = x[row.entry_pdf];
-    loop = x[row.loop_pdf];
-    if (!RESIDENT) own = vector[row.state];
+  DEVICE void fetch_own(int32_t state) {
+    if (!RESIDENT) own = vector[state];
   }
 
   // a(t + 1) = factor * product + rest
@@ -76,7 +73,7 @@ DEVICE void forward_worker(const Member &member, Part &part) {
     ForwardFrame<RESIDENT> frame = {
         part, t, alpha, member.alpha(t + 1), member.emissions(t, member.quad()), member.shares(t)};
     alpha = frame.next_alpha;
-    RESIDENT ? part.resident_turn(frame) : part.streamed_turn(frame);
+    RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
     member.offer_sum(frame.total);
     end_turn();
   }
@@ -95,7 +92,7 @@ DEVICE void forward_herald(const Member &member) {
     const Lines<float4> alpha = member.alpha(t);
     herald.await_team();
     herald.release_workers();
-    if (XRING == 2) pass_by(PORTER_BARRIER, 128);
+    if (t + 1 < pass.end) herald.release_porters();
     part.stage_late_lines(alpha);
     // When recomputing, the room for the sums holds the backward pass's.
     herald.report(!pass.recomputing, t + 1);
@@ -110,18 +107,14 @@ DEVICE void forward_porter(const Porter<ACCESS> &porter) {
   const chl_gpu_pass &pass = porter.member.pass;
   chl_squares squares[4] = {};
   for (int32_t t = pass.begin; t <= pass.end; t++) {
-#ifdef NO_CHORES
-    if (t < 4)
-#endif
-      if (t < pass.end) porter.write_emissions(t, squares);
+    if (t < pass.end) porter.write_emissions(t, squares);
     end_turn();
-    if (XRING == 2 && t < pass.end) wait_at(PORTER_BARRIER, 128);
   }
   if (!pass.recomputing) porter.write_squares(squares);
 }
 
 // The bound is above the launch's threads, to leave registers for the numerator's kernel.
-KERNEL(FWD_BOUND)
+KERNEL(CHL_TEAM_THREADS + CHL_NUMERATOR_THREADS)
 chl_team_forward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_team_plan plan) {
   const Member member = {job, pass, plan};
   if (warp_index() == 0) {

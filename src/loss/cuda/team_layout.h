@@ -2,33 +2,25 @@
 //
 // A team of blocks computes 32 sequences. A "line" is one state's or pdf's value for all of them.
 // Each block of the team owns a part of the matrix's row groups. A part is one or more tiles, and a
-// tile is as many groups as fit in shared memory along with the lines that they read.
+// tile is as many groups as fit in shared memory along with the lines that they read. Its early
+// groups are multiplied while the late groups' lines are still on their way.
 #ifndef CHL_LOSS_CUDA_TEAM_LAYOUT_H
 #define CHL_LOSS_CUDA_TEAM_LAYOUT_H
 
 #include "loss/cuda/job.h"
 #include "loss/portable.h"
 
-#ifndef LAG
-#define LAG 2
-#endif
-#ifndef XRING
-#define XRING 2
-#endif
-#ifndef PORTERS
-#define PORTERS 3
-#endif
-#ifndef WORKERS
-#define WORKERS 12
-#endif
 enum {
   CHL_TEAM_SEQUENCES = 32,
   CHL_MAX_TEAM_SIZE = 6 * CHL_WARP,
-  CHL_TEAM_WORKERS = WORKERS,  // The most warps of a block that multiply. The herald follows them,
-  CHL_TEAM_PORTERS = PORTERS,  // and then the warps that move outputs and derivatives.
+  // A block's warps, which team_member.cuh describes. Sixteen leave each thread 128 registers; with
+  // fewer the backward pass spills, and every barrier empties the cache that spills rely on.
+  CHL_TEAM_WORKERS = 12,
+  CHL_TEAM_PORTERS = 3,
   CHL_TEAM_THREADS = (CHL_TEAM_WORKERS + 1 + CHL_TEAM_PORTERS) * CHL_WARP,
   CHL_LINE_BYTES = 4 * CHL_TEAM_SEQUENCES,
-  CHL_TEAM_RING = 4,             // Frames of emissions, and of posteriors, that are live at once.
+  CHL_DERIVATIVE_LAG = 2,  // Turns from a frame's posteriors to its derivative.
+  CHL_POSTERIOR_RING = CHL_DERIVATIVE_LAG + 1,
   CHL_TEAM_HEADER_BYTES = 5120,  // Shared memory before the tile.
   CHL_STEP_ENTRIES = 4,          // A warp takes this many of a group's entries at a time.
 };
@@ -48,6 +40,7 @@ typedef struct {
 typedef struct {
   int64_t offset;  // Of its arrays, in bytes.
   int32_t num_groups, num_steps, num_pairs, num_sources, num_pdfs;
+  int32_t most_steps;  // Of any group.
   // One group with too many sources for shared memory. They are listed entry by entry, and read
   // from where they are.
   int32_t direct;
@@ -90,7 +83,6 @@ CHL_PORTABLE chl_tile_layout chl_lay_out_tile(const chl_team_tile *tile) {
 typedef struct {
   int32_t first_tile, num_tiles;
   int32_t resident;  // It is one tile, with room for each row's own line from the frame before.
-  int32_t unused;
 } chl_team_part;
 
 // Arrays of lines hold one team's after another's. A last team with fewer sequences has shorter
@@ -107,7 +99,7 @@ typedef struct {
   uint32_t *counters;   // For each team, a line apart.
   float *sums;          // [team][time % 2][sequence / 4][block][4]: shares of total(t) or d(t).
   float *alpha;         // [slot][row]
-  float *emissions;     // [frame % ring][pdf]
+  float *emissions;     // [frame % 2][pdf]
   float *entries;       // [frame % 2][row]: g.
   float *loops;         // [row]: h.
   int32_t *posteriors;  // [frame % ring][pdf]: the denominator's less the numerator's.

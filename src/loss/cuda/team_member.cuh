@@ -1,9 +1,10 @@
 // A block's place in its team, the roles of its warps, and the barriers between them.
 //
 // The team takes turns, one for each frame and a few at the ends. In a turn:
-//   - the herald waits for the team to finish the turn before, and lets the workers go;
-//   - the workers stage lines and multiply;
-//   - the porters move outputs and derivatives of other frames, without waiting for the herald;
+//   - the herald waits for the team to finish the turn before, lets the others go, and stages the
+//     late lines;
+//   - the workers stage the early lines, and multiply;
+//   - the porters move the outputs and derivatives of other frames;
 //   - all meet, and the herald tells the team, which publishes what the block wrote in the turn.
 #ifndef CHL_LOSS_CUDA_TEAM_MEMBER_CUH
 #define CHL_LOSS_CUDA_TEAM_MEMBER_CUH
@@ -35,6 +36,9 @@ static_assert(LATE_BARRIERS + CHL_TEAM_WORKERS <= 16, "a block has 16 barriers")
 DEVICE void end_turn() { wait_at(TURN_BARRIER, CHL_TEAM_THREADS); }
 DEVICE void await_herald() { wait_at(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
 DEVICE void meet_workers() { wait_at(WORKER_BARRIER, WORKER_THREADS); }
+DEVICE void await_late_lines(int worker) { wait_at(LATE_BARRIERS + worker, 2 * CHL_WARP); }
+DEVICE void release_late_lines(int worker) { pass_by(LATE_BARRIERS + worker, 2 * CHL_WARP); }
+DEVICE void await_herald_as_porter() { wait_at(PORTER_BARRIER, CHL_WARP * (CHL_TEAM_PORTERS + 1)); }
 
 // One thread's place in each line of an array in global memory.
 template <typename T>
@@ -47,6 +51,7 @@ struct Lines {
   }
 };
 
+// Each block's share of a sum over the states, for one quad, spread over a warp.
 struct Shares {
   float4 values[CHL_MAX_TEAM_SIZE / CHL_WARP];
 
@@ -105,13 +110,12 @@ struct Member {
     return lines<float4>(plan.loops, 1, 0, plan.num_rows, quad());
   }
   DEVICE Lines<float4> emissions(int32_t t, int place) const {
-    return lines<float4>(plan.emissions, XRING, uint32_t(t + 2 * XRING) % XRING, job.num_pdfs,
-                         place);
+    return lines<float4>(plan.emissions, 2, t & 1, job.num_pdfs, place);
   }
   template <typename T>
   DEVICE Lines<T> posteriors(int32_t t, int place) const {
-    return lines<T>(plan.posteriors, LAG + 1, uint32_t(t + 2 * (LAG + 1)) % (LAG + 1), job.num_pdfs,
-                    place);
+    return lines<T>(plan.posteriors, CHL_POSTERIOR_RING, uint32_t(t) % CHL_POSTERIOR_RING,
+                    job.num_pdfs, place);
   }
   DEVICE float4 *sums(int32_t t, int quad) const {
     return reinterpret_cast<float4 *>(plan.sums) +
@@ -154,6 +158,9 @@ struct Herald {
   }
 
   DEVICE void release_workers() const { pass_by(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
+  DEVICE void release_porters() const {
+    pass_by(PORTER_BARRIER, CHL_WARP * (CHL_TEAM_PORTERS + 1));
+  }
 
   // Ends the turn. If `summed`, the workers have offered shares of the sum at time `t`.
   DEVICE void report(bool summed, int32_t t) {

@@ -30,25 +30,36 @@ struct Porter {
     return {tensor, member.job.num_pdfs, mask, row_start(tensor, sequence(0), t)};
   }
 
-  // Past the end of a sequence, the outputs read as zeros.
+  // Before the pass and past the end of a sequence, the outputs read as zeros.
   DEVICE Rows outputs(int32_t t) const {
-    return rows(member.job.call.outputs, t, [&](int n) { return t < header().frames[n]; });
+    return rows(member.job.call.outputs, t,
+                [&](int n) { return t >= member.pass.begin && t < header().frames[n]; });
   }
 
-  // Calls use(pdf, load(pdf)) for the first pdf of each of this thread's patches. The loads run one
-  // patch ahead, as they take longer than the arithmetic.
+  // Calls use(pdf, patch of `y`, load(pdf)) for the first pdf of each of this thread's patches. The
+  // loads run one patch ahead, as they take longer than the arithmetic. If `waits`, nothing but `y`
+  // is touched until the herald's word.
   template <typename Load, typename Use>
-  DEVICE void for_each_patch(Load load, Use use) const {
+  DEVICE void for_each_patch(const Rows &y, bool waits, Load load, Use use) const {
     const int32_t end = member.job.num_pdfs, first = 16 * number() + 4 * (lane_index() % 4);
     const int32_t stride = 16 * CHL_TEAM_PORTERS * member.plan.team_size;
-    if (quad() >= member.num_quads() || first >= end) return;
-    decltype(load(0)) next = {};
+    const bool has_work = quad() < member.num_quads() && first < end;
+    RawPatch next_outputs = has_work ? y.load(first) : RawPatch{};
+    if (waits) await_herald_as_porter();
+    if (has_work) {
+      auto next = load(first);
 #pragma unroll 1
-    for (int32_t pdf = first; pdf < end + stride; pdf += stride) {
-      const auto current = next;
-      if (pdf < end) next = load(pdf);
-      if (pdf > first) use(pdf - stride, current);
+      for (int32_t pdf = first; pdf < end; pdf += stride) {
+        const Patch outputs = y.convert(next_outputs);
+        const auto current = next;
+        if (pdf + stride < end) {
+          next_outputs = y.load(pdf + stride);
+          next = load(pdf + stride);
+        }
+        use(pdf, outputs, current);
+      }
     }
+    __syncwarp();
   }
 
   DEVICE void store_emissions(const Lines<float4> &lines, int32_t pdf, const Patch &y,
@@ -63,11 +74,9 @@ struct Porter {
 
   DEVICE void write_emissions(int32_t t, chl_squares (&squares)[4]) const {
     const Lines<float4> lines = member.emissions(t, quad());
-    const Rows y = outputs(t);
-    for_each_patch([&](int32_t pdf) { return y.load(pdf); },
-                   [&](int32_t pdf, const RawPatch &raw) {
-                     store_emissions(lines, pdf, y.convert(raw), squares);
-                   });
+    for_each_patch(
+        outputs(t), t > member.pass.begin, [](int32_t) { return 0; },
+        [&](int32_t pdf, const Patch &y, int) { store_emissions(lines, pdf, y, squares); });
   }
 
   DEVICE void write_squares(const chl_squares (&squares)[4]) const {
@@ -90,7 +99,9 @@ struct Porter {
 
   DEVICE void clear_posteriors(int32_t t) const {
     const Lines<int4> lines = member.posteriors<int4>(t, quad());
-    for_each_patch([](int32_t) { return 0; }, [&](int32_t pdf, int) { clear(lines, pdf); });
+    for_each_patch(
+        outputs(-1), false, [](int32_t) { return 0; },
+        [&](int32_t pdf, const Patch &, int) { clear(lines, pdf); });
   }
 
   // Posteriors are added two sequences at a time, as 64-bit numbers. A negative sum in the low half
@@ -138,7 +149,6 @@ struct Porter {
   // them, and clears the latter's posteriors. Doing both together halves the waiting for loads.
   DEVICE void serve_backward(int32_t ahead, int32_t behind) const {
     struct Loaded {
-      RawPatch outputs;
       int4 sums[4];
     };
     const chl_loss_call &call = member.job.call;
@@ -146,7 +156,6 @@ struct Porter {
     const Lines<float4> emissions = member.emissions(ahead, quad());
     const Lines<int4> posteriors = member.posteriors<int4>(behind, quad());
     const Outcome *outcomes = header().outcomes;
-    const Rows y = outputs(ahead);
     const Rows penalised = rows(call.outputs, behind, [&](int n) {
       return outcomes[n].penalised && behind < outcomes[n].frames;
     });
@@ -157,18 +166,18 @@ struct Porter {
                             outcomes[2].frame_weight(behind), outcomes[3].frame_weight(behind)};
     uint32_t totals[4] = {};  // They wrap around.
     for_each_patch(
+        outputs(ahead), ahead + 1 < member.pass.end,
         [&](int32_t pdf) {
           Loaded loaded = {};
-          if (emits) loaded.outputs = y.load(pdf);
 #pragma unroll
           for (int i = 0; i < 4; i++) {
             if (derives && has(pdf + i)) loaded.sums[i] = posteriors[pdf + i];
           }
           return loaded;
         },
-        [&](int32_t pdf, const Loaded &loaded) {
+        [&](int32_t pdf, const Patch &y, const Loaded &loaded) {
           chl_squares unused[4] = {};
-          if (emits) store_emissions(emissions, pdf, y.convert(loaded.outputs), unused);
+          if (emits) store_emissions(emissions, pdf, y, unused);
           if (!derives) return;
           clear(posteriors, pdf);
           out.store(pdf, derivative(loaded.sums, weights, penalised, pdf, totals));

@@ -1,0 +1,25 @@
+// What work costs a multiprocessor, in rough clock cycles. The figures were fitted on an H100. They
+// only steer how the work is shared out.
+#ifndef CHL_LOSS_CUDA_TEAM_COSTS_H
+#define CHL_LOSS_CUDA_TEAM_COSTS_H
+
+#include <stdbool.h>
+
+enum {
+  CHL_TURN_CYCLES = 3000,  // With no work in it: the barrier, and the first loads after it.
+  CHL_STEP_CYCLES = 7,
+  CHL_LONE_STEP_CYCLES = 32,  // For one warp, with nothing to hide its loads behind.
+  CHL_SOURCE_CYCLES = 2,
+  CHL_EARLY_CYCLES = 1200,    // Until the early lines are there.
+  CHL_LATE_LINE_CYCLES = 10,  // For the herald alone.
+  CHL_PDF_CYCLES = 6,
+  CHL_RELOAD_CYCLES = 1500,  // For a tile that shares its block with others.
+  CHL_RELOAD_BYTES_PER_CYCLE = 32,
+};
+
+// Besides its steps. It costs more if its own lines are not kept in shared memory.
+static inline int chl_group_cycles(bool backward, bool resident) {
+  return backward ? (resident ? 85 : 113) : (resident ? 45 : 57);
+}
+
+#endif

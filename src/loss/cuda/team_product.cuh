@@ -1,0 +1,84 @@
+// A worker's sparse product: one group of four rows, times the lines staged in shared memory.
+#ifndef CHL_LOSS_CUDA_TEAM_PRODUCT_CUH
+#define CHL_LOSS_CUDA_TEAM_PRODUCT_CUH
+
+#include "loss/cuda/team_member.cuh"
+
+DEVICE chl_team_row load_row(const void *row) {
+  const int4 a = static_cast<const int4 *>(row)[0];
+  const float4 b = static_cast<const float4 *>(row)[1];
+  return {a.x,
+          a.y,
+          a.z,
+          static_cast<uint16_t>(a.w),
+          static_cast<uint16_t>(a.w >> 16),
+          b.x,
+          b.y,
+          b.z,
+          static_cast<int32_t>(__float_as_uint(b.w))};
+}
+
+// A quarter's sums for the four rows of a group: sums[k] is for row quarter ^ k.
+struct GroupSums {
+  float4 sums[4];
+
+  DEVICE void set(float4 weights, float4 value) {
+    sums[0] = weights.x * value;
+    sums[1] = weights.y * value;
+    sums[2] = weights.z * value;
+    sums[3] = weights.w * value;
+  }
+
+  DEVICE void add(float4 weights, float4 value) {
+    sums[0] = weights.x * value + sums[0];
+    sums[1] = weights.y * value + sums[1];
+    sums[2] = weights.z * value + sums[2];
+    sums[3] = weights.w * value + sums[3];
+  }
+
+  // Three exchanges bring each quarter the whole sum of its own row.
+  DEVICE float4 own_row() const {
+    return sums[0] + exchange(sums[2], 2 * QUADS) +
+           exchange(sums[1] + exchange(sums[3], 2 * QUADS), QUADS);
+  }
+};
+
+// A thread's place among its warp's groups, as addresses in shared memory.
+struct Cursor {
+  static constexpr uint32_t GROUP_BYTES = 4 * sizeof(chl_team_row),
+                            STEP_BYTES = 16 * CHL_STEP_ENTRIES;
+  uint32_t group, late, end, own, weights, places, lines;
+  uint32_t pair;  // The next two steps' places, loaded ahead.
+
+  DEVICE bool more() const { return group < end; }
+  DEVICE chl_team_row &row(int ahead = 0) const {
+    return shared_at<chl_team_row>(group + sizeof(chl_team_row) * quarter_index() +
+                                   GROUP_BYTES * ahead);
+  }
+
+  DEVICE float4 line(int half) const {
+    return shared_at<float4>(add_scaled_half(lines, pair, half));
+  }
+
+  // The quarters take the group's entries in turn. Each reads a whole line, so there are no bank
+  // conflicts, and uses it for all four rows.
+  DEVICE float4 multiply() {
+    const int32_t steps = shared_at<chl_team_row>(group).num_steps;
+    GroupSums sums = {};
+    if (steps % 2 != 0) {
+      sums.set(shared_at<float4>(weights), line(1));
+      pair = shared_at<uint32_t>(places += 16);
+      weights += STEP_BYTES;
+    }
+#pragma unroll 1
+    for (int32_t left = steps; left > 1; left -= 2, weights += 2 * STEP_BYTES) {
+      const float4 first = line(0), second = line(1);
+      pair = shared_at<uint32_t>(places += 16);
+      sums.add(shared_at<float4>(weights), first);
+      sums.add(shared_at<float4>(weights + STEP_BYTES), second);
+    }
+    return sums.own_row();
+  }
+};
+
+#endif

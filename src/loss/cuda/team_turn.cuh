@@ -1,0 +1,113 @@
+// A worker's turn, in either direction. Quarter q of a warp takes row q of each of its groups.
+//
+// A Frame holds one turn's arrays and does the work for each row:
+//   vector, x, shares       what the matrix multiplies, the emissions, the blocks' last sums
+//   publish_scalars(shares) puts the frame's scalars in the header
+//   begin_tile()            reads them
+//   enter_tile(), leave_tile()  are called only for a part of several tiles
+//   fetch_own(state)        starts the loads that do not depend on other blocks
+//   begin_row(row, own)     turns everything fetched into the terms that the row will need
+//   finish_row(terms, own, product)
+#ifndef CHL_LOSS_CUDA_TEAM_TURN_CUH
+#define CHL_LOSS_CUDA_TEAM_TURN_CUH
+
+#include "loss/cuda/team_part.cuh"
+
+template <typename Frame>
+DEVICE void fetch_emissions(Frame &frame, const chl_team_row &row) {
+  frame.entry = frame.x[row.entry_pdf];
+  frame.loop = frame.x[row.loop_pdf];
+}
+
+template <typename Frame>
+DEVICE void fetch(Frame &frame, const chl_team_row &row) {
+  frame.fetch_own(row.state);
+  fetch_emissions(frame, row);
+}
+
+// The first row has been fetched; the others are fetched a whole group ahead. A wait for one load
+// from global memory is a wait for all, so `begin_row` must use them up before the next ones start.
+template <typename Frame>
+DEVICE void run_groups(Frame &frame, Cursor cursor) {
+  for (;; cursor.group += Cursor::GROUP_BYTES, cursor.own += 4 * CHL_LINE_BYTES) {
+    if (cursor.group == cursor.late) await_late_lines(frame.part.member.warp);
+    if (!cursor.more()) return;
+    const auto terms = frame.begin_row(load_row(&cursor.row()), cursor.own);
+    if (cursor.group + Cursor::GROUP_BYTES < cursor.end) fetch(frame, load_row(&cursor.row(1)));
+    frame.finish_row(terms, cursor.own, cursor.multiply());
+  }
+}
+
+// For a part that stays in shared memory. The team waits for its slowest block, so whatever does
+// not depend on the other blocks comes before the herald's word.
+template <typename Frame>
+DEVICE void resident_turn(const Part &part, Frame &frame) {
+  const Member &member = part.member;
+  const int first = Part::first_line(), early = part.tile.num_early_sources;
+  const int4 states = part.sources(Part::loaded(), first, early);
+  const Cursor cursor = part.first_group();
+  const chl_team_row row = load_row(&cursor.row());
+  if (cursor.more()) frame.fetch_own(row.state);
+  await_herald();
+  const Shares shares = member.finds_scalars() ? member.load_shares(frame.shares) : Shares{};
+  part.stage(first, early, states, frame.vector);
+  if (early > 16 * CHL_TEAM_WORKERS) {
+    part.stage_all<CHL_TEAM_WORKERS>(Part::loaded(), first + 16 * CHL_TEAM_WORKERS, early,
+                                     frame.vector);
+  }
+  if (cursor.more()) fetch_emissions(frame, row);
+  if (member.finds_scalars()) frame.publish_scalars(shares);
+  finish_copies();
+  meet_workers();
+  frame.begin_tile();
+  run_groups(frame, cursor);
+}
+
+// The one group of a direct tile, with its sources read from global memory.
+template <typename Frame>
+DEVICE void run_direct(const Part &part, Frame &frame) {
+  const chl_team_row row = load_row(array_at<chl_team_row>(part.stored(), 0) + quarter_index());
+  const float4 *weights = array_at<float4>(part.stored(), part.layout().weights);
+  const int32_t *states = array_at<int32_t>(part.stored(), part.layout().sources);
+  GroupSums group = {};
+#pragma unroll 2
+  for (int entry = quarter_index(); entry < part.tile.num_sources; entry += CHL_STEP_ENTRIES) {
+    group.add(weights[entry], frame.vector[states[entry]]);
+  }
+  fetch(frame, row);
+  frame.finish_row(frame.begin_row(row, 0), 0, group.own_row());
+}
+
+// For any part.
+template <typename Frame>
+DEVICE void streamed_turn(Part &part, Frame &frame) {
+  const Member &member = part.member;
+  await_herald();
+  for (int index = 0; index < part.part.num_tiles; index++) {
+    if (index > 0) frame.leave_tile();
+    if (part.part.num_tiles > 1) {
+      part.tile = member.plan.tiles[part.part.first_tile + index];
+      part.load_tile();
+      frame.enter_tile();
+    }
+    if (!part.tile.direct) {
+      part.stage_all<CHL_TEAM_WORKERS>(part.stored(), Part::first_line(), part.tile.num_sources,
+                                       frame.vector);
+    }
+    if (index == 0 && member.finds_scalars()) {
+      frame.publish_scalars(member.load_shares(frame.shares));
+    }
+    finish_copies();
+    meet_workers();
+    frame.begin_tile();
+    if (!part.tile.direct) {
+      const Cursor cursor = part.first_group();
+      if (cursor.more()) fetch(frame, load_row(&cursor.row()));
+      run_groups(frame, cursor);
+    } else if (member.warp == 0) {
+      run_direct(part, frame);
+    }
+  }
+}
+
+#endif
