@@ -27,7 +27,7 @@ static struct {
   atomic_bool running;
   atomic_size_t read, written;
   atomic_int percent;
-  bool is_drawn;  // Guarded by the lock of stderr.
+  atomic_bool is_drawn;  // It changes only under the lock of stderr.
 } progress;
 
 static void count_read(double fraction) {
