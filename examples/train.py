@@ -29,10 +29,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("chain", type=Path, help="holds den.fst, and egs/cegs.*.ark or egs.ark")
     parser.add_argument("out", type=Path, help="gets checkpoint.pt and objective.png")
     parser.add_argument("--egs", nargs="+", help="archives or specifiers to use instead")
-    parser.add_argument("--epochs", type=int, default=30)
-    parser.add_argument("--batch-size", type=int, default=32, help="for each rank")
+    parser.add_argument("--epochs", type=int, default=60)
+    parser.add_argument("--batch-size", type=int, default=64, help="for each rank")
     parser.add_argument("--learning-rate", type=float, default=0.004, help="at its peak")
-    parser.add_argument("--hidden-dim", type=int, default=160)
+    parser.add_argument("--leaky-hmm-coefficient", type=float, default=0.5)
+    parser.add_argument("--hidden-dim", type=int, default=256)
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int, default=0, help="processes that load examples")
@@ -106,7 +107,11 @@ def main() -> None:
     network = describe_network(args)
     model = Tdnn(**network).to(device)
     criterion = ChainLoss(
-        args.chain / "den.fst", network["num_pdfs"], l2_regularize=5e-5, xent_regularize=0.25
+        args.chain / "den.fst",
+        network["num_pdfs"],
+        leaky_hmm_coefficient=args.leaky_hmm_coefficient,
+        l2_regularize=5e-5,
+        xent_regularize=0.25,
     ).to(device)
     dataset = EgsDataset(args.egs, args.batch_size, context=model.context, seed=args.seed)
     on_gpu = device.type == "cuda"
