@@ -4,8 +4,10 @@ torch makes new shared memory for each tensor, and touching its fresh pages take
 loading the minibatch did. Here the receiver copies the tensors out and hands the block back.
 """
 
+import ctypes
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -28,27 +30,28 @@ def _take_block(size: int) -> Tensor:
     return block
 
 
-def _bytes_of(tensor: Tensor) -> Tensor:
-    return tensor.reshape(-1).view(torch.uint8)
-
-
-def _pieces(block: Tensor, sizes: list[int]) -> list[Tensor]:
-    return list(block[1 : 1 + sum(sizes)].split_with_sizes(sizes))
-
-
 class Parcel:
-    """Pickle it once, as a multiprocessing queue does, and `open` it once."""
+    """Pickle it once, as a multiprocessing queue does, and `open` it once.
+
+    It copies with memmove, which is faster than torch's copy on the one thread that a worker has.
+    """
 
     def __init__(self, tensors: list[Tensor]) -> None:
         self._forms = [(tensor.shape, tensor.dtype) for tensor in tensors]
-        self._sizes = [tensor.nbytes for tensor in tensors]
-        self._block = _take_block(1 + sum(self._sizes))
-        for piece, tensor in zip(_pieces(self._block, self._sizes), tensors, strict=True):
-            piece.copy_(_bytes_of(tensor.detach().contiguous()))
+        self._block = _take_block(1 + sum(tensor.nbytes for tensor in tensors))
+        for address, tensor in self._places([tensor.contiguous() for tensor in tensors]):
+            ctypes.memmove(address, tensor.data_ptr(), tensor.nbytes)
 
     def open(self) -> list[Tensor]:
         tensors = [torch.empty(shape, dtype=dtype, device="cpu") for shape, dtype in self._forms]
-        for piece, tensor in zip(_pieces(self._block, self._sizes), tensors, strict=True):
-            _bytes_of(tensor).copy_(piece)
+        for address, tensor in self._places(tensors):
+            ctypes.memmove(tensor.data_ptr(), address, tensor.nbytes)
         self._block[0] = _FREE
         return tensors
+
+    def _places(self, tensors: list[Tensor]) -> Iterator[tuple[int, Tensor]]:
+        """Where each tensor lies in the block."""
+        address = self._block.data_ptr() + 1
+        for tensor in tensors:
+            yield address, tensor
+            address += tensor.nbytes
