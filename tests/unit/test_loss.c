@@ -19,7 +19,8 @@ static const variant variants[] = {
     {"cpu-avx2", CHL_BACKEND_CPU, "CHAINLAT_CPU", "avx2"},
     {"cpu-avx512", CHL_BACKEND_CPU, "CHAINLAT_CPU", "avx512"},
     {"cpu-neon", CHL_BACKEND_CPU, "CHAINLAT_CPU", "neon"},
-    {"cuda-team-resident", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team"},
+    {"cuda-team-wide", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team"},
+    {"cuda-team-narrow", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team-narrow"},
     {"cuda-team-streamed", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team-streamed"},
     {"cuda-plain", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "plain"},
 };

@@ -24,25 +24,27 @@ typedef struct {
 } cuda;
 
 static chl_status open_strategy(cuda *self, const chl_cuda_strategy *strategy,
-                                const chl_den_graph *graph, bool cramped) {
+                                const chl_den_graph *graph, chl_cuda_handicap handicap) {
   if (self->strategy != NULL) self->strategy->close(self->strategy_state);
   self->strategy = strategy;
-  return strategy->open(&self->strategy_state, &self->device, graph, cramped);
+  return strategy->open(&self->strategy_state, &self->device, graph, handicap);
 }
 
 static chl_status choose_strategy(cuda *self, const chl_den_graph *graph) {
   const char *forced = getenv("CHAINLAT_CUDA_PLAN");
   if (forced == NULL || *forced == '\0') forced = "team";
-  const bool cramped = strcmp(forced, "team-streamed") == 0;
-  if (cramped || strcmp(forced, "team") == 0) {
-    const chl_status status = open_strategy(self, &chl_team_strategy, graph, cramped);
+  const bool streamed = strcmp(forced, "team-streamed") == 0;
+  const chl_cuda_handicap handicap = {streamed || strcmp(forced, "team-narrow") == 0, streamed};
+  if (handicap.few_blocks || strcmp(forced, "team") == 0) {
+    const chl_status status = open_strategy(self, &chl_team_strategy, graph, handicap);
     if (status != CHL_LIMIT) return status;
     chl_log(1, "working arc by arc: %s", chl_error_message());
   } else if (strcmp(forced, "plain") != 0) {
-    return chl_fail(CHL_INVALID, "CHAINLAT_CUDA_PLAN is %s, not team, team-streamed or plain",
+    return chl_fail(CHL_INVALID,
+                    "CHAINLAT_CUDA_PLAN is %s, not team, team-narrow, team-streamed or plain",
                     forced);
   }
-  return open_strategy(self, &chl_plain_strategy, graph, false);
+  return open_strategy(self, &chl_plain_strategy, graph, handicap);
 }
 
 static chl_status load(cuda *self, const chl_den_graph *graph) {

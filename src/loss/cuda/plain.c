@@ -43,8 +43,8 @@ static chl_status upload_graph(plain *self, chl_cuda_arrays *arrays, const chl_c
 }
 
 static chl_status plain_open(void **out, const chl_cuda_device *device, const chl_den_graph *graph,
-                             bool cramped) {
-  (void)cramped;
+                             chl_cuda_handicap handicap) {
+  (void)handicap;
   plain *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
   self->num_states = graph->num_states;

@@ -27,11 +27,16 @@ typedef struct {
   } plan;
 } chl_cuda_run;
 
+// For tests: use little of the device, so that small graphs take the paths of large ones.
+typedef struct {
+  bool few_blocks, little_shared;
+} chl_cuda_handicap;
+
 typedef struct {
   // Gives CHL_LIMIT if the strategy cannot take this graph on this device. `close` accepts whatever
-  // a failed `open` left in *self. `cramped` is for tests: leave the least room in shared memory.
+  // a failed `open` left in *self.
   chl_status (*open)(void **self, const chl_cuda_device *device, const chl_den_graph *graph,
-                     bool cramped);
+                     chl_cuda_handicap handicap);
   void (*close)(void *self);
   // Sets `wave_sequences`, `pass.squares` and the plan's arrays, for the shape and interval in
   // `job`.

@@ -10,7 +10,8 @@
 enum {
   MAX_TEAMS = 6,        // More sequences than they take are computed in waves.
   MAX_LINES = 1 << 24,  // The kernels find a line with 32-bit arithmetic.
-  CRAMPED_BYTES = 6 << 10,
+  FEW_BLOCKS = 5,
+  LITTLE_SHARED_BYTES = 6 << 10,
   DRIVER_SHARED_BYTES = 1 << 10,  // Taken for each block.
   SAME_PDFS_BONUS = 4,
 };
@@ -70,7 +71,7 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
 }
 
 static chl_status prepare(team *self, scratch *work, const chl_cuda_device *device,
-                          const chl_den_graph *graph, bool cramped) {
+                          const chl_den_graph *graph, chl_cuda_handicap handicap) {
   const chl_gpu *gpu = &device->gpu;
   if (!gpu->has_cooperative_launch) {
     return chl_fail(CHL_LIMIT, "the GPU cannot launch cooperatively");
@@ -82,9 +83,11 @@ static chl_status prepare(team *self, scratch *work, const chl_cuda_device *devi
   CHL_TRY(chl_gpu_kernel_find(&self->kernels[0], gpu, device->module, "chl_team_forward"));
   CHL_TRY(chl_gpu_kernel_find(&self->kernels[1], gpu, device->module, "chl_team_backward"));
   CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[0]));
-  self->blocks = CHL_MIN(gpu->multiprocessors, CHL_MAX_TEAM_SIZE);
+  self->blocks =
+      CHL_MIN(gpu->multiprocessors, handicap.few_blocks ? FEW_BLOCKS : CHL_MAX_TEAM_SIZE);
   self->max_teams = CHL_MIN(MAX_TEAMS, self->blocks);
-  const int32_t capacity = cramped ? CRAMPED_BYTES : gpu->shared_per_block - CHL_TEAM_HEADER_BYTES;
+  const int32_t capacity =
+      handicap.little_shared ? LITTLE_SHARED_BYTES : gpu->shared_per_block - CHL_TEAM_HEADER_BYTES;
   CHL_TRY(classify_by_pdfs(work));
   CHL_TRY(cut_direction(self, work, true, capacity));
   CHL_TRY(cut_direction(self, work, false, capacity));
@@ -92,11 +95,11 @@ static chl_status prepare(team *self, scratch *work, const chl_cuda_device *devi
 }
 
 static chl_status team_open(void **out, const chl_cuda_device *device, const chl_den_graph *graph,
-                            bool cramped) {
+                            chl_cuda_handicap handicap) {
   team *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
   scratch work = {0};
-  const chl_status status = prepare(self, &work, device, graph, cramped);
+  const chl_status status = prepare(self, &work, device, graph, handicap);
   chl_den_matrix_clear(&work.matrix);
   chl_row_groups_clear(&work.groups);
   chl_intern_clear(&work.pdf_pairs);

@@ -160,7 +160,7 @@ DEVICE void backward_worker(const Member &member, Part &part) {
     entries = frame.entries;
     if (member.finds_scalars()) frame.load_scales();
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
-    member.offer_sum(frame.d);
+    member.offer_sum(t, frame.d);
     end_turn();
     flush_gathered(part, t);
   }

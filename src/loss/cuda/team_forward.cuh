@@ -74,7 +74,7 @@ DEVICE void forward_worker(const Member &member, Part &part) {
         part, t, alpha, member.alpha(t + 1), member.emissions(t, member.quad()), member.shares(t)};
     alpha = frame.next_alpha;
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
-    member.offer_sum(frame.total);
+    member.offer_sum(t + 1, frame.total);
     end_turn();
   }
   if (pass.recomputing || member.rank() != 0) return;

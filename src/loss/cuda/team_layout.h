@@ -21,7 +21,7 @@ enum {
   CHL_LINE_BYTES = 4 * CHL_TEAM_SEQUENCES,
   CHL_DERIVATIVE_LAG = 2,  // Turns from a frame's posteriors to its derivative.
   CHL_POSTERIOR_RING = CHL_DERIVATIVE_LAG + 1,
-  CHL_TEAM_HEADER_BYTES = 5120,  // Shared memory before the tile.
+  CHL_TEAM_HEADER_BYTES = 5376,  // Shared memory before the tile.
   CHL_STEP_ENTRIES = 4,          // A warp takes this many of a group's entries at a time.
 };
 

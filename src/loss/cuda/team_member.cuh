@@ -18,7 +18,7 @@ constexpr int QUADS = CHL_TEAM_SEQUENCES / 4;
 // The start of shared memory.
 struct TeamHeader {
   float4 scale[QUADS], next_scale[QUADS], leak[QUADS];
-  float4 warp_sums[CHL_TEAM_WORKERS][QUADS];
+  float4 warp_sums[2][CHL_TEAM_WORKERS][QUADS];  // For even and odd times.
   int32_t frames[CHL_TEAM_SEQUENCES];
   Outcome outcomes[CHL_TEAM_SEQUENCES];
 };
@@ -122,11 +122,12 @@ struct Member {
            ((2 * team() + (t & 1)) * QUADS + quad) * plan.team_size;
   }
 
-  // A worker's share of a sum over the states, for the herald to pass on after the turn.
-  DEVICE void offer_sum(float4 share) const {
+  // A worker's share of the sum over the states at time `t`, for the herald to pass on after the
+  // turn.
+  DEVICE void offer_sum(int32_t t, float4 share) const {
     share = share + exchange(share, QUADS);
     share = share + exchange(share, 2 * QUADS);
-    if (lane_index() < QUADS) header().warp_sums[warp][lane_index()] = share;
+    if (lane_index() < QUADS) header().warp_sums[t & 1][warp][lane_index()] = share;
   }
 
   // The blocks' shares of the team's sum at time `t`, for the quad with this warp's number. Loading
@@ -165,7 +166,7 @@ struct Herald {
   // Ends the turn. If `summed`, the workers have offered shares of the sum at time `t`.
   DEVICE void report(bool summed, int32_t t) {
     float *stored = pinned(&member.sums(t, lane_index() / 4)[member.rank()].x + lane_index() % 4);
-    const float *shares = &header().warp_sums[0][0].x + lane_index();
+    const float *shares = &header().warp_sums[t & 1][0][0].x + lane_index();
     end_turn();
     if (summed) {
       float sums[4] = {};
