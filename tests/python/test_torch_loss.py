@@ -79,6 +79,15 @@ def test_reductions(scored, denominator, packed, device):
     assert_close(by_mean * sum(scored.lengths), by_total)
 
 
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+def test_the_loss_can_be_changed_in_place(scored, denominator, packed, device, reduction):
+    outputs, criterion = leaf(scored.outputs, device), ChainLoss(denominator, reduction=reduction)
+    (whole,) = torch.autograd.grad(criterion(outputs, packed).sum(), outputs)
+    loss = criterion(outputs, packed)
+    loss /= 4
+    assert_close(torch.autograd.grad(loss.sum(), outputs)[0], whole / 4)
+
+
 def test_cross_entropy_output(scored, denominator, packed, device):
     outputs, logits = leaf(scored.outputs, device), leaf(scored.outputs[::-1].copy(), device)
     xent = logits.log_softmax(2)
@@ -257,10 +266,10 @@ def test_mismatches_are_explained(scored, denominator, packed, device):
 
 
 def test_the_operator_passes_torchs_checks(scored, denominator, packed, device):
-    outputs, xent = leaf(scored.outputs, device), leaf(scored.outputs, device)
-    settings = (packed.num_cells, denominator._number, 0.1, 0.0, 0.01, 0.1, 0, True)
+    outputs, xent = (leaf(scored.outputs, device).detach() for _ in range(2))
+    settings = (packed.num_cells, denominator._number, 0.1, 0.0, 0.01, 0, True)
     report = torch.library.opcheck(
-        torch.ops.chainlat.chain_loss.default, (outputs, xent, packed.data, None, *settings)
+        torch.ops.chainlat.chain_objective.default, (outputs, xent, packed.data, None, *settings)
     )
     assert set(report.values()) == {"SUCCESS"}
 

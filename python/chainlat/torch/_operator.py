@@ -1,7 +1,7 @@
-"""The operator torch.ops.chainlat.chain_loss.
+"""The operator torch.ops.chainlat.chain_objective, which gives objectives and their derivative.
 
-One C call gives the objectives and their derivative, so the backward pass only scales what the
-forward pass saved. All memory is torch's, and all work is queued on its current stream.
+All memory is torch's, and all work is queued on its current stream. The operator takes detached
+tensors and has no autograd formula: `loss.py` attaches the derivative once the GPU is at work.
 """
 
 import ctypes
@@ -25,17 +25,15 @@ OBJECTIVE, L2_TERM, OUT_OF_RANGE_TERM, WEIGHT = range(4)
 STATUS_AS_INT32 = _abi.SequenceResult.status.offset // ctypes.sizeof(ctypes.c_int32)
 _RESULT_COLUMNS = ctypes.sizeof(_abi.SequenceResult) // ctypes.sizeof(ctypes.c_double)
 
-_NAME = "chainlat::chain_loss"
+_NAME = "chainlat::chain_objective"
 
 # torch.library.custom_op would infer this schema, but its wrappers add to the cost of every call.
 torch.library.define(
     _NAME,
     "(Tensor outputs, Tensor? xent_outputs, Tensor packed, Tensor? lengths, SymInt num_cells,"
     " int denominator, float leaky_hmm_coefficient, float l2_regularize,"
-    " float out_of_range_regularize, float xent_regularize, int memory_limit,"
-    " bool with_derivative)"
-    " -> (Tensor losses, Tensor results, Tensor xent_objectives, Tensor derivative,"
-    " Tensor posteriors)",
+    " float out_of_range_regularize, int memory_limit, bool with_derivative)"
+    " -> (Tensor results, Tensor derivative, Tensor posteriors)",
 )
 
 
@@ -85,7 +83,6 @@ def _forward(
     leaky_hmm_coefficient: float,
     l2_regularize: float,
     out_of_range_regularize: float,
-    xent_regularize: float,
     memory_limit: int,
     with_derivative: bool,
 ) -> tuple[Tensor, ...]:
@@ -123,53 +120,16 @@ def _forward(
             backend.compute(options, call)
     else:
         backend.compute(options, call)
-
-    totals = results[:, :WEIGHT].sum(1)
-    if xent_outputs is None:
-        xent_objectives = outputs.new_empty((0,), dtype=torch.float32)
-    else:
-        # Padding and failed sequences have zero posteriors, and may have outputs that are NaN.
-        xent_objectives = (posteriors * xent_outputs).nansum((1, 2), dtype=torch.float32)
-        totals.add_(xent_objectives, alpha=xent_regularize)
-    return totals.neg_().float(), results, xent_objectives, derivative, posteriors
+    return results, derivative, posteriors
 
 
 def _forward_shapes(
     outputs: Tensor, xent_outputs: Tensor | None, *arguments: Any
 ) -> tuple[Tensor, ...]:
-    results, derivative, posteriors = _allocate(outputs, xent_outputs, arguments[-1])
-    losses = outputs.new_empty(outputs.shape[:1], dtype=torch.float32)
-    xent_objectives = losses.new_empty((0,) if xent_outputs is None else losses.shape)
-    return losses, results, xent_objectives, derivative, posteriors
-
-
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    *_, ctx.xent_regularize, _, _ = inputs
-    ctx.num_inputs = len(inputs)
-    ctx.set_materialize_grads(False)
-    ctx.mark_non_differentiable(*output[1:])
-    ctx.save_for_backward(*output[3:])
-
-
-def _scaled(saved: Tensor, factors: Tensor) -> Tensor:
-    """Multiplies in float32, since a loss scale can overflow float16 where the product does not."""
-    return torch.mul(saved, factors[:, None, None], out=torch.empty_like(saved))
-
-
-def _backward(ctx: Any, by_losses: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
-    if torch.is_grad_enabled():
-        raise RuntimeError("the chain loss has no second derivative, so create_graph must be off")
-    derivative, posteriors = ctx.saved_tensors
-    gradients: list[Tensor | None] = [None] * ctx.num_inputs
-    if by_losses is not None and ctx.needs_input_grad[0]:
-        gradients[0] = _scaled(derivative, -by_losses)
-    if by_losses is not None and ctx.needs_input_grad[1]:
-        gradients[1] = _scaled(posteriors, by_losses * -ctx.xent_regularize)
-    return tuple(gradients)
+    return _allocate(outputs, xent_outputs, arguments[-1])
 
 
 torch.library.impl(_NAME, "default", _forward)
 torch.library.register_fake(_NAME, _forward_shapes)
-torch.library.register_autograd(_NAME, _backward, setup_context=_save)
 
-chain_loss = torch.ops.chainlat.chain_loss.default
+chain_objective = torch.ops.chainlat.chain_objective.default

@@ -69,6 +69,43 @@ def _pack(numerators: Numerators, outputs: Tensor, lengths: Tensor | None) -> Pa
     return pack_supervision(numerators, lengths=known, num_pdfs=pdfs)
 
 
+def _scaled(saved: Tensor, factors: Tensor) -> Tensor:
+    """Multiplies in float32, since a loss scale can overflow float16 where the product does not."""
+    return torch.mul(saved, factors, out=torch.empty_like(saved))
+
+
+class _Quotient(torch.autograd.Function):
+    """total / divisor, given the derivatives of `total` by the two outputs."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        _outputs: Tensor,
+        _xent_outputs: Tensor | None,
+        total: Tensor,
+        divisor: Tensor,
+        derivative: Tensor,
+        posteriors: Tensor,
+        xent_regularize: float,
+    ) -> Tensor:
+        ctx.save_for_backward(divisor, derivative, posteriors)
+        ctx.xent_regularize = xent_regularize
+        return total / divisor
+
+    @staticmethod
+    def backward(ctx: Any, by_loss: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("the chain loss has no second derivative: leave create_graph off")
+        divisor, derivative, posteriors = ctx.saved_tensors
+        factors = (by_loss / divisor).view(-1, 1, 1)
+        by_outputs = by_xent = None
+        if ctx.needs_input_grad[0]:
+            by_outputs = _scaled(derivative, factors)
+        if ctx.needs_input_grad[1]:
+            by_xent = _scaled(posteriors, factors * ctx.xent_regularize)
+        return by_outputs, by_xent, None, None, None, None, None
+
+
 @overload
 def chain_loss(
     outputs: Tensor,
@@ -122,9 +159,9 @@ def chain_loss(  # type: ignore[misc]
     lengths_shape = None if frames is None else tuple(frames.shape)
     check_supervision(tuple(outputs.shape), supervision, lengths_shape)
 
-    losses, results, xent_objectives, _, _ = _operator.chain_loss(
-        outputs,
-        xent_outputs,
+    results, derivative, posteriors = _operator.chain_objective(
+        outputs.detach(),
+        None if xent_outputs is None else xent_outputs.detach(),
         supervision.data,
         frames,
         supervision.num_cells,
@@ -132,23 +169,33 @@ def chain_loss(  # type: ignore[misc]
         leaky_hmm_coefficient,
         l2_regularize,
         out_of_range_regularize,
-        xent_regularize,
         memory_limit,
         outputs.requires_grad and torch.is_grad_enabled(),
     )
-    weights = results[:, _operator.WEIGHT]
-    loss: Tensor = losses if reduction == "none" else losses.sum()
+    columns = results[:, : _operator.WEIGHT + 1].float()
+    terms, xent_objectives = columns[:, : _operator.WEIGHT], None
+    total = terms.sum(1) if reduction == "none" else terms.sum()
+    if xent_outputs is not None:
+        # Padding and failed sequences have zero posteriors, and may have outputs that are NaN.
+        xent_objectives = (posteriors * xent_outputs.detach()).nansum((1, 2), dtype=torch.float32)
+        part = xent_objectives if reduction == "none" else xent_objectives.sum()
+        total = total.add(part, alpha=xent_regularize)
     if reduction == "mean":
         # The floor keeps a minibatch whose weights are all zero from giving NaN.
-        loss = loss / weights.sum(dtype=torch.float32).clamp_min(1e-10)
+        divisor = -columns[:, _operator.WEIGHT].sum().clamp_min(1e-10)
+    else:
+        divisor = total.new_full((), -1)
+    loss: Tensor = _Quotient.apply(  # type: ignore[no-untyped-call]
+        outputs, xent_outputs, total, divisor, derivative, posteriors, xent_regularize
+    )
     if not return_details:
         return loss
     return loss, ChainDetails(
         objective=results[:, _operator.OBJECTIVE],
         l2_term=results[:, _operator.L2_TERM],
         out_of_range_term=results[:, _operator.OUT_OF_RANGE_TERM],
-        xent_objective=None if xent_outputs is None else xent_objectives,
-        weight=weights,
+        xent_objective=xent_objectives,
+        weight=results[:, _operator.WEIGHT],
         status=results.view(torch.int32)[:, _operator.STATUS_AS_INT32],
     )
 
@@ -210,21 +257,20 @@ class ChainLoss(nn.Module):
         *,
         return_details: bool = False,
     ) -> Tensor | tuple[Tensor, ChainDetails]:
-        loss, details = chain_loss(
+        return chain_loss(  # type: ignore[call-overload, no-any-return]
             outputs,
             supervision,
             self.denominator,
             lengths,
             xent_outputs,
             reduction=self.reduction,
-            return_details=True,
+            return_details=return_details,
             leaky_hmm_coefficient=self.leaky_hmm_coefficient,
             l2_regularize=self.l2_regularize,
             out_of_range_regularize=self.out_of_range_regularize,
             xent_regularize=self.xent_regularize,
             memory_limit=self.memory_limit,
         )
-        return (loss, details) if return_details else loss
 
     def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Any:
         """`to` and `cuda` come here. Uploading the graph now saves the first step from waiting."""
