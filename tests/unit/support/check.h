@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 
-#define UNUSED_STATE __attribute__((unused)) void **state
+#define UNUSED_STATE __attribute__((unused)) void **state  // NOLINT(bugprone-macro-parentheses)
 
 #define assert_ok(call) check_status(call, CHL_OK, NULL, __FILE__, __LINE__)
 // The message must contain `text`.
