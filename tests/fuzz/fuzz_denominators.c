@@ -31,29 +31,29 @@ static bool has_moderate_costs(const chl_fst *fst) {
 
 static void compare(const chl_runner *cpu, const chl_runner *reference) {
   for (int n = 0; n < SEQUENCES; n++) {
-    fuzz_require(cpu->results[n].status == reference->results[n].status);
-    fuzz_require(fabs(cpu->results[n].objective - reference->results[n].objective) < 1e-4);
+    fuzz_expect(cpu->results[n].status == reference->results[n].status);
+    fuzz_expect(fabs(cpu->results[n].objective - reference->results[n].objective) < 1e-4);
   }
   const float *got = cpu->derivative.data, *wanted = reference->derivative.data;
-  for (int i = 0; i < ELEMENTS; i++) fuzz_require(fabsf(got[i] - wanted[i]) < 1e-4F);
+  for (int i = 0; i < ELEMENTS; i++) fuzz_expect(fabsf(got[i] - wanted[i]) < 1e-4F);
 }
 
 static void run_loss(const chl_fst *fst) {
   chl_batch *batch;
-  fuzz_require(chl_batch_new(&batch, PDFS) == CHL_OK);
+  fuzz_expect(chl_batch_new(&batch, PDFS) == CHL_OK);
   for (int n = 0; n < SEQUENCES; n++) {
-    fuzz_require(chl_batch_add_denominator_only(batch, FRAMES - n) == CHL_OK);
+    fuzz_expect(chl_batch_add_denominator_only(batch, FRAMES - n) == CHL_OK);
   }
   chl_runner cpu = {0}, reference = {0};
   const chl_status status = compute(&cpu, fst, batch, CHL_BACKEND_CPU);
-  fuzz_require(status == CHL_OK || status == CHL_INVALID);
+  fuzz_expect(status == CHL_OK || status == CHL_INVALID);
   if (status == CHL_OK && has_moderate_costs(fst)) {
-    fuzz_require(compute(&reference, fst, batch, CHL_BACKEND_REFERENCE) == CHL_OK);
+    fuzz_expect(compute(&reference, fst, batch, CHL_BACKEND_REFERENCE) == CHL_OK);
     compare(&cpu, &reference);
   }
   // A NaN would spread to the whole network.
   for (int i = 0; status == CHL_OK && i < ELEMENTS; i++) {
-    fuzz_require(isfinite(((const float *)cpu.derivative.data)[i]));
+    fuzz_expect(isfinite(((const float *)cpu.derivative.data)[i]));
   }
   chl_runner_close(&cpu);
   chl_runner_close(&reference);
