@@ -98,6 +98,7 @@ chl_status chl_lattice_ctm(chl_ctm_word **out, size_t *count, const chl_fst *lat
   chl_status status = chl_fst_copy(&copy, lattice);
   if (status == CHL_OK) status = align(&copy, model, boundaries);
   if (status == CHL_OK) status = chl_lattice_mbr(&mbr, &copy, NULL, &options);
+  if (status == CHL_OK && mbr.caveat != NULL) chl_warn("%s", mbr.caveat);
   if (status == CHL_OK) status = copy_words(out, count, &mbr.words);
   chl_mbr_clear(&mbr);
   chl_fst_clear(&copy);
