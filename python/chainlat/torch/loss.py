@@ -185,7 +185,7 @@ def chain_loss(  # type: ignore[misc]
         divisor = -columns[:, _operator.WEIGHT].sum().clamp_min(1e-10)
     else:
         divisor = total.new_full((), -1)
-    loss: Tensor = _Quotient.apply(  # type: ignore[no-untyped-call]
+    loss: Tensor = _Quotient.apply(
         outputs, xent_outputs, total, divisor, derivative, posteriors, xent_regularize
     )
     if not return_details:
@@ -257,7 +257,8 @@ class ChainLoss(nn.Module):
         *,
         return_details: bool = False,
     ) -> Tensor | tuple[Tensor, ChainDetails]:
-        return chain_loss(  # type: ignore[call-overload, no-any-return]
+        function: Callable[..., Tensor | tuple[Tensor, ChainDetails]] = chain_loss
+        return function(
             outputs,
             supervision,
             self.denominator,
