@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "fst/builder.h"
+#include "gpu/device.h"
 #include "support/check.h"
 #include "support/loss_case.h"
 
@@ -105,14 +106,16 @@ static void very_short_sequences(UNUSED_STATE) {
   }
 }
 
-// On a GPU of few or of many multiprocessors, one of these gives each block many groups that stay
-// in shared memory. The pdfs allow whole words to be moved.
-static void mid_sized_graphs(UNUSED_STATE) {
-  const int32_t states[] = {148, 8000};
-  for (size_t i = 0; i < CHL_COUNT(states); i++) {
-    loss_case problem = chain_case(states[i], 40, 160, 3);
-    check_and_clear(&problem);
-  }
+// With five blocks, each has many groups that stay in shared memory, and so has late lines.
+static void a_graph_that_fills_a_block(UNUSED_STATE) {
+  loss_case problem = chain_case(148, 40, 160, 3);
+  check_and_clear(&problem);
+}
+
+// Likewise with the blocks of a large GPU.
+static void a_graph_that_fills_a_gpu(UNUSED_STATE) {
+  loss_case problem = chain_case(8000, 40, 160, 3);
+  check_and_clear(&problem);
 }
 
 static void a_larger_graph_with_many_pdfs(UNUSED_STATE) {
@@ -317,24 +320,28 @@ static bool is_available(const variant *choice) {
 
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(every_batch_size),
       cmocka_unit_test(very_short_sequences),
-      cmocka_unit_test(mid_sized_graphs),
-      cmocka_unit_test(a_larger_graph_with_many_pdfs),
-      cmocka_unit_test(over_65535_states_and_pdfs),
+      cmocka_unit_test(a_graph_that_fills_a_block),
+      cmocka_unit_test(every_type_and_layout),
       cmocka_unit_test(graphs_unlike_kaldis),
-      cmocka_unit_test(a_state_joined_to_thousands),
       cmocka_unit_test(every_leak_and_penalty),
       cmocka_unit_test(outputs_far_beyond_the_clamp),
-      cmocka_unit_test(every_type_and_layout),
       cmocka_unit_test(derivatives_are_optional),
-      cmocka_unit_test(the_same_bits_whatever_the_threads),
       cmocka_unit_test(a_failed_sequence_leaves_the_others_untouched),
       cmocka_unit_test(lengths_replace_the_packed_ones),
-      cmocka_unit_test(a_long_improbable_utterance),
+      cmocka_unit_test(a_state_joined_to_thousands),
+      cmocka_unit_test(every_batch_size),
+      cmocka_unit_test(the_same_bits_whatever_the_threads),
       cmocka_unit_test(a_memory_limit_is_kept),
+      cmocka_unit_test(a_larger_graph_with_many_pdfs),
+      cmocka_unit_test(a_long_improbable_utterance),
+      cmocka_unit_test(a_graph_that_fills_a_gpu),
+      cmocka_unit_test(over_65535_states_and_pdfs),
   };
   if (argc > 2) cmocka_set_test_filter(argv[2]);
+  // Holding the GPU's context saves making it anew for every case. There may be none.
+  chl_gpu gpu = {0};
+  if (argc == 1 || strncmp(argv[1], "cuda", 4) == 0) (void)!chl_gpu_open(&gpu, 0);
   int failures = 0, variants_run = 0;
   for (const variant *choice = variants; choice != variants + CHL_COUNT(variants); choice++) {
     if (argc > 1 && strncmp(choice->name, argv[1], strlen(argv[1])) != 0) continue;
@@ -345,5 +352,6 @@ int main(int argc, char **argv) {
     failures += cmocka_run_group_tests_name(choice->name, tests, NULL, NULL);
     variants_run++;
   }
+  chl_gpu_close(&gpu);
   return failures != 0 || variants_run == 0;
 }

@@ -31,6 +31,18 @@ DEVICE float4 operator*(float s, float4 v) { return splat(s) * v; }
 // Has the value computed here and now; see `pinned`.
 DEVICE float4 settled(float4 v) { return {pinned(v.x), pinned(v.y), pinned(v.z), pinned(v.w)}; }
 
+// Place k of the result is place k ^ `bits` of `v`.
+DEVICE float4 swizzled(float4 v, int bits) {
+  if (bits & 1) v = {v.y, v.x, v.w, v.z};
+  return bits & 2 ? float4{v.z, v.w, v.x, v.y} : v;
+}
+
+// Sums over four lanes that lie `stride` apart. The kth of them gets the sum of place k.
+DEVICE float scatter_sum(float4 v, int stride) {
+  v = swizzled(v, lane_index() / stride);
+  return v.x + exchange(v.y, stride) + (exchange(v.z, 2 * stride) + exchange(v.w, 3 * stride));
+}
+
 // Every lane of each run of `lanes` gets the same sum, added in a fixed order.
 template <typename T>
 DEVICE T warp_sum(T value, int lanes = CHL_WARP) {

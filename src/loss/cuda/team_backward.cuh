@@ -13,8 +13,7 @@ using PosteriorPair = unsigned long long;
 // Adds a quad of posteriors, already in fixed-point units. Each quarter starts at a different
 // sequence, so that the four use different banks; `place` includes that start.
 DEVICE void gather_posteriors(uint32_t place, float4 p) {
-  if (quarter_index() & 1) p = {p.y, p.x, p.w, p.z};
-  if (quarter_index() & 2) p = {p.z, p.w, p.x, p.y};
+  p = swizzled(p, quarter_index());
   atomicAdd(&shared_at<int32_t>(place), __float2int_rn(p.x));
   atomicAdd(&shared_at<int32_t>(place ^ 4), __float2int_rn(p.y));
   atomicAdd(&shared_at<int32_t>(place ^ 8), __float2int_rn(p.z));

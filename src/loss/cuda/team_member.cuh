@@ -18,7 +18,7 @@ constexpr int QUADS = CHL_TEAM_SEQUENCES / 4;
 // The start of shared memory.
 struct TeamHeader {
   float4 scale[QUADS], next_scale[QUADS], leak[QUADS];
-  float4 warp_sums[2][CHL_TEAM_WORKERS][QUADS];  // For even and odd times.
+  float warp_sums[2][CHL_TEAM_WORKERS][CHL_TEAM_SEQUENCES];  // For even and odd times.
   int32_t frames[CHL_TEAM_SEQUENCES];
   Outcome outcomes[CHL_TEAM_SEQUENCES];
 };
@@ -30,7 +30,7 @@ DEVICE int quarter_index() { return lane_index() / QUADS; }
 constexpr int WORKER_THREADS = CHL_WARP * CHL_TEAM_WORKERS;
 
 // Each worker has a barrier of its own with the herald, for the late lines.
-enum { TURN_BARRIER, GO_BARRIER, WORKER_BARRIER, PORTER_BARRIER, LATE_BARRIERS };
+enum { WORKER_BARRIER, TURN_BARRIER, GO_BARRIER, PORTER_BARRIER, LATE_BARRIERS };
 static_assert(LATE_BARRIERS + CHL_TEAM_WORKERS <= 16, "a block has 16 barriers");
 
 DEVICE void end_turn() { wait_at(TURN_BARRIER, CHL_TEAM_THREADS); }
@@ -60,9 +60,7 @@ struct Shares {
     float4 v = values[0];
 #pragma unroll
     for (int i = 1; i < CHL_MAX_TEAM_SIZE / CHL_WARP; i++) v = v + values[i];
-    if (lane_index() & 1) v = {v.y, v.x, v.w, v.z};
-    if (lane_index() & 2) v = {v.z, v.w, v.x, v.y};
-    float sum = v.x + exchange(v.y, 1) + (exchange(v.z, 2) + exchange(v.w, 3));
+    float sum = scatter_sum(v, 1);
 #pragma unroll
     for (int mask = 4; mask < CHL_WARP; mask *= 2) sum += exchange(sum, mask);
     return sum;
@@ -125,9 +123,8 @@ struct Member {
   // A worker's share of the sum over the states at time `t`, for the herald to pass on after the
   // turn.
   DEVICE void offer_sum(int32_t t, float4 share) const {
-    share = share + exchange(share, QUADS);
-    share = share + exchange(share, 2 * QUADS);
-    if (lane_index() < QUADS) header().warp_sums[t & 1][warp][lane_index()] = share;
+    header().warp_sums[t & 1][warp][4 * (lane_index() % QUADS) + quarter_index()] =
+        scatter_sum(share, QUADS);
   }
 
   // The blocks' shares of the team's sum at time `t`, for the quad with this warp's number. Loading
@@ -166,7 +163,7 @@ struct Herald {
   // Ends the turn. If `summed`, the workers have offered shares of the sum at time `t`.
   DEVICE void report(bool summed, int32_t t) {
     float *stored = pinned(&member.sums(t, lane_index() / 4)[member.rank()].x + lane_index() % 4);
-    const float *shares = &header().warp_sums[t & 1][0][0].x + lane_index();
+    const float *shares = header().warp_sums[t & 1][0] + lane_index();
     end_turn();
     if (summed) {
       float sums[4] = {};
