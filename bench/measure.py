@@ -23,7 +23,9 @@ class Usage:
 
 def argument_parser(description: str | None, needs_kaldi: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--build", type=Path, default=os.environ.get("CHAINLAT_BUILD", ROOT / "build"))
+    parser.add_argument(
+        "--build", type=Path, default=os.environ.get("CHAINLAT_BUILD", ROOT / "build")
+    )
     parser.add_argument(
         "--kaldi-bin",
         type=Path,

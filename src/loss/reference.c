@@ -43,7 +43,7 @@ static float output(const worker *w, const sequence *s, int32_t t, int32_t pdf) 
 
 static void load_emissions(worker *w, const sequence *s, int32_t t) {
   for (int32_t pdf = 0; pdf < w->graph->num_pdfs; pdf++) {
-    w->x[pdf] = exp(chl_clamp_output(output(w, s, t, pdf)));
+    w->x[pdf] = exp((double)chl_clamp_output(output(w, s, t, pdf)));
   }
 }
 

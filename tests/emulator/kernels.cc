@@ -48,6 +48,7 @@ To same_bits(From from) {
   return to;
 }
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
 #define __syncthreads() wait_at(0, blockDim.x)
 #define __syncwarp wait_for_warp
 #define __shfl_xor_sync(lanes, value, mask) \
@@ -59,6 +60,7 @@ To same_bits(From from) {
 #define __ldg(address) (*(address))
 #define __ldcs(address) (*(address))
 #define __stcs(address, ...) static_cast<void>(*(address) = __VA_ARGS__)
+// NOLINTEND(bugprone-reserved-identifier)
 #define pinned(value) (value)
 #define uniform(value) (value)
 #define quick_exp expf

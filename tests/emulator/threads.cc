@@ -136,6 +136,7 @@ void run_blocks(unsigned first, unsigned count, unsigned shared_bytes) {
     thread.awaited = nullptr;
   }
   std::vector<const Warp *> order;
+  order.reserve(warps.size());
   for (const Warp &warp : warps) order.push_back(&warp);
   while (unfinished > 0) {
     std::shuffle(order.begin(), order.end(), random);
@@ -144,7 +145,8 @@ void run_blocks(unsigned first, unsigned count, unsigned shared_bytes) {
     if (!ran) fail("threads wait at a barrier that others never reach");
   }
   for (const Block &block : blocks) {
-    if (std::count(block.shared.begin() + shared_bytes, block.shared.end(), POISON) != GUARD_BYTES) {
+    if (std::count(block.shared.begin() + shared_bytes, block.shared.end(), POISON) !=
+        GUARD_BYTES) {
       fail("a block wrote past its shared memory");
     }
   }
@@ -155,7 +157,8 @@ void run_blocks(unsigned first, unsigned count, unsigned shared_bytes) {
 void run_grid(unsigned shared_bytes, bool cooperative, const std::function<void()> &kernel) {
   body = &kernel;
   const unsigned blocks = gridDim.x * gridDim.y, together = cooperative ? blocks : 1;
-  for (unsigned first = 0; first < blocks; first += together) run_blocks(first, together, shared_bytes);
+  for (unsigned first = 0; first < blocks; first += together)
+    run_blocks(first, together, shared_bytes);
 }
 
 char *shared_memory() { return current->warp->block->shared.data(); }

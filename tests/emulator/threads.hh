@@ -16,8 +16,8 @@ extern Dimensions threadIdx, blockIdx, blockDim, gridDim;
 void run_grid(unsigned shared_bytes, bool cooperative, const std::function<void()> &kernel);
 
 char *shared_memory();
-void wait_at(int barrier, int threads);
-void pass_by(int barrier, int threads);
+void wait_at(int barrier, int count);
+void pass_by(int barrier, int count);
 void wait_for_warp();
 uint64_t exchange_in_warp(uint64_t value, int lane_mask);
 void let_others_run();
