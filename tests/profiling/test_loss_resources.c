@@ -128,7 +128,10 @@ static long driver_refuses_at(long nth) {
 }
 
 static void every_allocation_of_the_driver_may_fail(UNUSED_STATE) {
-  if (stand_in == NULL) skip();
+  if (stand_in == NULL) {
+    skip();
+    return;
+  }
   fail_in_turn(driver_refuses_at, train, &denominators[0]);
   fail_in_turn(driver_refuses_at, train, &denominators[1]);
   fail_in_turn(driver_refuses_at, train_watched, &denominators[0]);

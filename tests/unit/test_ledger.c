@@ -162,8 +162,9 @@ static void a_shortage_names_the_largest_holders(UNUSED_STATE) {
   chl_alloc_fail_at(1);
   assert_null(chl_ledger_alloc("den:alpha", 1, 1));
   assert_ptr_equal(strstr(chl_error_message(), "den:alpha: "), chl_error_message());
-  assert_string_equal(strstr(chl_error_message(), "largest"),
-                      "largest holders: a:5 (5 bytes), a:4 (4 bytes), a:3 (3 bytes), a:2 (2 bytes)");
+  assert_string_equal(
+      strstr(chl_error_message(), "largest"),
+      "largest holders: a:5 (5 bytes), a:4 (4 bytes), a:3 (3 bytes), a:2 (2 bytes)");
 }
 
 // Whichever allocation fails, the report is either whole or refused.

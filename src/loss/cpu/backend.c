@@ -71,9 +71,9 @@ static const chl_cpu_kernels *kernels_for(const cpu_backend *self, size_t count)
 // Each worker needs alphas of its own. A memory limit shortens the interval towards the square root
 // of the frames, and the last few steps, which would save next to nothing, each shed a worker.
 static size_t allowed_workers(const cpu_backend *self, int32_t frames, int32_t interval) {
-  if (interval == frames) return self->num_threads;
   const int32_t spare = interval - (int32_t)ceil(sqrt(frames));
-  return CHL_MIN(self->num_threads, 1 + (size_t)CHL_MAX(spare, 0));
+  const size_t most = interval == frames ? SIZE_MAX : 1 + (size_t)CHL_MAX(spare, 0);
+  return self->num_threads > 1 ? CHL_MIN(self->num_threads, most) : 1;
 }
 
 static schedule make_schedule(const cpu_backend *self, const chl_batch_shape *shape,
@@ -88,6 +88,7 @@ static schedule make_schedule(const cpu_backend *self, const chl_batch_shape *sh
     const size_t worthwhile =
         rest <= workers ? rest : CHL_DIVIDE_UP(rest, (size_t)kernels_for(self, 2)->lanes);
     s.rest_size = CHL_DIVIDE_UP(rest, CHL_MIN(worthwhile, workers));
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a positive quotient was rounded up.
     s.num_blocks += CHL_DIVIDE_UP(rest, s.rest_size);
   }
   s.num_workers = CHL_MIN(s.num_blocks, workers);
