@@ -23,15 +23,19 @@ Work = Callable[[], object]
 
 
 def milliseconds(work: Work, device: torch.device, seconds: float, queued: int = 1) -> float:
-    """The median time of one call, waiting for the device after every `queued` of them."""
+    """The median time of one call, waiting for the device after every `queued` of them.
+
+    On the CPU it is processor time, which other programs disturb less.
+    """
+    clock = time.perf_counter if device.type == "cuda" else time.process_time
 
     def once() -> float:
-        begin = time.perf_counter()
+        begin = clock()
         for _ in range(queued):
             work()
         if device.type == "cuda":
             torch.cuda.synchronize(device)
-        return 1000 * (time.perf_counter() - begin) / queued
+        return 1000 * (clock() - begin) / queued
 
     for _ in range(3 if device.type == "cuda" else 1):
         once()
@@ -144,7 +148,8 @@ def time_step(
     queued = 10 if device.type == "cuda" else 1
     whole, loss = (milliseconds(work, device, seconds, queued) for work in (step, loss_alone))
     count = sum(parameter.numel() for parameter in model.parameters())
-    name = f"{count / 1e6:.1f} M parameters, {'bfloat16' if mixed else 'float32 with TF32'}"
+    plain = "float32 with TF32" if device.type == "cuda" else "float32"
+    name = f"{count / 1e6:.1f} M parameters, {'bfloat16' if mixed else plain}"
     return [name, f"{whole:.2f}", f"{loss:.2f}", f"{loss / whole:.1%}"]
 
 
