@@ -33,7 +33,7 @@ typedef struct {
   size_t shuffle_buffer;
   uint64_t seed, epoch;
   // Input frames before the first output frame and after the last, or CHL_STORED_CONTEXT. Where an
-  // example has too few, its edge frame is repeated, and the first such case is logged.
+  // example has too few, its edge frame is repeated, and epoch 0 logs its first such case.
   int32_t left_context, right_context;
   int32_t rank, num_ranks;          // 0 ranks means one.
   int64_t first_step, step_stride;  // The steps to give; a stride of 0 means one.

@@ -54,7 +54,8 @@ static chl_status set_shape(chl_minibatch *out, chl_minibatch_store *store,
       left + span + right > INT32_MAX) {
     return chl_fail(CHL_INVALID, "the input frames do not cover the output frames");
   }
-  if (!store->has_warned && (left + reach > stored.left || right + reach > stored.right)) {
+  const bool lacks_context = left + reach > stored.left || right + reach > stored.right;
+  if (lacks_context && config->epoch == 0 && !store->has_warned) {
     store->has_warned = true;
     chl_warn("%s has context (%" PRId64 ", %" PRId64 ") where (%" PRId64 ", %" PRId64
              ") is needed: edge frames are repeated, here and in other such examples",

@@ -70,8 +70,12 @@ def test_each_example_meets_every_shift_in_three_epochs(egs, examples):
 def test_missing_context_repeats_the_edges_with_one_warning(egs, examples, caplog):
     assert next(iter(EgsDataset(egs, 4))).left_context == 8
     assert not caplog.records
-    for batch in EgsDataset(egs, 4, context=(12, 15), frame_shift=False):
-        assert np.array_equal(batch.features, [window(examples[k], batch, 0) for k in batch.keys])
+    dataset = EgsDataset(egs, 4, context=(12, 15), frame_shift=False)
+    for epoch in range(2):
+        dataset.set_epoch(epoch)
+        for batch in dataset:
+            expected = [window(examples[key], batch, 0) for key in batch.keys]
+            assert np.array_equal(batch.features, expected)
     assert ["(9, 11) where (12, 15)" in message for message in caplog.messages] == [True]
 
 
