@@ -38,7 +38,7 @@ path_list list_lattice_paths(const chl_fst *lattice, double max_cost);
 void keep_distinct(path_list *paths, bool by_input);
 
 int compare_weights(const listed_path *a, const listed_path *b);
-int compare_paths(const void *a, const void *b);
+int compare_paths(const void *first, const void *second);
 bool same_symbols(const symbols *a, const symbols *b);
 bool has_path(const path_list *paths, const listed_path *path);
 // Clears both lists.
