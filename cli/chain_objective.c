@@ -1,13 +1,10 @@
 // chain-objective: gathers examples and their outputs into minibatches, and reports on each
 // example.
-#include <stdio.h>
-
 #include "base/log.h"
 #include "egs/example.h"
 #include "io/matrix.h"
 #include "loss/tensor.h"
 #include "loss_commands.h"
-#include "progress.h"
 #include "records.h"
 
 // An example that waits in the minibatch.
@@ -23,6 +20,7 @@ typedef struct {
   const char *outputs_name;
   chl_lookup *outputs;
   chl_writer *derivatives, *xent_derivatives;
+  chl_output lines;
   chl_runner runner;
 
   chl_batch *batch;
@@ -78,7 +76,9 @@ static chl_status report(scorer *self, const member *m) {
   }
   add_result(&self->total, &sum);
   self->num_examples++;
-  printf("%s %.9g %.9g %.9g\n", key, sum.objective, sum.l2_term, sum.weight);
+  chl_output_printf(&self->lines, "%s %.9g %.9g %.9g\n", key, sum.objective, sum.l2_term,
+                    sum.weight);
+  CHL_TRY(chl_output_commit(&self->lines));
   CHL_TRY(write_rows(self, self->derivatives, &self->runner.derivative, m));
   return write_rows(self, self->xent_derivatives, &self->runner.xent_derivative, m);
 }
@@ -158,6 +158,7 @@ static chl_status score_all(scorer *self, const cli_args *args) {
   CHL_TRY(chl_writer_open(&self->derivatives, args->values[3], &chl_matrix_codec, CLI_IO_FLAGS));
   CHL_TRY(
       chl_writer_open(&self->xent_derivatives, args->values[4], &chl_matrix_codec, CLI_IO_FLAGS));
+  CHL_TRY(chl_output_open(&self->lines, "-", 0));
   const cli_job job = {.rspecifier = args->values[1],
                        .codec = &chl_chain_example_codec,
                        .context = self,
@@ -188,13 +189,12 @@ static void summarise(const scorer *self) {
 
 chl_status cli_run_objective(const void *options, const cli_args *args) {
   scorer self = {.options = options, .outputs_name = args->values[2]};
-  cli_progress_yield();
   chl_status status = score_all(&self, args);
   status = chl_writer_close(self.derivatives, status);
   status = chl_writer_close(self.xent_derivatives, status);
   status = chl_lookup_close(self.outputs, status);
-  // A failure stays on the stream, for main to report.
-  if (fflush(stdout) == 0 && !ferror(stdout) && status == CHL_OK) summarise(&self);
+  status = chl_output_close(&self.lines, status);
+  if (status == CHL_OK) summarise(&self);
   chl_fst_clear(&self.graph.fst);
   chl_runner_close(&self.runner);
   chl_batch_free(self.batch);
