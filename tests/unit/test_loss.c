@@ -1,5 +1,5 @@
 // The conformance suite: every variant of every fast back end against the reference.
-// Usage: test_loss [prefix of the variants to run [pattern of the tests to run]]
+// Usage: test_loss [prefix of the variants to run [pattern of the tests to run [and to skip]]]
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -339,6 +339,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(over_65535_states_and_pdfs),
   };
   if (argc > 2) cmocka_set_test_filter(argv[2]);
+  if (argc > 3) cmocka_set_skip_filter(argv[3]);
   // Holding the GPU's context saves making it anew for every case. There may be none.
   chl_gpu gpu = {0};
   if (argc == 1 || strncmp(argv[1], "cuda", 4) == 0) (void)!chl_gpu_open(&gpu, 0);
