@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "base/random.h"
+#include "base/sanitizers.h"
 #include "io/basic.h"
 #include "io/fetch.h"
 #include "io/general_matrix.h"
@@ -301,15 +302,18 @@ static void the_option_bg_reads_ahead(UNUSED_STATE) {
   for (int wait = 0; wait < 3000 && access("reached", F_OK) != 0; wait++) usleep(10000);
   assert_int_equal(access("reached", F_OK), 0);
 
-  const pid_t child = fork();
   const char *key;
   int32_t value;
-  if (child == 0) {
-    _exit(chl_reader_close(reader, chl_reader_next(&key, &value, reader)) != CHL_UNSUPPORTED);
+  // ThreadSanitizer believes that the reading thread lives on in a forked child.
+  if (!CHL_HAS_TSAN) {
+    const pid_t child = fork();
+    if (child == 0) {
+      _exit(chl_reader_close(reader, chl_reader_next(&key, &value, reader)) != CHL_UNSUPPORTED);
+    }
+    int result;
+    assert_int_equal(waitpid(child, &result, 0), child);
+    assert_int_equal(result, 0);
   }
-  int result;
-  assert_int_equal(waitpid(child, &result, 0), child);
-  assert_int_equal(result, 0);
   assert_ok(chl_reader_close(reader, chl_reader_next(&key, &value, reader)));
   assert_int_equal(value, 1);
 }
