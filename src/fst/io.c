@@ -1,5 +1,7 @@
 #include "fst/io.h"
 
+#include "io/guess.h"
+#include "io/text.h"
 #include "io/token.h"
 
 // A record that is a graph has no Kaldi header, so it gets the default precision of a C++ stream.
@@ -17,7 +19,13 @@ chl_status chl_read_fst(chl_fst *fst, chl_input *in, chl_fst_kind kind) {
 
 chl_status chl_read_fst_record(chl_fst *fst, chl_input *in, chl_fst_kind kind) {
   const int first = chl_input_peek(in);
-  in->binary = first != ' ' && first != '\t' && first != '\r' && first != '\n';
+  const bool is_text = chl_is_space(first) || chl_is_digit(first);
+  in->binary = !is_text && (first < ' ' || first > '~');
+  if (!is_text && first != CHL_FST_FIRST_BYTE) {
+    chl_fst_clear(fst);
+    return chl_unexpected(in, "a graph, in text or in OpenFst's binary format");
+  }
+  if (is_text && in->holds_one_object) return chl_read_fst_text_file(fst, in, kind);
   return chl_read_fst(fst, in, kind);
 }
 

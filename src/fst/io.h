@@ -20,6 +20,8 @@ void chl_write_fst_compact_acceptor(chl_output *out, const chl_fst *fst);
 // final state, and a blank line. Given either kind of lattice, the reader takes both, and sets
 // `fst->kind` to the one it found, or to `kind` if the text fits both.
 CHL_MUST_USE chl_status chl_read_fst_text(chl_fst *fst, chl_input *in, chl_fst_kind kind);
+// The same lines as a whole file, such as OpenFst's fstprint writes. Blank lines mean nothing.
+CHL_MUST_USE chl_status chl_read_fst_text_file(chl_fst *fst, chl_input *in, chl_fst_kind kind);
 void chl_write_fst_text(chl_output *out, const chl_fst *fst, int digits);
 
 // A graph inside an object, in the mode of the stream. Any binary format is read, but its arcs must

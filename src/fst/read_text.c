@@ -139,7 +139,17 @@ static chl_status parse_arc(text_reader *reader, int32_t source, const chl_word 
   return reader->builder.status;
 }
 
+// Taken for a space, a lone carriage return would join two lines into one that may well be valid.
+static chl_status check_one_line(const chl_chars *line, chl_word first_field) {
+  const char *end = line->data + line->size;
+  while (chl_is_space(end[-1])) end--;
+  if (memchr(first_field.text, '\r', (size_t)(end - first_field.text)) == NULL) return CHL_OK;
+  return chl_fail(CHL_FORMAT, "a carriage return inside the line; end lines with LF or CRLF");
+}
+
 static chl_status parse_line(text_reader *reader, const chl_word *fields, int count) {
+  reader->num_lines++;
+  CHL_TRY(check_one_line(&reader->line, fields[0]));
   if (count > MAX_FIELDS) return chl_fail(CHL_FORMAT, "there are over %d fields", MAX_FIELDS);
   int32_t state;
   CHL_TRY(parse_state(&state, reader, fields[0]));
@@ -165,33 +175,59 @@ static chl_status add_states(text_reader *reader) {
   return CHL_OK;
 }
 
-static chl_status read_lines(chl_fst *fst, text_reader *reader, chl_input *in) {
+static chl_status read_to_blank_line(text_reader *reader, chl_input *in) {
   chl_word fields[MAX_FIELDS];
-  chl_status status = chl_input_read_line(&reader->line, in);
+  const chl_status status = chl_input_read_line(&reader->line, in);
   CHL_TRY(status == CHL_END ? chl_input_ended(in) : status);
   if (split_line(fields, &reader->line) > 0) {
     const bool has_return = memchr(reader->line.data, '\r', reader->line.size) != NULL;
     return chl_fail(CHL_FORMAT, "expected a graph in text, which begins on a new line%s",
                     has_return ? "; a carriage return alone does not end a line" : "");
   }
-  while ((status = chl_input_read_line(&reader->line, in)) == CHL_OK) {
+  for (;;) {
+    CHL_TRY(chl_input_read_line(&reader->line, in));
     const int count = split_line(fields, &reader->line);
-    if (count == 0) break;
-    reader->num_lines++;
+    if (count == 0) return CHL_END;
     CHL_TRY(
         chl_context(parse_line(reader, fields, count), "line %zu of the graph", reader->num_lines));
   }
-  if (chl_failed(status)) return status;
-  CHL_TRY(add_states(reader));
-  return chl_builder_finish(fst, &reader->builder);
 }
 
-chl_status chl_read_fst_text(chl_fst *fst, chl_input *in, chl_fst_kind kind) {
+static chl_status read_to_end(text_reader *reader, chl_input *in) {
+  chl_word fields[MAX_FIELDS];
+  bool may_be_archive = false;
+  for (bool is_first = true;; is_first = false) {
+    CHL_TRY(chl_input_read_line(&reader->line, in));
+    const int count = split_line(fields, &reader->line);
+    if (count == 0) continue;
+    if (may_be_archive) {
+      return chl_fail(CHL_FORMAT,
+                      "the lone number on line 1 may be a key or a final state; name an archive "
+                      "with \"ark:\", or begin a graph with an arc");
+    }
+    may_be_archive = is_first && count == 1;
+    CHL_TRY(parse_line(reader, fields, count));
+  }
+}
+
+// `read_lines` returns CHL_END after the graph's last line.
+static chl_status read_graph(chl_fst *fst, chl_input *in, chl_fst_kind kind,
+                             chl_status (*read_lines)(text_reader *, chl_input *)) {
   chl_fst_clear(fst);
   text_reader reader = {.builder.kind = kind};
-  const chl_status status = read_lines(fst, &reader, in);
+  chl_status status = read_lines(&reader, in);
+  if (status == CHL_END) status = add_states(&reader);
+  if (status == CHL_OK) status = chl_builder_finish(fst, &reader.builder);
   chl_builder_clear(&reader.builder);
   chl_vec_clear(&reader.line);
   chl_vec_clear(&reader.finals);
   return status;
+}
+
+chl_status chl_read_fst_text(chl_fst *fst, chl_input *in, chl_fst_kind kind) {
+  return read_graph(fst, in, kind, read_to_blank_line);
+}
+
+chl_status chl_read_fst_text_file(chl_fst *fst, chl_input *in, chl_fst_kind kind) {
+  return read_graph(fst, in, kind, read_to_end);
 }

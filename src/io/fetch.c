@@ -24,6 +24,7 @@ static chl_status read_named(void *object, chl_fetcher *fetcher) {
   chl_name name;
   CHL_TRY(chl_parse_rxfilename(&name, fetcher->name.data, fetcher->flags));
   CHL_TRY(move_to(fetcher, &name));
+  in->holds_one_object = !name.has_offset;
   chl_status status = name.has_offset ? CHL_OK : chl_skip_byte_order_mark(in);
   if (status == CHL_OK) status = chl_read_object(object, fetcher->codec, in);
   status = chl_locate_failure(status, in, NULL);

@@ -15,6 +15,7 @@ typedef struct {
   const uint8_t *begin;   // Of the buffer.
   uint64_t begin_offset;  // Where `begin` lies in the stream.
   bool binary;            // The mode of the object being read: see chl_read_header.
+  bool holds_one_object;  // It is a whole file, not an archive or a place in one.
   chl_status status;      // The source's first failure. After one, the input looks ended.
   struct chl_input_source *source;
 } chl_input;

@@ -147,6 +147,51 @@ def test_den_graph_of_any_shape_is_kaldis(chainlat, kaldi, tmp_path, width, cent
         assert_as_good(ours, theirs)
 
 
+TEXT_LM = "0 1 1 1 0.5\n0 1 2 2 1.25\n1 1 3 3 2\n1 0.75\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT_LM,
+        f"\n{TEXT_LM}\n",
+        f"\n\n{TEXT_LM}",
+        TEXT_LM.replace("\n", "\n\n"),
+        "\n" + TEXT_LM.replace("\n1 1", "\n \n1 1"),
+        "\ufeff" + TEXT_LM.replace("\n", "\r\n"),
+        TEXT_LM.replace(" ", "\t").replace("\n", "  \n"),
+        TEXT_LM.rstrip(),
+    ],
+)
+def test_a_graph_in_text_may_be_untidy(chainlat, tmp_path, text):
+    system, lm = ToySystem(tmp_path), tmp_path / "lm.txt"
+    lm.write_bytes(text.encode())
+    den, _ = den_graphs(chainlat, tmp_path, *system.files, lm)
+    cost = 1.25 + 2 + 0.75 - 2 * math.log(2 / 3)
+    assert den.cost(system.labels((2, 3), (1, 1))) == pytest.approx(cost, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        (TEXT_LM.replace("\n1 1 3 3 2", "\n\n1 1 3 3 2,5"), 4, 'expected a cost, not "2,5"'),
+        (TEXT_LM.replace("3 3 2", "3"), 3, "an input and an output label"),
+        (TEXT_LM.replace("3 3 2", "c c 2"), 3, 'expected a label, not "c"'),
+        (TEXT_LM.replace(" 2\n1 0.75", "\r1"), 3, "a carriage return inside the line"),
+        (TEXT_LM.replace("\n", "\r"), 1, "a carriage return inside the line"),
+        (f"17\n{TEXT_LM}", 2, "may be a key or a final state"),
+        (f"# phones\n{TEXT_LM}", 1, 'found "#"'),
+    ],
+)
+def test_a_doubtful_line_of_a_graph_is_named(chainlat, tmp_path, text, line, cause):
+    lm = tmp_path / "lm.txt"
+    lm.write_bytes(text.encode())
+    files = (*ToySystem(tmp_path).files, lm, "/dev/null", "/dev/null")
+    log = chainlat("chain-make-den-fst", *files, status=1).log
+    assert f"{lm}, line {line}," in log
+    assert cause in log
+
+
 def test_unseen_pdfs_are_reported(chainlat, tmp_path):
     system = ToySystem(tmp_path, 1, 0)
     phone_lm(chainlat, tmp_path, "ark:-", stdin=b"a 1 3\n")

@@ -109,6 +109,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                                                         compose_with_itself};
   chl_input in;
   chl_input_open_memory(&in, data, size);
+  in.holds_one_object = size % 2 == 0;
   chl_fst fst = {0};
   if (chl_read_object(&fst, &chl_fst_codec, &in) == CHL_OK && fst.num_states <= FUZZ_MAX_STATES &&
       algorithms[size % CHL_COUNT(algorithms)](&fst) == CHL_OK) {

@@ -131,6 +131,9 @@ static void bad_text_is_explained(UNUSED_STATE) {
       {"\n0 2000000000 1\n", "state 2000000000 is too high"},
       {" 0 1 2\n", "begins on a new line"},
       {"\r0 1 2\r1\r", "a carriage return alone"},
+      {"\n0 1 2 3\r1\n", "line 1 of the graph: a carriage return inside the line"},
+      {"0 1 2\n", "begins on a new line"},
+      {"from to word\n", "expected a graph, in text or in OpenFst's binary format, found \"from\""},
   };
   chl_fst fst = {0};
   for (size_t i = 0; i < CHL_COUNT(cases); i++) {
