@@ -122,6 +122,9 @@ chl_status chl_resolve_contexts(chl_fst *fst, chl_intern *units, const chl_tree 
                 .key_size = (size_t)tree->context_width * sizeof(int32_t),
                 .histories.max_states = max_states};
   const chl_status status = explore(&r);
+  if (status == CHL_LIMIT || status == CHL_NOMEM) {
+    chl_prefix_error("splitting states for the tree's context width of %d", tree->context_width);
+  }
   chl_vec_clear(&r.unit);
   return chl_explorer_finish(fst, &r.histories, status);
 }

@@ -7,6 +7,9 @@
 // A question asks about a position in the window, or about the pdf class.
 enum { PDF_CLASS_KEY = -1 };
 
+// Positions at each end of the window that no question need ask about.
+enum { MAX_UNUSED_CONTEXT = 3 };
+
 typedef enum { LEAF, TABLE, SPLIT } node_kind;
 
 // A table has a child for each value; a split has one for the values in its set, then one for the
@@ -120,6 +123,23 @@ static chl_status read_nodes(parser *p) {
   return CHL_OK;
 }
 
+// Each phone of the window multiplies the states of a graph, whether the tree asks about it or not.
+// So a damaged width, which nothing else in the file contradicts, would use up all memory.
+static chl_status check_window_is_used(const chl_tree *tree) {
+  int32_t first = tree->central_position, last = first;
+  for (size_t i = 0; i < tree->nodes.size; i++) {
+    const node *n = &tree->nodes.data[i];
+    if (n->kind == LEAF || n->key == PDF_CLASS_KEY) continue;
+    first = CHL_MIN(first, n->key);
+    last = CHL_MAX(last, n->key);
+  }
+  if (CHL_MAX(first, tree->context_width - 1 - last) <= MAX_UNUSED_CONTEXT) return CHL_OK;
+  return chl_fail(CHL_FORMAT,
+                  "the context width is %d, but only positions %d to %d are used, so the width or "
+                  "the central position is damaged; at most %d may be unused at each end",
+                  tree->context_width, first, last, MAX_UNUSED_CONTEXT);
+}
+
 static chl_status parse(parser *p) {
   chl_tree *tree = p->tree;
   CHL_TRY(chl_read_header(p->in));
@@ -137,7 +157,8 @@ static chl_status parse(parser *p) {
   if (chl_accept_token(p->in, "ToLength")) CHL_TRY(read_nodes(p));
   CHL_TRY(chl_expect_token(p->in, "ToPdf"));
   CHL_TRY(read_nodes(p));
-  return chl_expect_token(p->in, "EndContextDependency");
+  CHL_TRY(chl_expect_token(p->in, "EndContextDependency"));
+  return check_window_is_used(tree);
 }
 
 static chl_status read_tree(void *tree, chl_input *in) {

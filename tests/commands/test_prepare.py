@@ -217,6 +217,15 @@ def test_strangers_are_refused_by_name(chainlat, sample, tmp_path):
     assert "gives phone 1 pdf" in log_of(mirrored.tree, system.model)
 
 
+def test_a_damaged_context_width_is_refused(chainlat, sample, tmp_path):
+    tree, head = tmp_path / "tree", b"ContextDependency \4"
+    tree.write_bytes((sample / "tree").read_bytes().replace(head + b"\2", head + bytes([30])))
+    files = (tree, sample / "0.trans_mdl", sample / "phone_lm.fst", "/dev/null", "/dev/null")
+    log = chainlat("chain-make-den-fst", *files, status=1).log
+    assert f"{tree}, offset" in log
+    assert "the context width is 30, but only positions 0 to 1 are used" in log
+
+
 def supervise(toolkit, system, text, *options, status=0):
     arguments = (*options, *system.files, "ark:-", "ark,t:-")
     return toolkit("chain-get-supervision", *arguments, stdin=text.encode(), status=status)

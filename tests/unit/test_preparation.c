@@ -37,6 +37,9 @@ static void damaged_trees_are_refused(UNUSED_STATE) {
       {"ContextDependency 2 2 ToPdf CE 0 EndContextDependency", "central position 2"},
       {"ContextDependency 2 1 ToPdf TE 2 1 ( CE 0 ) EndContextDependency", "position 2"},
       {"ContextDependency 2 1 ToPdf TE 1 2000000000 ( CE 0 ) EndContextDependency", "CE"},
+      {"ContextDependency 33 1 ToPdf CE 0 EndContextDependency", "at most 32 phones"},
+      {"ContextDependency 5 0 ToPdf CE 0 EndContextDependency", "only positions 0 to 0"},
+      {"ContextDependency 6 5 ToPdf TE 4 1 ( CE 0 ) EndContextDependency", "only positions 4 to 5"},
       {"ContextDependency 2 1 ToPdf CE -7 EndContextDependency", "pdf -7"}};
   chl_tree tree = {0};
   for (size_t i = 0; i < CHL_COUNT(cases); i++) {
@@ -44,6 +47,17 @@ static void damaged_trees_are_refused(UNUSED_STATE) {
   }
   for (size_t size = 0; size < strlen(TREE); size++) {
     assert_true(chl_failed(parse_tree(&tree, TREE, size)));
+  }
+  chl_tree_clear(&tree);
+}
+
+static void wide_trees_need_not_ask_about_every_position(UNUSED_STATE) {
+  static const char *const cases[] = {
+      "ContextDependency 7 3 ToPdf CE 0 EndContextDependency",
+      "ContextDependency 32 16 ToPdf TE 3 1 ( SE 28 [ 1 ] { CE 0 CE 1 } ) EndContextDependency"};
+  chl_tree tree = {0};
+  for (size_t i = 0; i < CHL_COUNT(cases); i++) {
+    assert_ok(parse_tree(&tree, cases[i], strlen(cases[i])));
   }
   chl_tree_clear(&tree);
 }
@@ -206,6 +220,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_tree_answers_for_each_window),
       cmocka_unit_test(damaged_trees_are_refused),
+      cmocka_unit_test(wide_trees_need_not_ask_about_every_position),
       cmocka_unit_test(depth_costs_no_stack),
       cmocka_unit_test(each_allocation_may_fail),
       cmocka_unit_test(threads_may_share_the_tree_the_model_and_the_normalizer),
