@@ -1,17 +1,27 @@
-// Cell (i, j) aligns i reference words with j of the hypothesis. The diagonals i - j from that of
-// the first cell to that of the last are always worked out, and `slack` more on each side. A path
-// that leaves this band has at least gap + 2 * slack + 2 errors, where the gap is the difference of
-// the lengths. So a result below that is exact, down to the way that ties are settled.
+// Ukkonen's method of diagonals.
+//
+// D(i, j) is the edit distance between i reference words and j of the hypothesis. It never falls
+// along a diagonal k = i - j, so it is enough to know R(e, k), the furthest i there with D <= e:
+//   R(e, k) = max(R(e - 1, k + 1),       insert a word,
+//                 R(e - 1, k - 1) + 1,   delete one,
+//                 R(e - 1, k) + 1),      substitute one,
+// and then onwards for as long as the words agree. The distance is the first e at which the last
+// cell's diagonal reaches it. Both sequences are taken to go on with words that agree with none, so
+// the edges of the table need no care.
+//
+// Kaldi fills the whole table, and settles each cell's ties in the order above. Followed back from
+// a furthest cell, its choices pass along the words that agree and then take the first move that
+// attains the maximum. So the same order here divides the errors among the kinds as Kaldi does.
 #include "lat/edit_distance.h"
 
 #include "base/macros.h"
 
-enum { FIRST_SLACK = 32, FAR = INT32_MAX / 2 };
+enum { MAX_WORDS = INT32_MAX / 2, UNREACHED = -2 };
 
-// The best alignment of two prefixes. Its other counts follow from these and the prefixes' lengths.
+// The furthest cell of a diagonal. The other counts of its alignment follow from these, e and k.
 typedef struct {
-  int32_t errors, insertions;
-} cell;
+  int32_t reach, insertions;
+} front;
 
 double chl_error_rate(const chl_word_errors *errors) {
   const int64_t total = chl_total_errors(errors);
@@ -26,61 +36,51 @@ void chl_add_word_errors(chl_word_errors *total, const chl_word_errors *more) {
   total->words += more->words;
 }
 
-// Extends the hypothesis by `word`, in cells `first` to `last`. Ties go to an insertion, then to a
-// deletion.
-static void advance(cell *row, size_t first, size_t last, chl_span reference, int32_t word) {
-  cell diagonal = row[first == 0 ? 0 : first - 1];
-  if (first == 0) {
-    row[first++] = (cell){diagonal.errors + 1, diagonal.insertions + 1};
-  } else {
-    row[first - 1].errors = FAR;
-  }
-  for (size_t i = first; i <= last; i++) {
-    const cell deleted = {row[i - 1].errors + 1, row[i - 1].insertions};
-    const cell paired = {diagonal.errors + (word != reference.data[i - 1]), diagonal.insertions};
-    cell best = {row[i].errors + 1, row[i].insertions + 1};
-    if (deleted.errors < best.errors) best = deleted;
-    if (paired.errors < best.errors) best = paired;
-    diagonal = row[i];
-    row[i] = best;
-  }
+static int32_t pass_equal_words(chl_span reference, chl_span hypothesis, int32_t i, int32_t k) {
+  const int32_t end = CHL_MIN((int32_t)reference.size, (int32_t)hypothesis.size + k);
+  while (i < end && reference.data[i] == hypothesis.data[i - k]) i++;
+  return i;
 }
 
-static cell align_in_band(cell *row, chl_span reference, chl_span hypothesis, size_t slack) {
-  const size_t shorter = CHL_MIN(reference.size, hypothesis.size);
-  const size_t behind = hypothesis.size - shorter + slack, ahead = reference.size - shorter + slack;
-  for (size_t i = 0; i <= reference.size; i++) row[i] = (cell){i <= ahead ? (int32_t)i : FAR, 0};
-  for (size_t j = 1; j <= hypothesis.size; j++) {
-    advance(row, j > behind ? j - behind : 0, CHL_MIN(j + ahead, reference.size), reference,
-            hypothesis.data[j - 1]);
-  }
-  return row[reference.size];
-}
-
-// The errors found in a narrow band limit how wide one needs to be.
-static cell align(cell *row, chl_span reference, chl_span hypothesis) {
-  const size_t gap =
-      CHL_MAX(reference.size, hypothesis.size) - CHL_MIN(reference.size, hypothesis.size);
-  for (size_t slack = FIRST_SLACK;;) {
-    const cell last = align_in_band(row, reference, hypothesis, slack);
-    const size_t enough = ((size_t)last.errors - gap) / 2;
-    if (slack >= enough) return last;
-    slack = CHL_MIN(4 * slack, enough);
+// Takes diagonals `first` to `last` from e - 1 errors to e.
+static void add_error(front *fronts, int32_t first, int32_t last, chl_span reference,
+                      chl_span hypothesis) {
+  front below = fronts[first - 1];
+  for (int32_t k = first; k <= last; k++) {
+    const front deleted = {below.reach + 1, below.insertions};
+    const front substituted = {fronts[k].reach + 1, fronts[k].insertions};
+    front best = {fronts[k + 1].reach, fronts[k + 1].insertions + 1};
+    if (deleted.reach > best.reach) best = deleted;
+    if (substituted.reach > best.reach) best = substituted;
+    below = fronts[k];
+    fronts[k] = (front){pass_equal_words(reference, hypothesis, best.reach, k), best.insertions};
   }
 }
 
 chl_status chl_count_word_errors(chl_word_errors *out, chl_span reference, chl_span hypothesis) {
-  if (reference.size + hypothesis.size >= FAR) {
+  if (reference.size + hypothesis.size >= MAX_WORDS) {
     return chl_fail(CHL_LIMIT, "the transcripts have too many words to compare");
   }
-  cell *row = chl_alloc(reference.size + 1, sizeof *row);
-  if (row == NULL) return CHL_NOMEM;
-  const cell last = align(row, reference, hypothesis);
-  chl_free(row);
-  out->words = (int64_t)reference.size;
-  out->insertions = last.insertions;
-  out->deletions = out->insertions + out->words - (int64_t)hypothesis.size;
-  out->substitutions = last.errors - out->insertions - out->deletions;
+  const size_t num_diagonals = reference.size + hypothesis.size + 3;  // With one spare each side.
+  front *storage = chl_alloc(num_diagonals, sizeof *storage);
+  if (storage == NULL) return CHL_NOMEM;
+  for (size_t i = 0; i < num_diagonals; i++) storage[i] = (front){UNREACHED, 0};
+  front *fronts = storage + hypothesis.size + 1;
+
+  const int32_t length = (int32_t)reference.size, goal = length - (int32_t)hypothesis.size;
+  const int32_t most_errors = (int32_t)CHL_MAX(reference.size, hypothesis.size);
+  int32_t errors = 0;
+  fronts[0].reach = pass_equal_words(reference, hypothesis, 0, 0);
+  while (fronts[goal].reach < length) {
+    errors++;
+    // Each step from one diagonal to the next is an error, so those further off are of no use.
+    const int32_t spare = most_errors - errors;
+    add_error(fronts, CHL_MAX(-errors, goal - spare), CHL_MIN(errors, goal + spare), reference,
+              hypothesis);
+  }
+  const int32_t insertions = fronts[goal].insertions, deletions = insertions + goal;
+  *out = (chl_word_errors){insertions, deletions, errors - insertions - deletions, length};
+  chl_free(storage);
   return CHL_OK;
 }
 

@@ -19,7 +19,8 @@ double chl_error_rate(const chl_word_errors *errors);
 void chl_add_word_errors(chl_word_errors *total, const chl_word_errors *more);
 
 // The fewest errors that turn `reference` into `hypothesis`, divided among the three kinds as Kaldi
-// divides them. Time is the length times the errors, and memory is linear.
+// divides them. Time is the length plus the square of the errors, or up to their product if the
+// words repeat in short cycles. Memory is linear.
 CHL_MUST_USE chl_status chl_count_word_errors(chl_word_errors *out, chl_span reference,
                                               chl_span hypothesis);
 

@@ -353,8 +353,32 @@ static chl_word_errors plain_word_errors(chl_span reference, chl_span hypothesis
   return table[hypothesis.size % 2][reference.size];
 }
 
+static void check_word_errors(chl_span reference, chl_span hypothesis) {
+  const chl_word_errors expected = plain_word_errors(reference, hypothesis);
+  chl_word_errors errors;
+  assert_ok(chl_count_word_errors(&errors, reference, hypothesis));
+  assert_memory_equal(&errors, &expected, sizeof errors);
+}
+
+// The sentences of the words 0 and 1, numbered from 1: the bits below the highest.
+static chl_span binary_sentence(int32_t *words, int32_t number) {
+  size_t size = 0;
+  for (; number > 1; number /= 2) words[size++] = number % 2;
+  return (chl_span){words, size};
+}
+
+static void ties_in_short_sentences_go_as_in_the_whole_table(UNUSED_STATE) {
+  enum { LONGEST = 7, END = 2 << LONGEST };
+  int32_t words[2][LONGEST];
+  for (int32_t a = 1; a < END; a++) {
+    for (int32_t b = 1; b < END; b++) {
+      check_word_errors(binary_sentence(words[0], a), binary_sentence(words[1], b));
+    }
+  }
+}
+
 // Two overlapping stretches of one text, so that the best alignment lies far from the diagonal.
-static void a_band_gives_the_errors_of_the_whole_table(UNUSED_STATE) {
+static void long_sentences_get_the_errors_of_the_whole_table(UNUSED_STATE) {
   for (uint64_t seed = 0; seed < 300; seed++) {
     chl_random random = {seed};
     int32_t words[2][MAX_WORDS];
@@ -369,10 +393,7 @@ static void a_band_gives_the_errors_of_the_whole_table(UNUSED_STATE) {
       sides[side] = (chl_span){words[side] + first, (size_t)draw(&random, MAX_WORDS - first)};
     }
     if (seed % 2 == 0) sides[0].size = sides[1].size = CHL_MIN(sides[0].size, sides[1].size);
-    const chl_word_errors expected = plain_word_errors(sides[0], sides[1]);
-    chl_word_errors errors;
-    assert_ok(chl_count_word_errors(&errors, sides[0], sides[1]));
-    assert_memory_equal(&errors, &expected, sizeof errors);
+    check_word_errors(sides[0], sides[1]);
   }
 }
 
@@ -385,7 +406,8 @@ int main(void) {
       cmocka_unit_test(a_band_gives_the_bins_of_the_whole_table),
       cmocka_unit_test(a_band_that_loses_the_hypothesis_says_so),
       cmocka_unit_test(errors_are_divided_by_kind),
-      cmocka_unit_test(a_band_gives_the_errors_of_the_whole_table),
+      cmocka_unit_test(ties_in_short_sentences_go_as_in_the_whole_table),
+      cmocka_unit_test(long_sentences_get_the_errors_of_the_whole_table),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
