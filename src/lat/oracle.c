@@ -4,6 +4,9 @@
 // Two things keep a long utterance affordable. Rows hold only the q whose D is within a bound,
 // which doubles until the end is reached. And states are taken in blocks: when one is full, the
 // rows that no later state needs are freed, to be worked out again if the trace comes to them.
+//
+// A row cannot be cut to the q near its own least D: a path that is behind at one state may make
+// fewer errors after it. Nor does the method of edit_distance.c apply, as a graph has no diagonals.
 #include "lat/oracle.h"
 
 #include "base/macros.h"
