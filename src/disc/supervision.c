@@ -15,16 +15,20 @@ void chl_disc_supervision_clear(chl_disc_supervision *supervision) {
 }
 
 static chl_status check_lattice(int32_t *times, const chl_fst *lattice, int64_t num_frames) {
-  int32_t longest = 0;
+  int32_t longest;
+  CHL_TRY(chl_context(chl_fst_check_costs(lattice), "denominator lattice"));
   CHL_TRY(chl_context(chl_lattice_state_times(times, &longest, lattice), "denominator lattice"));
-  int32_t found = longest;
-  for (int32_t s = 0; s < lattice->num_states && found == num_frames; s++) {
-    if (times[s] != CHL_NO_TIME && chl_fst_is_final(lattice, s)) found = times[s];
+  bool has_path = false;
+  for (int32_t s = 0; s < lattice->num_states; s++) {
+    if (times[s] == CHL_NO_TIME || !chl_fst_is_final(lattice, s)) continue;
+    if (times[s] != num_frames) {
+      return chl_fail(CHL_INVALID,
+                      "the supervision claims %" PRId64 " frames, but its lattice has a path of %d",
+                      num_frames, times[s]);
+    }
+    has_path = true;
   }
-  if (found == num_frames) return CHL_OK;
-  return chl_fail(CHL_INVALID,
-                  "the supervision claims %" PRId64 " frames, but its lattice has a path of %d",
-                  num_frames, found);
+  return has_path ? CHL_OK : chl_fail(CHL_INVALID, "the denominator lattice has no complete path");
 }
 
 chl_status chl_disc_supervision_check(const chl_disc_supervision *supervision) {

@@ -16,7 +16,8 @@ typedef struct chl_disc_supervision {
 
 void chl_disc_supervision_clear(chl_disc_supervision *supervision);
 
-// Gives CHL_INVALID unless the alignment and the lattice have the length that the counts claim.
+// Gives CHL_INVALID unless the alignment and the lattice have the length that the counts claim, and
+// the lattice's costs pass chl_fst_check_costs.
 CHL_MUST_USE chl_status chl_disc_supervision_check(const chl_disc_supervision *supervision);
 
 // Inside an object, so with no "\0B" header. Reading sorts the lattice, and checks the result.

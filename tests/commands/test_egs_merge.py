@@ -156,6 +156,9 @@ def test_multilingual_keys_as_kaldi(chainlat, kaldi):
         ("discriminative", "<NumAli> [", "<NumAli> [ 1", "alignment has 4"),
         ("discriminative", "<DenLat> \n", "<DenLat> \n0 0,0\n", "a path of 0"),
         ("discriminative", "<DenLat> \n", "<DenLat> \n0 0 1 1 0,0\n", "cycl"),
+        ("discriminative", "<DenLat> \n", "<DenLat> \n0 1 1 1 nan,0\n", "NaN"),
+        ("discriminative", "<DenLat> \n", "<DenLat> \n0 1 1 1 0,-inf\n", "infinite"),
+        ("discriminative", "<DenLat> \n", "<DenLat> \n40 41 1 1 0,0\n", "no complete path"),
     ],
 )
 def test_bad_example_is_named_and_earlier_minibatches_stay(chainlat, kind, old, new, message):
