@@ -148,7 +148,7 @@ def test_mismatched_files_are_refused(score, outputs, sample):
     narrow = {key: matrix[:, :70].copy() for key, matrix in outputs.items()}
     assert "is 22 x 70, but it has 22 frames and the model 72 pdfs" in score(narrow, status=1).log
     assert "none of the 4 examples" in score({}, status=1).log
-    assert "chain" in score(outputs, egs=f"ark:{sample}/egs.ark", status=1).log.splitlines()[-1]
+    assert "this is a chain one" in score(outputs, egs=f"ark:{sample}/egs.ark", status=1).log
 
 
 def test_a_file_that_was_read_earlier_is_not_overwritten(chainlat, sample, tmp_path):

@@ -172,7 +172,7 @@ def test_the_wrong_order_of_self_loops_is_reported(run, lattices, command):
     result = run(
         command, archive(lattices), "--reorder=false", "--output-error-lats=false", status=1
     )
-    assert "--reorder" in result.log
+    assert "is the model or --reorder the wrong one?" in result.log
     assert result.text == ""
 
 
@@ -180,7 +180,8 @@ def test_max_expand_stops_a_lattice_that_has_lost_its_words(run, lattices):
     joined = timing.concatenate(lattices.values())
     wordless = [(source, destination, 0, *rest) for source, destination, _, *rest in joined]
     text = timing.lattice_text("u", wordless)
-    assert "--max-expand" in run("lattice-align-words", text, "--max-expand=5", status=1).log
+    result = run("lattice-align-words", text, "--max-expand=5", status=1)
+    assert "it grew beyond --max-expand" in result.log
 
 
 @pytest.mark.parametrize(
@@ -314,7 +315,8 @@ def test_drawing_stresses_the_best_path_and_needs_no_graphviz(chainlat, tmp_path
     small = chainlat("lattice-draw", "--format=dot", "--max-arcs=1", "ark:-", stdin=wider).text
     assert "3 of 4 arcs" in small
     assert 'label="7 ' not in small
-    assert "spoon" in chainlat("lattice-draw", "--key=spoon", "ark:-", stdin=FORK, status=1).log
+    missing = chainlat("lattice-draw", "--key=spoon", "ark:-", stdin=FORK, status=1)
+    assert "there is no lattice spoon" in missing.log
 
 
 def test_only_the_beginning_of_a_long_lattice_is_drawn(chainlat):
