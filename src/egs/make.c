@@ -54,8 +54,8 @@ static chl_status finish_input(chl_example_input *input, const job *j, const cha
   return chl_general_compress(&input->features, CHL_COMPRESS_AUTOMATIC);
 }
 
-// As in Kaldi, the frame is drawn from an utterance's length onwards of the chunk's first, so the
-// i-vector has often seen more speech than the chunk has.
+// As in Kaldi, the frame is drawn from a range that begins at the chunk's first row and is as long
+// as the whole utterance, so the i-vector has often seen more speech than the chunk has.
 static chl_status draw_ivector(chl_example_input *input, job *j, int32_t first_row) {
   const chl_matrix *ivectors = j->utterance->ivectors;
   const int64_t frame = first_row + (int64_t)chl_random_below(&j->random, (uint64_t)j->num_rows);

@@ -23,6 +23,7 @@ typedef struct {
   chl_near_table futures;
   chl_near_items future;
   chl_ints first_states;  // For each future.
+  chl_ints merged;        // For each state, the one that stands for it.
 } minimizer;
 
 // Reads a weight's frames and then those of the best path from `next`.
@@ -142,7 +143,7 @@ static chl_status describe_future(chl_near_items *future, const chl_fst *lattice
 // Turns each arc to the highest state with the same future as its target; the others then go.
 static chl_status merge(minimizer *work) {
   chl_fst *lattice = work->lattice;
-  chl_ints *merged = &work->frames;
+  chl_ints *merged = &work->merged;
   CHL_TRY(chl_vec_resize(merged, (size_t)lattice->num_states));
   CHL_TRY(chl_fst_sort_arcs(lattice, CHL_OUTPUT_LABELS));
   for (int32_t s = lattice->num_states - 1; s >= 0; s--) {
@@ -169,8 +170,9 @@ chl_status chl_lattice_minimize(chl_fst *lattice, float delta) {
   chl_strings_clear(&work.strings);
   chl_vec_clear(&work.arcs);
   chl_vec_clear(&work.final);
-  if (status == CHL_OK) status = merge(&work);
   chl_vec_clear(&work.frames);
+  if (status == CHL_OK) status = merge(&work);
+  chl_vec_clear(&work.merged);
   chl_near_clear(&work.futures);
   chl_vec_clear(&work.future);
   chl_vec_clear(&work.first_states);
