@@ -13,6 +13,7 @@
 #include "loss_commands.h"
 #include "prof/ledger.h"
 #include "progress.h"
+#include "values.h"
 
 typedef struct {
   const cli_benchmark_options *options;
@@ -65,10 +66,7 @@ static chl_status read_supervisions(benchmark *self, const char *rspecifier) {
 static chl_status find_type(int32_t *out, const char *name) {
   static const char *const names[] = {
       [CHL_FLOAT32] = "float32", [CHL_FLOAT16] = "float16", [CHL_BFLOAT16] = "bfloat16"};
-  for (*out = 0; *out < (int32_t)CHL_COUNT(names); ++*out) {
-    if (strcmp(name, names[*out]) == 0) return CHL_OK;
-  }
-  return chl_fail(CHL_INVALID, "--type: expected float32, float16 or bfloat16, not \"%s\"", name);
+  return cli_find_choice(out, "type", name, names, CHL_COUNT(names));
 }
 
 // Each row is a run of draws from a pool, at a random place: drawing them all would take longer

@@ -9,6 +9,7 @@
 #include "lat/posteriors.h"
 #include "lattice_job.h"
 #include "transcript.h"
+#include "values.h"
 
 typedef struct {
   float acoustic_scale, lm_scale;

@@ -1,12 +1,12 @@
 // discriminative-objective: scores examples against stored network outputs.
 #include "base/log.h"
 #include "base/macros.h"
-#include "base/number.h"
 #include "command.h"
 #include "disc/loss.h"
 #include "egs/example.h"
 #include "hmm/transition_model.h"
 #include "records.h"
+#include "values.h"
 
 typedef struct {
   const char *criterion, *silence_phones, *log_priors, *output_name;
@@ -15,13 +15,10 @@ typedef struct {
   int32_t num_threads;
 } objective_options;
 
-static const struct {
-  const char *name, *title;
-} criteria[] = {
-    [CHL_CRITERION_MMI] = {"mmi", "MMI"},
-    [CHL_CRITERION_SMBR] = {"smbr", "SMBR"},
-    [CHL_CRITERION_MPFE] = {"mpfe", "MPFE"},
-};
+static const char *const criterion_names[] = {
+    [CHL_CRITERION_MMI] = "mmi", [CHL_CRITERION_SMBR] = "smbr", [CHL_CRITERION_MPFE] = "mpfe"};
+static const char *const criterion_titles[] = {
+    [CHL_CRITERION_MMI] = "MMI", [CHL_CRITERION_SMBR] = "SMBR", [CHL_CRITERION_MPFE] = "MPFE"};
 
 typedef struct {
   const objective_options *options;
@@ -139,35 +136,18 @@ static chl_status report(void *context, const cli_record *record) {
   return chl_writer_put(self->derivatives, record->key, &work->matrix);
 }
 
-static chl_status parse_phones(chl_ints *out, const char *text) {
-  for (const char *item = text; *item != '\0'; item += *item == ':') {
-    const size_t length = strcspn(item, ":");
-    int32_t phone;
-    if (!chl_parse_int32(&phone, item, length) || phone <= 0) {
-      return chl_fail(CHL_INVALID, "--silence-phones takes phone ids such as 1:2:3, not \"%s\"",
-                      text);
-    }
-    CHL_TRY(chl_vec_push(out, phone));
-    item += length;
-  }
-  return CHL_OK;
-}
-
 static chl_status configure(scorer *self, const char *model_name) {
   const objective_options *options = self->options;
-  size_t criterion = 0;
-  while (strcmp(options->criterion, criteria[criterion].name) != 0) {
-    if (++criterion < CHL_COUNT(criteria)) continue;
-    return chl_fail(CHL_INVALID, "--criterion is mmi, smbr or mpfe, not \"%s\"",
-                    options->criterion);
-  }
-  CHL_TRY(parse_phones(&self->silence_phones, options->silence_phones));
+  int32_t criterion;
+  CHL_TRY(cli_find_choice(&criterion, "criterion", options->criterion, criterion_names,
+                          CHL_COUNT(criterion_names)));
+  CHL_TRY(cli_parse_ids(&self->silence_phones, "silence-phones", options->silence_phones, 1));
   CHL_TRY(chl_read_file(&self->model, &chl_transition_model_codec, model_name, CLI_IO_FLAGS));
   if (*options->log_priors != '\0') {
     CHL_TRY(chl_read_file(&self->log_priors, &chl_vector_codec, options->log_priors, CLI_IO_FLAGS));
   }
   self->config = (chl_disc_config){.size = sizeof self->config,
-                                   .criterion = (int32_t)criterion,
+                                   .criterion = criterion,
                                    .acoustic_scale = options->acoustic_scale,
                                    .boost = options->boost,
                                    .drop_frames = options->drop_frames,
@@ -210,7 +190,7 @@ static void summarise(const scorer *self, const cli_counts *counts) {
   if (frames == 0) return;
   const double objective = self->total.objective / frames,
                numerator = self->total.numerator / frames;
-  const char *title = criteria[self->config.criterion].title;
+  const char *title = criterion_titles[self->config.criterion];
   if (self->config.criterion == CHL_CRITERION_MMI) {
     chl_info("%s objective function is %g - %g = %g per frame, over %g frames.", title, numerator,
              numerator - objective, objective, frames);

@@ -7,6 +7,7 @@
 #include "fst/map.h"
 #include "io/lines.h"
 #include "lattice_job.h"
+#include "values.h"
 
 typedef struct {
   bool write_compact, ignore_missing, remove_epsilons;

@@ -1,6 +1,6 @@
 // Commands that tell what a lattice holds: its nearest path to the truth, its depth, its picture.
 #include "base/log.h"
-#include "base/number.h"
+#include "base/macros.h"
 #include "command.h"
 #include "io/basic.h"
 #include "io/lines.h"
@@ -11,6 +11,7 @@
 #include "lat/oracle_path.h"
 #include "lattice_job.h"
 #include "transcript.h"
+#include "values.h"
 
 typedef struct {
   const char *word_symbol_table, *wildcard_symbols, *wildcard_symbols_list, *write_lattices;
@@ -69,17 +70,13 @@ static chl_status read_wildcards(oracle_run *self) {
     }
     return chl_read_lines(options->wildcard_symbols_list, CLI_IO_FLAGS, add_listed_wildcard, self);
   }
-  for (const char *text = options->wildcard_symbols; *text != '\0';) {
-    const size_t length = strcspn(text, ":");
-    int32_t word;
-    if (!chl_parse_int32(&word, text, length)) {
-      return chl_fail(CHL_INVALID, "--wildcard-symbols needs integers between colons, not %s",
-                      options->wildcard_symbols);
-    }
-    CHL_TRY(chl_add_wildcard(&self->wildcards, word));
-    text += length + (text[length] == ':');
+  chl_ints ids = {0};
+  chl_status status = cli_parse_ids(&ids, "wildcard-symbols", options->wildcard_symbols, 0);
+  for (size_t i = 0; status == CHL_OK && i < ids.size; i++) {
+    status = chl_add_wildcard(&self->wildcards, ids.data[i]);
   }
-  return CHL_OK;
+  chl_vec_clear(&ids);
+  return status;
 }
 
 static chl_status find_reference(void *context, const cli_record *record) {
@@ -244,23 +241,21 @@ static chl_status draw_chosen_lattice(painter *self, const char *rspecifier) {
 }
 
 static chl_status paint(painter *self, const char *rspecifier, const char *wxfilename) {
-  const char *format = self->options->format, *table = self->options->word_symbol_table;
-  const char *extension = strrchr(wxfilename, '.');
-  const bool is_auto = strcmp(format, "auto") == 0;
-  const bool wants_dot =
-      is_auto ? extension != NULL && strcmp(extension, ".dot") == 0 : strcmp(format, "dot") == 0;
-  if (!is_auto && !wants_dot && strcmp(format, "svg") != 0) {
-    return chl_fail(CHL_INVALID, "--format must be svg, dot or auto, not %s", format);
-  }
+  enum { SVG, DOT, AUTO };
+  static const char *const formats[] = {[SVG] = "svg", [DOT] = "dot", [AUTO] = "auto"};
+  int32_t format;
+  CHL_TRY(cli_find_choice(&format, "format", self->options->format, formats, CHL_COUNT(formats)));
+  const char *table = self->options->word_symbol_table, *extension = strrchr(wxfilename, '.');
+  if (format == AUTO && extension != NULL && strcmp(extension, ".dot") == 0) format = DOT;
   CHL_TRY(cli_check_scale("acoustic-scale", self->options->draw.acoustic_scale, false));
   CHL_TRY(cli_check_scale("lm-scale", self->options->draw.lm_scale, false));
   if (*table != '\0') CHL_TRY(chl_symbols_read(&self->symbols, table, CLI_IO_FLAGS));
   CHL_TRY(draw_chosen_lattice(self, rspecifier));
   CHL_TRY(chl_output_open(&self->out, wxfilename, CLI_IO_FLAGS));
   const chl_bytes *dot = &self->dot.buffer;
-  if (!wants_dot) {
+  if (format != DOT) {
     const chl_status status = chl_render_svg(&self->out, dot->data, dot->size);
-    if (status != CHL_UNSUPPORTED || !is_auto) return status;
+    if (status != CHL_UNSUPPORTED || format == SVG) return status;
     chl_warn("%s, so this is DOT text and not SVG", chl_error_message());
   }
   chl_output_write(&self->out, dot->data, dot->size);

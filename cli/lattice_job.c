@@ -63,19 +63,3 @@ chl_status cli_require_done(const cli_counts *counts, const char *rspecifier) {
 }
 
 const chl_option cli_thread_option_table[] = {CLI_NUM_THREADS_OPTION(cli_thread_options), {0}};
-
-chl_status cli_check_scale(const char *name, float scale, bool invertible) {
-  if (!isfinite(scale)) return chl_fail(CHL_INVALID, "--%s must be finite", name);
-  if (invertible && scale == 0) return chl_fail(CHL_INVALID, "--%s must not be zero", name);
-  return CHL_OK;
-}
-
-chl_status cli_choose_acoustic_scale(float *scale, float inverse) {
-  if (inverse == 1) return CHL_OK;
-  if (*scale != 1) {
-    return chl_fail(CHL_INVALID, "--acoustic-scale and --inv-acoustic-scale exclude each other");
-  }
-  CHL_TRY(cli_check_scale("inv-acoustic-scale", inverse, true));
-  *scale = (float)(1.0 / inverse);
-  return CHL_OK;
-}

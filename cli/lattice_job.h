@@ -30,10 +30,4 @@ typedef struct {
 
 extern const chl_option cli_thread_option_table[];
 
-// Fails unless the value of option `name` is finite and, if it must be `invertible`, not zero.
-CHL_MUST_USE chl_status cli_check_scale(const char *name, float scale, bool invertible);
-
-// Settles the two ways in which Kaldi lets the acoustic scale be given.
-CHL_MUST_USE chl_status cli_choose_acoustic_scale(float *scale, float inverse);
-
 #endif

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "fst/io.h"
 #include "profiling.h"
+#include "values.h"
 
 static const char *const device_names[] = {
     [CHL_BACKEND_AUTO] = "auto",
@@ -39,13 +40,6 @@ chl_loss_options cli_make_loss_options(const cli_loss_options *options, float le
                             .memory_limit = options->memory_limit};
 }
 
-static chl_status find_backend(int32_t *out, const char *name) {
-  for (*out = 0; *out < (int32_t)CHL_COUNT(device_names); ++*out) {
-    if (strcmp(name, device_names[*out]) == 0) return CHL_OK;
-  }
-  return chl_fail(CHL_INVALID, "--device: expected auto, cpu, cuda or reference, not \"%s\"", name);
-}
-
 // normalization.fst is den.fst with every state final, and a new start that leads nearly anywhere.
 static bool looks_like_normalization(const chl_fst *fst) {
   if (chl_fst_is_empty(fst)) return false;
@@ -62,7 +56,8 @@ chl_status cli_read_den_graph(cli_den_graph *out, const cli_loss_options *option
                               const char *name) {
   *out = (cli_den_graph){
       .name = name, .config = {.size = sizeof out->config, .num_threads = options->num_threads}};
-  CHL_TRY(find_backend(&out->config.backend, options->device));
+  CHL_TRY(cli_find_choice(&out->config.backend, "device", options->device, device_names,
+                          CHL_COUNT(device_names)));
   CHL_TRY(chl_read_file(&out->fst, &chl_fst_codec, name, CLI_IO_FLAGS));
   out->states = out->fst.num_states;
   out->arcs = chl_fst_num_arcs(&out->fst);

@@ -10,6 +10,7 @@
 #include "lat/prepare.h"
 #include "lattice_job.h"
 #include "transcript.h"
+#include "values.h"
 
 typedef struct {
   chl_ranking ranking;

@@ -10,6 +10,7 @@
 #include "lat/minimize.h"
 #include "lat/prepare.h"
 #include "lattice_job.h"
+#include "values.h"
 
 static void warn_if_emptied(const char *rspecifier, const cli_record *record, bool was_empty) {
   if (was_empty || !chl_fst_is_empty(record->input)) return;

@@ -1,6 +1,7 @@
 // Commands that give word error rates.
 #include <stdio.h>
 
+#include "base/macros.h"
 #include "base/number.h"
 #include "command.h"
 #include "io/basic.h"
@@ -8,6 +9,7 @@
 #include "lat/score.h"
 #include "lat/score_table.h"
 #include "lattice_job.h"
+#include "values.h"
 
 // What becomes of a reference that has no hypothesis.
 typedef enum { REFUSE_ABSENT, SKIP_ABSENT, COUNT_ABSENT } absence_mode;
@@ -19,10 +21,10 @@ typedef enum { REFUSE_ABSENT, SKIP_ABSENT, COUNT_ABSENT } absence_mode;
 
 static chl_status parse_mode(absence_mode *out, const char *text) {
   static const char *const names[] = {"strict", "present", "all"};
-  for (*out = REFUSE_ABSENT; *out <= COUNT_ABSENT; ++*out) {
-    if (strcmp(text, names[*out]) == 0) return CHL_OK;
-  }
-  return chl_fail(CHL_INVALID, "--mode must be strict, present or all, not %s", text);
+  int32_t choice;
+  CHL_TRY(cli_find_choice(&choice, "mode", text, names, CHL_COUNT(names)));
+  *out = (absence_mode)choice;
+  return CHL_OK;
 }
 
 static chl_status add_word_ids(chl_ints *ids, chl_intern *vocabulary, const chl_tokens *words) {
