@@ -178,6 +178,7 @@ static void summarise(const scorer *self) {
   const chl_sequence_result *total = &self->total;
   chl_info("Scored %zu examples on %s; %zu had no output, and %zu sequences failed.",
            self->num_examples, cli_device_name(&self->runner), self->num_missing, self->num_failed);
+  if (total->weight == 0) return;
   const double objective = total->objective / total->weight, l2 = total->l2_term / total->weight;
   if (total->l2_term == 0) {
     chl_info("Overall log-probability is %g per frame, over %g frames.", objective, total->weight);

@@ -258,7 +258,7 @@ static chl_status find_hypothesis(void *context, const cli_record *record) {
   const ctm_maker *self = context;
   const void *found;
   if (self->times != NULL) {
-    CHL_TRY(chl_lookup_find(&found, self->times, record->key));
+    CHL_TRY(cli_look_up(&found, self->times, record->key));
     if (found == NULL) return chl_fail(CHL_INVALID, "the table of times lacks it");
   }
   return cli_find_transcript(&((mbr_work *)record->work)->words, self->hypotheses, record->key,

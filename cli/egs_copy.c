@@ -106,13 +106,9 @@ static chl_status write_copies(void *context, const cli_record *record) {
   return CHL_OK;
 }
 
-static chl_status open_lookup(chl_lookup **out, const char *rspecifier, const chl_codec *codec) {
-  return rspecifier[0] == '\0' ? CHL_OK : chl_lookup_open(out, rspecifier, codec, CLI_IO_FLAGS);
-}
-
 static chl_status copy_all(copier *self, const cli_args *args, const chl_codec *codec) {
-  CHL_TRY(open_lookup(&self->weights, self->options->weights, &chl_float_codec));
-  CHL_TRY(open_lookup(&self->names, self->options->outputs, &chl_token_codec));
+  CHL_TRY(cli_open_optional_lookup(&self->weights, self->options->weights, &chl_float_codec));
+  CHL_TRY(cli_open_optional_lookup(&self->names, self->options->outputs, &chl_token_codec));
   CHL_TRY(chl_vec_resize_zeroed(&self->writers, (size_t)args->count - 1));
   for (size_t i = 0; i < self->writers.size; i++) {
     CHL_TRY(chl_writer_open(&self->writers.data[i], args->values[i + 1], codec, CLI_IO_FLAGS));

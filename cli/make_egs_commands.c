@@ -113,10 +113,6 @@ static chl_status read_model(egs_job *self, const char *rxfilename) {
   return chl_read_file(&self->model, &chl_transition_model_codec, rxfilename, CLI_IO_FLAGS);
 }
 
-static chl_status open_optional(chl_lookup **out, const char *rspecifier, const chl_codec *codec) {
-  return *rspecifier == '\0' ? CHL_OK : chl_lookup_open(out, rspecifier, codec, CLI_IO_FLAGS);
-}
-
 static chl_status set_up_maker(egs_job *self) {
   const egs_options *o = self->options;
   self->maker = (chl_example_maker){.compress = o->compress,
@@ -126,7 +122,7 @@ static chl_status set_up_maker(egs_job *self) {
                                     .supervision_tolerance = o->supervision_tolerance,
                                     .max_states = o->max_states};
   CHL_TRY(chl_chunker_init(&self->maker.chunker, &o->chunks));
-  return open_optional(&self->ivectors, o->ivectors, &chl_matrix_codec);
+  return cli_open_optional_lookup(&self->ivectors, o->ivectors, &chl_matrix_codec);
 }
 
 // Opens the writer on the last argument, and runs `job`.
@@ -159,11 +155,10 @@ static chl_status run(egs_command *command, const void *options, const cli_args 
   return self.num_written > 0 ? CHL_OK : chl_fail(CHL_INVALID, "no examples were written");
 }
 
-// A missing key costs its utterance. A table that cannot be read further ends the run.
+// A missing key costs its utterance.
 static chl_status require(const void **object, chl_lookup *lookup, const char *key,
                           const char *what) {
-  const chl_status status = chl_lookup_find(object, lookup, key);
-  if (status != CHL_OK) return status == CHL_INVALID || status == CHL_LIMIT ? CHL_FORMAT : status;
+  CHL_TRY(cli_look_up(object, lookup, key));
   return *object != NULL ? CHL_OK : chl_fail(CHL_INVALID, "no %s for this utterance", what);
 }
 
@@ -255,7 +250,7 @@ static chl_status get_egs(egs_job *self, const cli_args *args) {
   if (args->count == 4) CHL_TRY(read_normalizer(self, args->values[0], o->scale));
   if (*o->transition_model != '\0') CHL_TRY(read_model(self, o->transition_model));
   CHL_TRY(chl_lookup_open(&self->partner, tables[1], &chl_supervision_codec, CLI_IO_FLAGS));
-  CHL_TRY(open_optional(&self->deriv_weights, o->deriv_weights, &chl_vector_codec));
+  CHL_TRY(cli_open_optional_lookup(&self->deriv_weights, o->deriv_weights, &chl_vector_codec));
   const cli_job job = {.rspecifier = tables[0],
                        .codec = &chl_general_matrix_codec,
                        .prepare = fetch_supervision,

@@ -40,6 +40,8 @@ static chl_status run_step(cli_step *step, const cli_job *job, const cli_record 
   return chl_context(step(job->context, record), "%s: key %s", job->rspecifier, record->key);
 }
 
+static bool is_skippable(chl_status status) { return status == CHL_INVALID || status == CHL_LIMIT; }
+
 static chl_status read_record(slot *into, const loop *self) {
   const char *key;
   CHL_TRY(chl_reader_next(&key, into->record.input, self->reader));
@@ -75,7 +77,7 @@ static chl_status emit_record(loop *self, const slot *head) {
   if (head->unreadable) return chl_failure_raise(&head->failure);
   self->counts.read++;
   if (head->status == CHL_END) return CHL_OK;
-  if (self->job->skip_bad_records && (head->status == CHL_INVALID || head->status == CHL_LIMIT)) {
+  if (self->job->skip_bad_records && is_skippable(head->status)) {
     chl_warn("%s", head->failure.message);
     self->counts.failed++;
     return CHL_OK;
@@ -152,4 +154,14 @@ chl_status cli_run_job(cli_counts *counts, const cli_job *job) {
   chl_arena_clear(&self.arena);
   *counts = self.counts;
   return chl_reader_close(self.reader, status);
+}
+
+chl_status cli_open_optional_lookup(chl_lookup **out, const char *rspecifier,
+                                    const chl_codec *codec) {
+  return *rspecifier == '\0' ? CHL_OK : chl_lookup_open(out, rspecifier, codec, CLI_IO_FLAGS);
+}
+
+chl_status cli_look_up(const void **object, chl_lookup *lookup, const char *key) {
+  const chl_status status = chl_lookup_find(object, lookup, key);
+  return is_skippable(status) ? CHL_FORMAT : status;
 }

@@ -37,6 +37,14 @@ typedef struct {
 
 CHL_MUST_USE chl_status cli_run_job(cli_counts *counts, const cli_job *job);
 
+// Leaves `*out` as it is if the specifier is empty.
+CHL_MUST_USE chl_status cli_open_optional_lookup(chl_lookup **out, const char *rspecifier,
+                                                 const chl_codec *codec);
+
+// chl_lookup_find for a job that skips bad records. A table that has failed once fails for every
+// later key, so its failure is one that ends the loop.
+CHL_MUST_USE chl_status cli_look_up(const void **object, chl_lookup *lookup, const char *key);
+
 // The option row of commands that pass `num_threads` on.
 #define CLI_NUM_THREADS_OPTION(owner)                            \
   CHL_OPTION_IN(owner, num_threads, "num-threads", "1", 1, 1024, \

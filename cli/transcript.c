@@ -2,10 +2,13 @@
 
 #include <stdio.h>
 
+#include "progress.h"
+#include "records.h"
+
 chl_status cli_find_transcript(chl_ints *words, chl_lookup *table, const char *key,
                                const char *role) {
   const void *object;
-  CHL_TRY(chl_lookup_find(&object, table, key));
+  CHL_TRY(cli_look_up(&object, table, key));
   const chl_ints *found = object;
   if (found == NULL) return chl_fail(CHL_INVALID, "there is no %s for it", role);
   return chl_vec_assign(words, found->data, found->size);
@@ -29,6 +32,11 @@ chl_status cli_print_transcript(const char *key, const char *label, const chl_in
                                 const chl_symbols *symbols) {
   chl_output line = {0};
   const chl_status status = format_line(&line, key, label, words, symbols);
-  if (status == CHL_OK) fwrite(line.buffer.data, 1, line.buffer.size, stderr);
+  if (status == CHL_OK) {
+    flockfile(stderr);
+    cli_progress_erase();
+    fwrite(line.buffer.data, 1, line.buffer.size, stderr);
+    funlockfile(stderr);
+  }
   return chl_output_close(&line, status);
 }

@@ -165,6 +165,34 @@ def test_outputs_that_share_standard_output_keep_their_order(chainlat, sample):
     assert keys[::2] == keys[1::2] != []
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "lattice-oracle {lattices} scp:list ark:out",
+        "lattice-to-ctm-conf {lattices} scp:list out",
+        "lattice-to-ctm-conf {lattices} ark:words scp:list out",
+    ],
+)
+def test_a_failed_look_up_ends_the_run_at_once(chainlat, sample, tmp_path, line):
+    lattices = f"ark:{sample}/lat.ark"
+    chainlat("lattice-best-path", lattices, "ark,t:words", cwd=tmp_path)
+    key = (tmp_path / "words").read_text().split()[0]
+    (tmp_path / "list").write_text(f"{key} words:{len(key) + 1}[0:1]\n")
+    name, *args = (word.format(lattices=lattices) for word in line.split())
+    log = chainlat(name, "--print-args=false", *args, status=1, cwd=tmp_path).log
+    assert re.fullmatch(r"ERROR .*scp:list.*a range cannot be taken.*\n", log)
+
+
+def test_examples_without_weight_give_no_average(chainlat, sample, tmp_path):
+    key = (sample / "objf.txt").read_text().split()[0]
+    (tmp_path / "weights").write_text(f"{key} 0\n")
+    egs = f"ark:nnet3-chain-copy-egs --weights=ark:weights 'ark:{sample}/egs.ark' ark:- |"
+    arguments = ("--device=cpu", sample / "den.fst", egs, f"ark:{sample}/output.ark")
+    log = chainlat("chain-objective", *arguments, cwd=tmp_path).log
+    assert "Scored 1 examples" in log
+    assert "Overall" not in log
+
+
 def test_a_misleading_output_name_gets_a_warning(chainlat, sample, tmp_path):
     log = chainlat("lattice-copy", f"ark:{sample}/lat.ark", "ark:lat.gz", cwd=tmp_path).log
     assert 'lat.gz will not be gzipped; for that, write to "| gzip -c >lat.gz"' in log
@@ -204,6 +232,14 @@ def test_an_offset_may_pass_4_gib(chainlat, sample, tmp_path):
     assert copied == (sample / "lat.txt").read_text()
 
 
+def wait_for(screen, pattern, shown=b""):
+    """Reads on from `shown` until the pattern appears."""
+    while not re.search(pattern, shown):
+        assert select.select([screen], [], [], 60)[0], shown
+        shown += os.read(screen, 1 << 16)
+    return shown
+
+
 class HeldCopy:
     """Runs lattice-copy on an scp list whose third entry waits until `finish` is called."""
 
@@ -222,9 +258,7 @@ class HeldCopy:
         self.shown = b""
 
     def wait_for(self, pattern):
-        while not re.search(pattern, self.shown):
-            assert select.select([self.screen], [], [], 60)[0], self.shown
-            self.shown += os.read(self.screen, 1 << 16)
+        self.shown = wait_for(self.screen, pattern, self.shown)
 
     def finish(self):
         self.process.communicate(timeout=60)
@@ -252,3 +286,19 @@ def test_progress_is_shown_only_on_a_terminal(build, sample, tmp_path):
     assert b"\r\x1b[KLOG" in shown.finish()
     for copy in quiet:
         assert b"\x1b" not in copy.finish()
+
+
+def test_a_transcript_does_not_share_the_line_of_progress(build, sample):
+    screen, stderr = pty.openpty()
+    words = f"--word-symbol-table={sample}/words.txt"
+    with subprocess.Popen(
+        [build / "chainlat", "lattice-mbr-decode", words, "ark:-", "ark:/dev/null"],
+        stdin=subprocess.PIPE,
+        stderr=stderr,
+        env={"TERM": "xterm"},
+    ) as process:
+        shown = wait_for(screen, rb"\d:\d\d\x1b\[K")
+        process.communicate(b"said\n0 1 5 1,1,1\n1\n\n", timeout=60)
+    assert b"\r\x1b[Ksaid " in wait_for(screen, rb"said ", shown)
+    os.close(stderr)
+    os.close(screen)
