@@ -1,6 +1,4 @@
 # What `cmake --install` copies: the library for C users, or the native part of the Python wheel.
-target_link_options(chainlat PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
-
 if(SKBUILD)
   # A wheel cannot hold symbolic links, so there the library has one plain name.
   set_property(TARGET chainlat PROPERTY VERSION)

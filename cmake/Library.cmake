@@ -18,5 +18,6 @@ target_link_libraries(chainlat_internal PUBLIC chainlat_objects)
 
 add_library(chainlat SHARED)
 target_link_libraries(chainlat PRIVATE chainlat_objects)
-target_link_options(chainlat PRIVATE LINKER:--gc-sections)
+target_link_options(chainlat PRIVATE LINKER:--gc-sections
+                    LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 set_target_properties(chainlat PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

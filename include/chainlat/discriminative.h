@@ -48,6 +48,7 @@ CHL_API CHL_MUST_USE chl_status chl_disc_loss_new(chl_disc_loss **out,
                                                   const chl_disc_config *config);
 CHL_API void chl_disc_loss_free(chl_disc_loss *loss);
 
+// That of the model: the width of the network's output.
 CHL_API int32_t chl_disc_loss_num_pdfs(const chl_disc_loss *loss);
 
 typedef struct {

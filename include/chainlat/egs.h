@@ -33,6 +33,7 @@ CHL_API CHL_MUST_USE chl_status chl_supervision_get_info(chl_supervision_info *o
                                                          const chl_supervision *supervision);
 // Returns NULL if there is no such graph.
 CHL_API const chl_fst *chl_supervision_get_graph(const chl_supervision *supervision, size_t index);
+// `graphs` has one item if `info->constrained`, and otherwise one for each sequence.
 CHL_API CHL_MUST_USE chl_status chl_supervision_from_graphs(chl_supervision *out,
                                                             const chl_supervision_info *info,
                                                             const chl_fst *const *graphs);
@@ -78,6 +79,8 @@ CHL_API CHL_MUST_USE chl_status chl_example_get_input(chl_example_input_info *in
 CHL_API CHL_MUST_USE chl_status chl_example_get_output(chl_example_output_info *out,
                                                        const chl_example *example, size_t index);
 
+// Needs at least one input, with both its arrays, and one output. A name is one word, and the
+// outputs are all chain or all discriminative. The features are stored uncompressed.
 CHL_API CHL_MUST_USE chl_status chl_example_from_parts(
     chl_example *out, const chl_example_input_info *const *inputs, size_t num_inputs,
     const chl_example_output_info *const *outputs, size_t num_outputs);

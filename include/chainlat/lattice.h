@@ -1,6 +1,7 @@
 // What a lattice says: its best paths, posteriors, timed words and picture.
 //
 // Every call takes a lattice of either form and uses its costs as they are, so scale it first.
+// All but chl_lattice_scale give CHL_INVALID if a cost is NaN or minus infinity.
 #ifndef CHAINLAT_LATTICE_H
 #define CHAINLAT_LATTICE_H
 
@@ -34,6 +35,7 @@ CHL_API CHL_MUST_USE chl_status chl_boundary_table_read(chl_boundary_table **out
 CHL_API void chl_boundary_table_free(chl_boundary_table *table);
 
 // Replaces `out` with a copy whose costs are scaled, and whose words then cost `word_penalty` more.
+// `out` may be the lattice itself.
 CHL_API CHL_MUST_USE chl_status chl_lattice_scale(chl_fst *out, const chl_fst *lattice,
                                                   double graph_scale, double acoustic_scale,
                                                   double word_penalty);
@@ -51,7 +53,7 @@ typedef struct {
   size_t num_frames;
 } chl_path;
 
-// Borrows the lattice until the search is freed.
+// Borrows the lattice until the search is freed. It may have cycles, but none of negative cost.
 CHL_API CHL_MUST_USE chl_status chl_nbest_new(chl_nbest **out, const chl_fst *lattice);
 // Lends the next path until the next call, or returns CHL_END.
 CHL_API CHL_MUST_USE chl_status chl_nbest_next(chl_path *out, chl_nbest *search);
@@ -70,7 +72,7 @@ typedef struct {
 } chl_frame_posterior;
 
 // The posteriors of the transition-ids at each frame or, given a model, of its pdfs. They are
-// ordered by frame and then by id.
+// ordered by frame and then by id. The lattice must be acyclic and have a path.
 CHL_API CHL_MUST_USE chl_status chl_lattice_frame_posteriors(chl_frame_posterior **out,
                                                              size_t *count, const chl_fst *lattice,
                                                              const chl_transition_model *model);

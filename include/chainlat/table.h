@@ -34,6 +34,8 @@ CHL_API CHL_MUST_USE chl_status chl_object_new(void **out, int32_t type);
 CHL_API void chl_object_free(void *object, int32_t type);
 CHL_API CHL_MUST_USE chl_status chl_object_copy(void *out, int32_t type, const void *object);
 
+// Reads a binary or text file, which may be gzipped, or "archive:offset". A failure to read leaves
+// the object empty.
 CHL_API CHL_MUST_USE chl_status chl_object_read(void *out, int32_t type, const char *rxfilename,
                                                 uint32_t flags);
 CHL_API CHL_MUST_USE chl_status chl_object_write(const char *wxfilename, int32_t type,

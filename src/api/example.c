@@ -73,7 +73,8 @@ static chl_status set_output(chl_example_output *part, chl_example_kind kind,
   part->t_step = output->frame_step;
   const chl_index_grid grid = chl_example_output_grid(part);
   if (grid.t_step < 1 || grid.first_t + (int64_t)grid.num_frames * grid.t_step > INT32_MAX) {
-    return chl_fail(CHL_INVALID, "a frame step of %d is out of range", grid.t_step);
+    return chl_fail(CHL_INVALID, "%d frames from %d in steps of %d are out of range",
+                    grid.num_frames, grid.first_t, grid.t_step);
   }
   if (output->deriv_weights == NULL) return CHL_OK;
   return chl_vec_assign(&part->deriv_weights, output->deriv_weights,

@@ -54,6 +54,9 @@ static chl_status make_weight(chl_weight *out, chl_builder *builder, const chl_g
   if (begin < 0 || end < begin || end > arrays->num_symbols) {
     return chl_fail(CHL_INVALID, "its string's offsets are out of order or range");
   }
+  for (int64_t i = begin; i < end; i++) {
+    if (arrays->symbols[i] < 0) return chl_fail(CHL_INVALID, "a transition-id is negative");
+  }
   if (end > begin) {
     const chl_span symbols = {arrays->symbols + begin, (size_t)(end - begin)};
     out->string = chl_builder_add_string(builder, symbols);

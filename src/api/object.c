@@ -56,8 +56,8 @@ chl_status chl_writing_codec_of(const chl_codec **out, int32_t type) {
   return chl_fail(CHL_UNSUPPORTED, "%s: this type can only be read", (*out)->name);
 }
 
-chl_status chl_check_flags(uint32_t flags) {
-  if ((flags & ~(uint32_t)CHL_ALLOW_COMMANDS) == 0) return CHL_OK;
+chl_status chl_check_known_flags(uint32_t flags, uint32_t known) {
+  if ((flags & ~known) == 0) return CHL_OK;
   return chl_fail(CHL_UNSUPPORTED, "flags 0x%x hold one that chainlat %s lacks", flags,
                   chl_version());
 }

@@ -26,6 +26,7 @@ chl_status chl_lattice_scale(chl_fst *out, const chl_fst *lattice, double graph_
 
 chl_status chl_nbest_new(chl_nbest **out, const chl_fst *lattice) {
   *out = NULL;
+  CHL_TRY(chl_fst_check_costs(lattice));
   chl_nbest *nbest = chl_alloc_zeroed(1, sizeof *nbest);
   if (nbest == NULL) return CHL_NOMEM;
   const chl_status status = chl_path_search_new(&nbest->search, lattice);

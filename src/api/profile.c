@@ -2,6 +2,7 @@
 #include "chainlat/profile.h"
 
 #include "api/memory_report.h"
+#include "api/object.h"
 #include "gpu/nvml.h"
 #include "gpu/timeline.h"
 #include "prof/ledger.h"
@@ -83,9 +84,7 @@ chl_status chl_memory_profile_write(const char *path) {
 
 chl_status chl_memory_record(const char *name, int32_t device, const void *address,
                              uint64_t requested, uint64_t actual, uint32_t flags) {
-  if (flags & ~(uint32_t)(CHL_MEMORY_REUSED | CHL_MEMORY_POOLED)) {
-    return chl_fail(CHL_INVALID, "unknown allocation flags 0x%x", flags);
-  }
+  CHL_TRY(chl_check_known_flags(flags, CHL_MEMORY_REUSED | CHL_MEMORY_POOLED));
   return chl_ledger_add_block(&(chl_allocation){name, device, address, requested, actual, flags});
 }
 

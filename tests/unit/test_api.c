@@ -297,6 +297,16 @@ static void test_misuse_is_refused(UNUSED_STATE) {
                                     .num_states = 1,
                                     .string_offsets = (int64_t[]){0, 3}};
   assert_fails(chl_graph_from_arrays(object, &overrun), CHL_INVALID, "offsets");
+  chl_graph_arrays negative = overrun;
+  negative.num_symbols = 3;
+  negative.symbols = (int32_t[]){1, -5, 2};
+  assert_fails(chl_graph_from_arrays(object, &negative), CHL_INVALID,
+               "state 0: a transition-id is negative");
+
+  chl_nbest *search;
+  const char text[] = "\n0 1 1 nan,0,1\n0 1 2 1,0,2\n1\n\n";
+  assert_ok(chl_object_decode(object, CHL_TYPE_LATTICE, text, strlen(text)));
+  assert_fails(chl_nbest_new(&search, object), CHL_INVALID, "NaN");
   chl_object_free(object, CHL_TYPE_LATTICE);
 }
 

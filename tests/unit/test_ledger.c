@@ -146,7 +146,7 @@ static void misuse_is_refused(UNUSED_STATE) {
   assert_fails(chl_memory_record("", CPU, memory, 1, 1, 0), CHL_INVALID, "needs a name");
   assert_fails(chl_memory_record("a", -2, memory, 1, 1, 0), CHL_INVALID, "not a device");
   assert_fails(chl_memory_record("a", CPU, memory, 2, 1, 0), CHL_INVALID, "than are held");
-  assert_fails(chl_memory_record("a", CPU, memory, 1, 1, 64), CHL_INVALID, "flags");
+  assert_fails(chl_memory_record("a", CPU, memory, 1, 1, 64), CHL_UNSUPPORTED, "flags 0x40");
   assert_fails(chl_scope_open(NULL), CHL_INVALID, "needs a name");
   assert_fails(chl_memory_profile_write("no/such/folder.csv"), CHL_IO, "no/such/folder.csv");
   assert_fails(chl_trace_start("no/such/folder.json"), CHL_IO, "no/such/folder.json");
