@@ -64,7 +64,7 @@ def bare_c_call(criterion: ChainLoss, outputs: Tensor, packed: PackedSupervision
         results=results.data_ptr(),
         workspace=workspace.data_ptr(),
         workspace_size=len(workspace),
-        stream=torch.cuda.current_stream().cuda_stream if outputs.is_cuda else None,
+        stream=torch.cuda.current_stream(outputs.device).cuda_stream if outputs.is_cuda else None,
     )
     call.tensors = (workspace, results, derivative)  # Keeps them alive.
     return lambda: backend.compute(options, call)
