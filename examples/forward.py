@@ -25,7 +25,9 @@ def main() -> None:
     model = Tdnn(**state["network"]).eval()
     model.load_state_dict(state["model"])
     left, right = model.context
-    online = args.online_ivectors and chainlat.TableLookup(args.online_ivectors, chainlat.MATRIX)
+    online = None
+    if args.online_ivectors:
+        online = chainlat.TableLookup(args.online_ivectors, chainlat.MATRIX, allow_commands=True)
 
     writer = chainlat.TableWriter(args.outputs, chainlat.MATRIX, allow_commands=True)
     with writer, torch.no_grad():
