@@ -6,6 +6,7 @@ ctypes releases the GIL for the length of every call.
 import atexit
 import ctypes
 import logging
+import operator
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -126,6 +127,12 @@ def encode(text: StrPath) -> bytes:
     return encoded
 
 
+def check_type(value: object, cls: type) -> None:
+    """C would take an object of any type."""
+    if not isinstance(value, cls):
+        raise TypeError(f"expected a {cls.__name__}, not {type(value).__name__}")
+
+
 def command_flags(allow_commands: bool) -> int:
     return _abi.ALLOW_COMMANDS if allow_commands else 0
 
@@ -143,6 +150,14 @@ def as_floats(values: ArrayLike, name: str, ndim: int = 1) -> NDArray[np.float32
     if array.ndim != ndim:
         raise ValueError(f"{name} must have {ndim} dimension(s), but has shape {array.shape}")
     return array
+
+
+def as_integer(value: int, name: str) -> int:
+    """Refuses what an int32 cannot hold, of which ctypes would keep the low bits."""
+    number = operator.index(value)
+    if not -(2**31) <= number < 2**31:
+        raise ValueError(f"{name} must fit in 32 bits")
+    return number
 
 
 def as_integers(values: ArrayLike, name: str) -> NDArray[np.int32]:

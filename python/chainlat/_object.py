@@ -42,6 +42,7 @@ class Object:
         return self
 
     def write(self, path: StrPath, *, binary: bool = True, allow_commands: bool = False) -> None:
+        """Writes a file of its own, in Kaldi's binary or text form."""
         flags = command_flags(allow_commands)
         lib.chl_object_write(encode(path), self._TYPE, self._handle, binary, flags)
 

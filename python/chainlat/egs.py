@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _abi
-from ._library import as_floats, as_integers, copy_array, encode, lib
+from ._library import as_floats, as_integer, as_integers, check_type, copy_array, encode, lib
 from ._object import Object, new_object
 from .graph import Graph
 from .lattice import Lattice
@@ -20,8 +20,7 @@ from .lattice import Lattice
 
 def _pointers(objects: Sequence[Object], cls: type[Object]) -> ctypes.Array[ctypes.c_void_p]:
     for item in objects:
-        if not isinstance(item, cls):
-            raise TypeError(f"expected a {cls.__name__}, not {type(item).__name__}")
+        check_type(item, cls)
     return (ctypes.c_void_p * len(objects))(*(item._handle._as_parameter_ for item in objects))
 
 
@@ -68,8 +67,8 @@ class Supervision(_Sequences):
         info = _abi.SupervisionInfo(
             weight=weight,
             num_sequences=1,
-            num_frames=num_frames,
-            num_pdfs=num_pdfs,
+            num_frames=as_integer(num_frames, "num_frames"),
+            num_pdfs=as_integer(num_pdfs, "num_pdfs"),
             constrained=constrained,
         )
         self._handle = new_object(self._TYPE)
@@ -163,10 +162,15 @@ def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> _abi.Ex
 def _describe_output(name: str, part: ExampleOutput, arrays: list[Any]) -> _abi.ExampleOutputInfo:
     supervision = part.supervision
     info = _abi.ExampleOutputInfo(
-        name=encode(name), first_frame=part.first_frame, frame_step=part.frame_step
+        name=encode(name),
+        first_frame=as_integer(part.first_frame, "first_frame"),
+        frame_step=as_integer(part.frame_step, "frame_step"),
     )
-    field = "chain" if isinstance(supervision, Supervision) else "discriminative"
-    setattr(info, field, _pointers([supervision], _Sequences)[0])
+    if isinstance(supervision, DiscriminativeSupervision):
+        info.discriminative = supervision._handle._as_parameter_
+    else:
+        check_type(supervision, Supervision)
+        info.chain = supervision._handle._as_parameter_
     if part.deriv_weights is not None:
         shape = (supervision.num_sequences, supervision.num_frames)
         if np.shape(part.deriv_weights) != shape:

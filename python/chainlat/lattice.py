@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _abi, errors
-from ._library import Handle, as_floats, as_integers, copy_array, lib
+from ._library import Handle, as_floats, as_integers, check_type, copy_array, lib
 from .graph import Automaton, FinalCosts
 from .lang import SymbolTable, TransitionModel, WordBoundaries
 
@@ -69,12 +69,12 @@ class Drawing:
 
 
 def _handle_of(
-    value: Any, cls: type[SymbolTable | TransitionModel | WordBoundaries]
+    value: SymbolTable | TransitionModel | WordBoundaries | None, cls: type
 ) -> Handle | None:
-    """C would take an object of any type."""
-    if value is not None and not isinstance(value, cls):
-        raise TypeError(f"expected a {cls.__name__}, not {type(value).__name__}")
-    return None if value is None else value._handle
+    if value is None:
+        return None
+    check_type(value, cls)
+    return value._handle
 
 
 def _records(call: Callable[..., Any], record: type, *arguments: Any) -> NDArray[Any]:
@@ -181,20 +181,23 @@ class Lattice(Automaton):
                 yield LatticePath(words, alignment, path.graph_cost, path.acoustic_cost)
 
     def nbest(self, n: int) -> list[LatticePath]:
+        """The `n` best paths. Some may have the same words if the lattice is not determinised."""
         return list(itertools.islice(self.paths(), n))
 
     def best_path(self) -> LatticePath:
+        """Raises InvalidError if there is no path."""
         for path in self.paths():
             return path
         raise errors.InvalidError("the lattice has no path")
 
     def log_likelihood(self) -> float:
-        """The logarithm of the sum over all paths."""
+        """The logarithm of the sum over all paths. The lattice must be acyclic and have a path."""
         total = ctypes.c_double()
         lib.chl_lattice_arc_posteriors(None, total, self._handle)
         return total.value
 
     def arc_posteriors(self) -> NDArray[np.float64]:
+        """An item for each arc. The lattice must be acyclic and have a path."""
         posteriors = np.empty(self.num_arcs)
         lib.chl_lattice_arc_posteriors(posteriors.ctypes.data, ctypes.c_double(), self._handle)
         return posteriors
@@ -226,6 +229,7 @@ class Lattice(Automaton):
         ]
 
     def draw(self, words: SymbolTable | None = None) -> Drawing:
+        """Shows words by name if given their table, and otherwise by id."""
         return Drawing(self, words)
 
     def _repr_svg_(self) -> str | None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _abi
-from ._library import Handle, StrPath, as_integers, lib
+from ._library import Handle, StrPath, as_integer, as_integers, check_type, lib
 from .graph import Graph
 from .packing import Numerators, PackedSupervision, pack_supervision
 
@@ -50,12 +50,14 @@ class Denominator:
     """A denominator graph, which is prepared once for each device that uses it.
 
     `graph` is a Graph or the name of a den.fst. `num_pdfs` is the width of the network's output; by
-    default, the graph's largest label.
+    default, the graph's largest label. To read the graph from a command, use `Graph.read`.
     """
 
     def __init__(self, graph: Graph | StrPath, num_pdfs: int | None = None) -> None:
         self.graph = graph if isinstance(graph, Graph) else Graph.read(graph)
-        self.num_pdfs = int(self.graph.labels.max(initial=0) if num_pdfs is None else num_pdfs)
+        if num_pdfs is None:
+            num_pdfs = int(self.graph.labels.max(initial=0))
+        self.num_pdfs = as_integer(num_pdfs, "num_pdfs")
         self._backends: dict[tuple[int, int, int], Backend] = {}
         self._backend(_abi.BACKEND_REFERENCE)  # Reports a faulty graph now, not at the first step.
         self._number = next(_numbers)
@@ -64,7 +66,8 @@ class Denominator:
     def _backend(self, kind: int, cuda_device: int = 0, num_threads: int = 1) -> Backend:
         key = (kind, cuda_device, num_threads)
         if key not in self._backends:
-            config = _abi.LossConfig(backend=kind, cuda_device=cuda_device, num_threads=num_threads)
+            threads = as_integer(num_threads, "num_threads")
+            config = _abi.LossConfig(backend=kind, cuda_device=cuda_device, num_threads=threads)
             self._backends.setdefault(key, Backend(self.graph, self.num_pdfs, config))
         return self._backends[key]
 
@@ -90,6 +93,7 @@ class _Packed(Protocol):
 
 
 def check_outputs(shape: tuple[int, ...], denominator: Denominator) -> None:
+    check_type(denominator, Denominator)
     if len(shape) != 3:
         raise ValueError(f"outputs must be [batch, frames, pdfs], but have shape {shape}")
     if shape[2] != denominator.num_pdfs:
@@ -116,6 +120,19 @@ def check_supervision(
         )
     if lengths_shape is not None and lengths_shape != (sequences,):
         raise ValueError(f"{sequences} sequences cannot have lengths of shape {lengths_shape}")
+
+
+def loss_options(
+    leaky: float, l2: float, out_of_range: float, memory_limit: int
+) -> _abi.LossOptions:
+    if not 0 <= memory_limit < 2**63:
+        raise ValueError(f"memory_limit must be a number of bytes, or 0, not {memory_limit}")
+    return _abi.LossOptions(
+        leaky_hmm_coefficient=leaky,
+        l2_regularize=l2,
+        out_of_range_regularize=out_of_range,
+        memory_limit=memory_limit,
+    )
 
 
 class ChainResult(NamedTuple):
@@ -159,8 +176,16 @@ def chain_objective(
 ) -> ChainResult:
     """The objective of `outputs`, which are [batch, frames, pdfs], on the CPU.
 
-    `lengths` replaces the supervision's own. The "reference" back end is plain float64 code: slow,
-    for checking. `memory_limit` caps the workspace, in bytes, at the price of recomputing.
+    Args:
+        supervision: A `PackedSupervision`, or anything that `pack_supervision` takes.
+        lengths: The frames of each sequence; by default the supervision's, or for graphs all.
+        leaky_hmm_coefficient: The chance, on each frame, of restarting in the denominator.
+        l2_regularize: Scales half the sum of the squared outputs.
+        out_of_range_regularize: Penalises the square of an output's excess over 30 in magnitude.
+        derivative, posteriors: Whether to compute these fields of the result.
+        backend: "reference" is plain float64 code: slow, for checking.
+        num_threads: The results do not depend on it.
+        memory_limit: Caps the workspace, in bytes, at the price of recomputing; 0 for no cap.
     """
     kinds = {"cpu": _abi.BACKEND_CPU, "reference": _abi.BACKEND_REFERENCE}
     if backend not in kinds:
@@ -174,11 +199,8 @@ def chain_objective(
     check_supervision(scores.shape, supervision, None if frames is None else frames.shape)
 
     prepared = denominator._backend(kinds[backend], num_threads=num_threads)
-    options = _abi.LossOptions(
-        leaky_hmm_coefficient=leaky_hmm_coefficient,
-        l2_regularize=l2_regularize,
-        out_of_range_regularize=out_of_range_regularize,
-        memory_limit=memory_limit,
+    options = loss_options(
+        leaky_hmm_coefficient, l2_regularize, out_of_range_regularize, memory_limit
     )
     shape = _abi.BatchShape(*scores.shape[:2], supervision.num_cells)
     workspace = np.empty(prepared.workspace_size(options, shape), np.uint8)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import errors
-from ._library import Handle, as_floats, as_integers, copy_array, lib
+from ._library import Handle, as_floats, as_integer, as_integers, copy_array, lib
 from .egs import Example, Supervision
 from .graph import Graph
 
@@ -61,7 +61,8 @@ def pack_supervision(
     """Packs examples, supervisions or graphs, whose lengths may differ and come in any order.
 
     A graph does not know its frames or the number of pdfs, so graphs need `num_pdfs`, and `lengths`
-    with an item for each sequence. Only examples have derivative weights.
+    with an item for each sequence. Examples and supervisions keep their own lengths. Only examples
+    have derivative weights.
     """
     listed = numerators if isinstance(numerators, Iterable) else [numerators]
     items = [_unwrap(item) for item in listed]
@@ -72,6 +73,7 @@ def pack_supervision(
         num_pdfs = supervisions[0].num_pdfs
     if num_pdfs is None or (lengths is None and len(supervisions) < len(items)):
         raise ValueError("graphs need `lengths` and `num_pdfs`")
+    num_pdfs = as_integer(num_pdfs, "num_pdfs")
     frames = as_integers([] if lengths is None else lengths, "lengths")
     count = len(items) + sum(item.num_sequences - 1 for item in supervisions)
     if lengths is not None and len(frames) != count:

@@ -14,7 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _abi
-from ._library import Handle, as_floats, as_integers, command_flags, copy_array, encode, lib
+from ._library import (
+    Handle,
+    as_floats,
+    as_integers,
+    check_type,
+    command_flags,
+    copy_array,
+    encode,
+    lib,
+)
 from ._object import Object, new_object
 from .egs import Example, Supervision
 from .graph import Graph
@@ -76,8 +85,7 @@ class _ObjectType(RecordType[ObjectT]):
         return value
 
     def _to_object(self, value: ObjectT) -> Handle:
-        if not isinstance(value, self._class):
-            raise TypeError(f"expected a {self._class.__name__}, not {type(value).__name__}")
+        check_type(value, self._class)
         return value._handle
 
 
@@ -90,11 +98,19 @@ SUPERVISION: RecordType[Supervision] = _ObjectType(Supervision)
 EXAMPLE: RecordType[Example] = _ObjectType(Example)
 
 
+def _open_arguments(
+    specifier: str, record_type: RecordType[Any], allow_commands: bool
+) -> tuple[bytes, int, int]:
+    if not isinstance(record_type, RecordType):
+        raise TypeError(f"expected a record type such as chainlat.LATTICE, not {record_type!r}")
+    return encode(specifier), record_type._id, command_flags(allow_commands)
+
+
 def read_table(
     rspecifier: str, record_type: RecordType[T], *, allow_commands: bool = False
 ) -> Generator[tuple[str, T], None, None]:
-    """Yields each key and record in turn."""
-    arguments = (encode(rspecifier), record_type._id, command_flags(allow_commands))
+    """Yields each key and record in turn. The table is opened when the first is asked for."""
+    arguments = _open_arguments(rspecifier, record_type, allow_commands)
     reader = Handle(lib.chl_table_reader_open, lib.chl_table_reader_close, *arguments)
     key = ctypes.c_char_p()
     with reader:
@@ -109,6 +125,7 @@ def write_table(
     *,
     allow_commands: bool = False,
 ) -> None:
+    """Writes a mapping, or pairs of a key and a record. A key is one word."""
     with TableWriter(wspecifier, record_type, allow_commands=allow_commands) as writer:
         for key, value in records.items() if isinstance(records, Mapping) else records:
             writer[key] = value
@@ -143,7 +160,7 @@ class TableWriter(_OpenTable, Generic[T]):
     def __init__(
         self, wspecifier: str, record_type: RecordType[T], *, allow_commands: bool = False
     ) -> None:
-        arguments = (encode(wspecifier), record_type._id, command_flags(allow_commands))
+        arguments = _open_arguments(wspecifier, record_type, allow_commands)
         super().__init__(Handle(lib.chl_table_writer_open, lib.chl_table_writer_close, *arguments))
         self._type = record_type
 
@@ -161,7 +178,7 @@ class TableLookup(_OpenTable, Generic[T]):
     def __init__(
         self, rspecifier: str, record_type: RecordType[T], *, allow_commands: bool = False
     ) -> None:
-        arguments = (encode(rspecifier), record_type._id, command_flags(allow_commands))
+        arguments = _open_arguments(rspecifier, record_type, allow_commands)
         super().__init__(Handle(lib.chl_table_lookup_open, lib.chl_table_lookup_close, *arguments))
         self._type = record_type
 

@@ -113,6 +113,38 @@ def test_packing_explains_what_it_lacks():
         chainlat.Denominator(chainlat.Graph([0, 0], [0, 0], [0, 1], final_costs={0: 0}))
 
 
+def test_no_argument_is_cut_to_fit_its_c_type(scored, denominator):
+    graph, example, wrap = (
+        chainlat.Graph([0], [0], [3], final_costs={0: 0}),
+        scored.examples[0],
+        2**32,
+    )
+    output, outputs = example.outputs["output"], np.zeros((1, 3, 72))
+    for call in [
+        lambda: chainlat.Supervision(graph, wrap + 3, 72),
+        lambda: chainlat.Supervision(graph, 3, wrap + 72),
+        lambda: chainlat.Example(example.inputs, {"a": output._replace(first_frame=wrap)}),
+        lambda: chainlat.Example(example.inputs, {"a": output._replace(frame_step=wrap + 3)}),
+        lambda: chainlat.Denominator(graph, wrap + 72),
+        lambda: chainlat.pack_supervision(graph, lengths=[3], num_pdfs=wrap + 72),
+        lambda: chainlat.chain_objective(outputs, graph, denominator, num_threads=wrap + 1),
+    ]:
+        with pytest.raises(ValueError, match="must fit in 32 bits"):
+            call()
+    with pytest.raises(ValueError, match="memory_limit"):
+        chainlat.chain_objective(outputs, graph, denominator, memory_limit=-1)
+
+
+def test_objects_of_the_wrong_class_are_named(scored, denominator):
+    example = scored.examples[0]
+    with pytest.raises(TypeError, match="expected a Denominator, not Graph"):
+        chainlat.chain_objective(scored.outputs, scored.examples, denominator.graph)
+    with pytest.raises(TypeError, match="expected a Supervision, not Graph"):
+        chainlat.Example(example.inputs, {"output": chainlat.ExampleOutput(denominator.graph)})
+    with pytest.raises(TypeError, match=r"such as chainlat\.LATTICE"):
+        next(chainlat.read_table("ark:absent", chainlat.Lattice))
+
+
 def test_threads_share_a_denominator(scored, denominator):
     def run(i):
         return chainlat.chain_objective(scored.outputs[[i]], scored.examples[i], denominator)

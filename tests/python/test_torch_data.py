@@ -189,6 +189,10 @@ def test_mistakes_are_explained(egs, examples, tmp_path):
         EgsDataset(egs, 4, rank=2, world_size=2)
     with pytest.raises(chainlat.InvalidError, match="many"):
         EgsDataset(egs, "many")
+    with pytest.raises(ValueError, match="must be a pair"):
+        EgsDataset(egs, 4, context=4)
+    with pytest.raises(ValueError, match="context must fit"):
+        EgsDataset(egs, 4, context=(2**32, 0))
     with pytest.raises(OSError, match="absent"):
         list(EgsDataset([egs, tmp_path / "absent"], 4))
     with pytest.raises(chainlat.Error, match="command"):

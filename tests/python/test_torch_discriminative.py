@@ -121,7 +121,11 @@ def test_a_nan_costs_only_its_sequence(make_loss, supervision):
     assert torch.equal(gradient_of(loss, outputs, supervision), expected)
 
 
-def test_misfits_are_refused(make_loss, supervision):
+def test_misfits_are_refused(make_loss, supervision, sample):
+    with pytest.raises(TypeError, match="expected a TransitionModel, not SymbolTable"):
+        DiscriminativeLoss(chainlat.SymbolTable(sample / "words.txt"))
+    with pytest.raises(ValueError, match="num_threads must fit"):
+        make_loss(num_threads=2**32)
     with pytest.raises(ValueError, match=r"shape \(4, 22, 72\), not \(4, 22, 70\)"):
         make_loss()(torch.zeros(4, 22, 70), supervision)
     with pytest.raises(ValueError, match="deriv_weights must have shape"):

@@ -146,6 +146,15 @@ def test_graphs_with_lengths_in_any_order(denominator, device, form):
         assert not outputs.grad[i, length:].any()
 
 
+def test_a_length_beyond_32_bits_fails_its_sequence(scored, denominator, packed, device):
+    lengths = torch.tensor(scored.lengths, device=device)
+    lengths[1] += 2**32
+    lengths[2] -= 2**32
+    outputs = leaf(scored.outputs, device)
+    _, details = chain_loss(outputs, packed, denominator, lengths, return_details=True)
+    assert details.status[:3].tolist() == [0, *[chainlat.SequenceStatus.BAD_SHAPE] * 2]
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_half_precision(scored, denominator, packed, device, dtype):
     outputs = leaf(scored.outputs, device, dtype)
@@ -254,6 +263,7 @@ def test_mismatches_are_explained(scored, denominator, packed, device):
         ((outputs, packed, [1, 2]), ValueError, "lengths of shape"),
         ((outputs, packed, torch.ones(32)), TypeError, "must be integers"),
         ((outputs, chainlat.pack_supervision(scored.examples)), TypeError, "chainlat.packing"),
+        ((scored.outputs, packed), TypeError, "expected a Tensor, not ndarray"),
         ((outputs.double(), packed), TypeError, "float64"),
         ((outputs, packed, None, outputs[:, :3]), ValueError, "xent_outputs"),
     ]:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .. import _abi, profile
-from ..loss import Backend, Denominator, denominators
+from ..loss import Backend, Denominator, denominators, loss_options
 from . import _memory
 
 ELEMENT_TYPES = {
@@ -92,11 +92,8 @@ def _forward(
         outputs = outputs.contiguous()
     packed = _on_device(packed, device)
     lengths = None if lengths is None else _on_device(lengths, device)
-    options = _abi.LossOptions(
-        leaky_hmm_coefficient=leaky_hmm_coefficient,
-        l2_regularize=l2_regularize,
-        out_of_range_regularize=out_of_range_regularize,
-        memory_limit=memory_limit,
+    options = loss_options(
+        leaky_hmm_coefficient, l2_regularize, out_of_range_regularize, memory_limit
     )
     shape = _abi.BatchShape(*outputs.shape[:2], num_cells)
     workspace_size = backend.workspace_size(options, shape)

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from .. import _abi
-from .._library import Handle, StrPath, command_flags, copy_array, encode, lib
+from .._library import Handle, StrPath, as_integer, command_flags, copy_array, encode, lib
 from ..egs import DiscriminativeSupervision
 from ._transport import Parcel
 from .supervision import Device, PackedSupervision
@@ -111,6 +111,8 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
         if rank is None or world_size is None:
             distributed = dist.is_available() and dist.is_initialized()
             rank, world_size = (dist.get_rank(), dist.get_world_size()) if distributed else (0, 1)
+        if context is not None and np.shape(context) != (2,):
+            raise ValueError(f"context must be a pair, left and right, not {context!r}")
         if min(shuffle_buffer, *(context or (0, 0))) < 0 or world_size < 1:
             raise ValueError("shuffle_buffer and context cannot be negative, nor world_size zero")
         if not isinstance(batch_size, str):
@@ -123,10 +125,10 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
             "minibatch_size": encode(batch_size),
             "shuffle_buffer": shuffle_buffer,
             "seed": seed,
-            "left_context": left,
-            "right_context": right,
-            "rank": rank,
-            "num_ranks": world_size,
+            "left_context": as_integer(left, "context"),
+            "right_context": as_integer(right, "context"),
+            "rank": as_integer(rank, "rank"),
+            "num_ranks": as_integer(world_size, "world_size"),
             "frame_shift": frame_shift,
             "apply_deriv_weights": apply_deriv_weights,
         }

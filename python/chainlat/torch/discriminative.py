@@ -12,7 +12,16 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from .. import _abi
-from .._library import Handle, StrPath, as_floats, as_integers, copy_array, lib
+from .._library import (
+    Handle,
+    StrPath,
+    as_floats,
+    as_integer,
+    as_integers,
+    check_type,
+    copy_array,
+    lib,
+)
 from ..egs import DiscriminativeSupervision
 from ..lang import TransitionModel
 from .loss import Reduction, _check_reduction
@@ -46,6 +55,7 @@ class _Lattices:
         self._arguments = (model, silences, priors, options)
         if isinstance(model, str | os.PathLike):
             model = TransitionModel(model)
+        check_type(model, TransitionModel)
         config = _abi.DiscConfig(
             silence_phones=silences.ctypes.data,
             num_silence_phones=len(silences),
@@ -153,13 +163,14 @@ class DiscriminativeLoss(nn.Module):
             raise ValueError(f"criterion must be 'mmi', 'smbr' or 'mpfe', not {criterion!r}")
         silences = as_integers(silence_phones, "silence_phones")
         priors = as_floats(() if log_priors is None else log_priors, "log_priors")
+        threads = torch.get_num_threads() if num_threads is None else num_threads
         options = {
             "criterion": _CRITERIA[criterion],
             "acoustic_scale": acoustic_scale,
             "boost": boost,
             "drop_frames": drop_frames,
             "one_silence_class": one_silence_class,
-            "num_threads": torch.get_num_threads() if num_threads is None else num_threads,
+            "num_threads": as_integer(threads, "num_threads"),
         }
         self._lattices = _Lattices(model, silences, priors, options)
         self._description = f"{criterion!r}, acoustic_scale={acoustic_scale}"
@@ -174,8 +185,7 @@ class DiscriminativeLoss(nn.Module):
         *,
         return_details: bool = False,
     ) -> Tensor | tuple[Tensor, DiscriminativeDetails]:
-        if not isinstance(supervision, DiscriminativeSupervision):
-            raise TypeError(f"expected a DiscriminativeSupervision, not {type(supervision)}")
+        check_type(supervision, DiscriminativeSupervision)
         if not outputs.is_floating_point():
             raise TypeError(f"outputs must be floating point, not {outputs.dtype}")
         grid = (supervision.num_sequences, supervision.num_frames)

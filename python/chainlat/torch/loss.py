@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, overload
 import torch
 from torch import Tensor, nn
 
-from .._library import StrPath
+from .._library import StrPath, check_type
 from ..graph import Graph
 from ..loss import Denominator, check_outputs, check_supervision
 from ..packing import Numerators
@@ -44,7 +44,10 @@ def _check_reduction(reduction: str) -> None:
 
 def _check_tensors(outputs: Tensor, xent_outputs: Tensor | None) -> None:
     for tensor in (outputs, xent_outputs):
-        if tensor is not None and tensor.dtype not in _operator.ELEMENT_TYPES:
+        if tensor is None:
+            continue
+        check_type(tensor, Tensor)
+        if tensor.dtype not in _operator.ELEMENT_TYPES:
             raise TypeError(f"outputs must be float32, bfloat16 or float16, not {tensor.dtype}")
     if xent_outputs is None:
         return
@@ -59,6 +62,8 @@ def _as_int32(lengths: Lengths) -> Tensor:
     tensor = lengths if isinstance(lengths, Tensor) else torch.tensor(lengths, device="cpu")
     if tensor.is_floating_point():
         raise TypeError(f"lengths must be integers, not {tensor.dtype}")
+    if tensor.dtype == torch.int64:
+        tensor = tensor.clamp(-1, 2**31 - 1)  # Its low bits might pass for a length that fits.
     return tensor.to(torch.int32)
 
 
@@ -218,7 +223,8 @@ class ChainLoss(nn.Module):
         outputs: [batch, frames, pdfs], unnormalised; float32, bfloat16 or float16.
         supervision: A `PackedSupervision`, or anything that `pack_supervision` takes.
         lengths: The frames of each sequence, in any order; by default, the supervision's.
-        xent_outputs: The log-softmax of a second output, shaped like the first.
+        xent_outputs: The log-softmax of a second output, shaped like the first. A NaN in it
+            adds nothing to the loss, and does not make its sequence fail.
         return_details: Whether to return a `ChainDetails` after the loss.
     """
 
