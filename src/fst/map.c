@@ -1,7 +1,5 @@
 #include "fst/map.h"
 
-#include "base/macros.h"
-
 static inline void mix_costs(chl_weight *weight, const chl_cost_mix *mix) {
   if (chl_weight_is_zero(*weight)) return;
   const double graph = weight->graph, acoustic = weight->acoustic;
@@ -32,11 +30,6 @@ void chl_fst_project(chl_fst *fst, chl_fst_side side) {
     chl_arc *arc = &fst->arcs[i];
     arc->ilabel = arc->olabel = side == CHL_INPUT_LABELS ? arc->ilabel : arc->olabel;
   }
-}
-
-void chl_fst_invert(chl_fst *fst) {
-  const size_t num_arcs = chl_fst_num_arcs(fst);
-  for (size_t i = 0; i < num_arcs; i++) CHL_SWAP(fst->arcs[i].ilabel, fst->arcs[i].olabel);
 }
 
 void chl_fst_remove_strings(chl_fst *fst) {

@@ -22,8 +22,7 @@ void chl_fst_add_word_penalty(chl_fst *fst, float penalty);
 
 // Copies the labels of one side to the other.
 void chl_fst_project(chl_fst *fst, chl_fst_side side);
-// Swaps the sides.
-void chl_fst_invert(chl_fst *fst);
+
 void chl_fst_remove_strings(chl_fst *fst);
 // Zero weights stay zero.
 void chl_fst_remove_costs(chl_fst *fst);

@@ -135,13 +135,10 @@ static chl_status check_state(const chl_topology *topology, const chl_hmm *hmm, 
   return CHL_OK;
 }
 
-static chl_status finish_hmm(const chl_topology *topology, chl_hmm *hmm) {
+static chl_status check_hmm(const chl_topology *topology, const chl_hmm *hmm) {
   if (hmm->num_states < 2) return chl_fail(CHL_FORMAT, "it needs at least two states");
   for (int32_t i = 0; i < hmm->num_states; i++) {
     CHL_TRY(chl_context(check_state(topology, hmm, i), "state %d", i));
-    const chl_hmm_state *state = &chl_hmm_states(topology, hmm)[i];
-    const int32_t highest = CHL_MAX(state->forward_class, state->self_loop_class);
-    hmm->num_pdf_classes = CHL_MAX(hmm->num_pdf_classes, highest + 1);
   }
   return CHL_OK;
 }
@@ -174,8 +171,7 @@ chl_status chl_read_topology(chl_topology *topology, chl_input *in) {
   CHL_TRY(in->binary ? read_binary(topology, in) : read_text(topology, in));
   CHL_TRY(chl_expect_token(in, "</Topology>"));
   for (size_t i = 0; i < topology->hmms.size; i++) {
-    CHL_TRY(
-        chl_context(finish_hmm(topology, &topology->hmms.data[i]), "topology entry %zu", i + 1));
+    CHL_TRY(chl_context(check_hmm(topology, &topology->hmms.data[i]), "topology entry %zu", i + 1));
   }
   return finish_phones(topology);
 }

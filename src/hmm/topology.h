@@ -19,7 +19,7 @@ typedef struct {
 } chl_hmm_state;
 
 typedef struct {
-  int32_t num_states, num_pdf_classes;
+  int32_t num_states;
   size_t first_state;  // In the topology's `states`.
 } chl_hmm;
 

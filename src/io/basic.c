@@ -140,42 +140,10 @@ static chl_status write_int_pairs(chl_output *out, const void *object) {
   return end_record(out);
 }
 
-static chl_status read_int_lists(void *object, chl_input *in) {
-  chl_int_lists *lists = object;
-  lists->values.size = lists->ends.size = 0;
-  CHL_TRY(chl_read_header(in));
-  int32_t count = 0;
-  if (in->binary) CHL_TRY(chl_read_count(&count, in));
-  while (in->binary ? count-- > 0 : !chl_accept_line_end(in)) {
-    if (in->binary) {
-      CHL_TRY(append_binary_ints(&lists->values, in, 1));
-    } else {
-      CHL_TRY(append_text_ints(&lists->values, in));
-      if (chl_input_peek(in) != ';') return chl_unexpected(in, ";");
-      in->next++;
-    }
-    CHL_TRY(chl_vec_push(&lists->ends, lists->values.size));
-  }
-  return CHL_OK;
-}
-
-static chl_status write_int_lists(chl_output *out, const void *object) {
-  const chl_int_lists *lists = object;
-  chl_write_header(out);
-  if (out->binary) chl_write_int32(out, (int32_t)lists->ends.size);
-  for (size_t i = 0; i < lists->ends.size; i++) {
-    write_ints(out, lists->values.data, chl_int_lists_begin(lists, i), lists->ends.data[i], 1);
-    if (!out->binary) chl_output_text(out, "; ");
-  }
-  return end_record(out);
-}
-
 void chl_int_lists_clear(chl_int_lists *lists) {
   chl_vec_clear(&lists->values);
   chl_vec_clear(&lists->ends);
 }
-
-static void clear_int_lists(void *object) { chl_int_lists_clear(object); }
 
 static chl_status take_word(chl_word *out, chl_input *in) {
   chl_skip_blanks(in);
@@ -230,16 +198,12 @@ static chl_status read_tokens(void *object, chl_input *in) {
   chl_tokens *tokens = object;
   tokens->text.size = tokens->starts.size = 0;
   in->binary = false;
-  for (;;) {
-    const bool after_return = chl_input_peek(in) == '\r';
-    if (chl_accept_line_end(in)) return CHL_OK;
-    if (after_return) {
-      return chl_fail(CHL_FORMAT, "a carriage return inside the line; end lines with LF or CRLF");
-    }
+  while (!chl_accept_line_end(in)) {
     chl_word word;
     CHL_TRY(take_word(&word, in));
     CHL_TRY(chl_tokens_add(tokens, word.text, word.length));
   }
+  return CHL_OK;
 }
 
 static chl_status write_tokens(chl_output *out, const void *object) {
@@ -264,9 +228,6 @@ const chl_codec chl_int_vector_codec = {
 };
 const chl_codec chl_int_pairs_codec = {
     "integer pairs", sizeof(chl_ints), read_int_pairs, write_int_pairs, clear_ints, NULL,
-};
-const chl_codec chl_int_lists_codec = {
-    "integer lists", sizeof(chl_int_lists), read_int_lists, write_int_lists, clear_int_lists, NULL,
 };
 const chl_codec chl_token_codec = {
     "word", sizeof(chl_chars), read_token, write_token, clear_token, NULL,

@@ -33,7 +33,6 @@ extern const chl_codec chl_int32_codec;       // int32_t
 extern const chl_codec chl_float_codec;       // float
 extern const chl_codec chl_int_vector_codec;  // chl_ints: "1 2 3"
 extern const chl_codec chl_int_pairs_codec;   // chl_ints, two for each pair: "1 2 ; 3 4"
-extern const chl_codec chl_int_lists_codec;   // chl_int_lists: "1 2 ; 3 ;"
 // These two are text even in a binary table.
 extern const chl_codec chl_token_codec;   // chl_chars, with a zero that `size` does not count
 extern const chl_codec chl_tokens_codec;  // chl_tokens

@@ -94,16 +94,7 @@ chl_status chl_compressed_extract(chl_compressed *out, const chl_compressed *mat
   return block.rows < CHL_COLUMN_HEADER_SIZE ? recompress(out, CHL_COMPRESS_TWO_BYTES) : CHL_OK;
 }
 
-static chl_status read_and_compress(chl_compressed *matrix, chl_input *in) {
-  chl_matrix full = {0};
-  chl_status status = chl_read_matrix(&full, in);
-  if (status == CHL_OK) status = chl_compress(matrix, &full, CHL_COMPRESS_AUTOMATIC);
-  chl_matrix_clear(&full);
-  return status;
-}
-
 chl_status chl_read_compressed(chl_compressed *matrix, chl_input *in) {
-  if (!in->binary || chl_input_peek(in) != 'C') return read_and_compress(matrix, in);
   CHL_TRY(chl_compressed_resize(matrix, CHL_FORM_COLUMNS, 0, 0));
   CHL_TRY(chl_input_require(in, sizeof(stored_header)));
   size_t form = 0;
@@ -135,20 +126,3 @@ void chl_write_compressed(chl_output *out, const chl_compressed *matrix) {
   chl_write_matrix(out, &full);
   chl_matrix_clear(&full);
 }
-
-static chl_status read_record(void *object, chl_input *in) {
-  CHL_TRY(chl_read_header(in));
-  return chl_read_compressed(object, in);
-}
-
-static chl_status write_record(chl_output *out, const void *object) {
-  chl_write_header(out);
-  chl_write_compressed(out, object);
-  return CHL_OK;
-}
-
-static void clear_record(void *object) { chl_compressed_clear(object); }
-
-const chl_codec chl_compressed_codec = {
-    "compressed matrix", sizeof(chl_compressed), read_record, write_record, clear_record, NULL,
-};

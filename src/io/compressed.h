@@ -56,10 +56,8 @@ void chl_decompress_to(float *out, size_t stride, const chl_compressed *matrix);
 CHL_MUST_USE chl_status chl_compressed_extract(chl_compressed *out, const chl_compressed *matrix,
                                                chl_block block);
 
-// Inside an object. Reading compresses what is not compressed; text is written decompressed.
+// Inside an object. Only binary can be read, since text is written decompressed.
 CHL_MUST_USE chl_status chl_read_compressed(chl_compressed *matrix, chl_input *in);
 void chl_write_compressed(chl_output *out, const chl_compressed *matrix);
-
-extern const chl_codec chl_compressed_codec;  // chl_compressed
 
 #endif

@@ -1,8 +1,5 @@
 // Sequential access to a table.
-#include <inttypes.h>
-
 #include "base/macros.h"
-#include "base/number.h"
 #include "io/archive.h"
 #include "io/read_ahead.h"
 #include "io/script.h"
@@ -13,7 +10,7 @@
 // A record read in the background.
 typedef struct {
   void *object;
-  chl_chars key, location;
+  chl_chars key;
 } slot;
 
 struct chl_reader {
@@ -23,14 +20,12 @@ struct chl_reader {
 
   // With the option bg, these belong to the thread.
   chl_archive archive;
-  chl_chars archive_location;  // "path:" and room for an offset; empty for a pipe.
   chl_lines list;
   chl_fetcher fetcher;
   chl_claim listed_files;
 
   chl_read_ahead *ahead;
   slot slots[CHL_READ_AHEAD_SLOTS];
-  const slot *current;
 };
 
 static chl_status read_listed(void *object, chl_reader *reader) {
@@ -60,36 +55,22 @@ static chl_status read_record(const char **key, void *object, chl_reader *reader
   return CHL_OK;
 }
 
-// Returns "" if the record has none.
-static const char *record_location(chl_reader *reader) {
-  if (!reader->is_archive) {
-    return reader->list.fields.size > 1 ? chl_lines_rest(&reader->list, 1) : "";
-  }
-  const chl_chars *location = &reader->archive_location;
-  if (location->size == 0) return "";
-  chl_format_int(location->data + location->size, (int64_t)reader->archive.object_offset);
-  return location->data;
-}
-
 static chl_status fill_slot(void *context, int index) {
   chl_reader *reader = context;
   slot *to = &reader->slots[index];
   const char *key = NULL;
   CHL_TRY(read_record(&key, to->object, reader));
-  const char *location = record_location(reader);
-  CHL_TRY(chl_vec_assign(&to->key, key, strlen(key) + 1));
-  return chl_vec_assign(&to->location, location, strlen(location) + 1);
+  return chl_vec_assign(&to->key, key, strlen(key) + 1);
 }
 
 // The caller's old object takes the slot's place, so that its memory is used again.
 static chl_status take_slot(const char **key, void *object, chl_reader *reader) {
   int index = 0;
-  reader->current = NULL;
   CHL_TRY(chl_read_ahead_next(&index, reader->ahead));
-  reader->current = &reader->slots[index];
-  uint8_t *ours = reader->current->object, *theirs = object;
+  const slot *taken = &reader->slots[index];
+  uint8_t *ours = taken->object, *theirs = object;
   for (size_t i = 0; i < reader->codec->size; i++) CHL_SWAP(ours[i], theirs[i]);
-  *key = reader->current->key.data;
+  *key = taken->key.data;
   return CHL_OK;
 }
 
@@ -99,16 +80,6 @@ static chl_status start_reading_ahead(chl_reader *reader) {
     if (reader->slots[i].object == NULL) return CHL_NOMEM;
   }
   return chl_read_ahead_start(&reader->ahead, fill_slot, reader);
-}
-
-static chl_status open_archive(chl_reader *reader, const char *rxfilename, uint32_t flags) {
-  chl_name name;
-  CHL_TRY(chl_parse_rxfilename(&name, rxfilename, flags));
-  CHL_TRY(chl_archive_open(&reader->archive, rxfilename, reader->permissive, flags));
-  if (name.kind != CHL_NAME_FILE) return CHL_OK;
-  CHL_TRY(chl_vec_reserve(&reader->archive_location, name.length + 1 + CHL_NUMBER_SIZE));
-  CHL_TRY(chl_vec_append(&reader->archive_location, name.text, name.length));
-  return chl_vec_push(&reader->archive_location, ':');
 }
 
 static chl_status open_list(chl_reader *reader, const char *rxfilename, uint32_t flags) {
@@ -128,8 +99,9 @@ chl_status chl_reader_open(chl_reader **out, const char *rspecifier, const chl_c
   reader->codec = codec;
   reader->is_archive = specifier.archive;
   reader->permissive = specifier.permissive;
-  chl_status status =
-      (specifier.archive ? open_archive : open_list)(reader, specifier.files, flags);
+  chl_status status = specifier.archive ? chl_archive_open(&reader->archive, specifier.files,
+                                                           specifier.permissive, flags)
+                                        : open_list(reader, specifier.files, flags);
   if (status == CHL_OK && specifier.background) status = start_reading_ahead(reader);
   if (status != CHL_OK) return chl_reader_close(reader, status);
   *out = reader;
@@ -143,13 +115,6 @@ chl_status chl_reader_next(const char **key, void *object, chl_reader *reader) {
   return status;
 }
 
-const char *chl_reader_location(chl_reader *reader) {
-  const char *location = "";
-  if (reader->ahead == NULL) location = record_location(reader);
-  if (reader->current != NULL) location = reader->current->location.data;
-  return location[0] != '\0' ? location : NULL;
-}
-
 chl_status chl_reader_close(chl_reader *reader, chl_status status) {
   if (status == CHL_END) status = CHL_OK;
   if (reader == NULL || !chl_read_ahead_stop(reader->ahead)) return status;
@@ -158,9 +123,7 @@ chl_status chl_reader_close(chl_reader *reader, chl_status status) {
     if (s->object != NULL) reader->codec->clear(s->object);
     chl_free(s->object);
     chl_vec_clear(&s->key);
-    chl_vec_clear(&s->location);
   }
-  chl_vec_clear(&reader->archive_location);
   chl_fetcher_clear(&reader->fetcher);
   chl_claim_clear(&reader->listed_files);
   status = chl_lines_close(&reader->list, chl_archive_close(&reader->archive, status));

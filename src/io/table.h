@@ -17,9 +17,6 @@ CHL_MUST_USE chl_status chl_reader_open(chl_reader **out, const char *rspecifier
 // Reads the next record into the caller's object, or returns CHL_END. Lends the key until the next
 // call.
 CHL_MUST_USE chl_status chl_reader_next(const char **key, void *object, chl_reader *reader);
-// Where the last record's object lies, as an scp line would put it ("file:offset") and as chl_fetch
-// takes it. Lent until the next call; NULL if the archive is a pipe or standard input.
-const char *chl_reader_location(chl_reader *reader);
 CHL_MUST_USE chl_status chl_reader_close(chl_reader *reader, chl_status status);
 
 // Random access.

@@ -68,13 +68,6 @@ chl_status chl_scan_float(float *out, chl_input *in) {
   return CHL_OK;
 }
 
-chl_status chl_scan_double(double *out, chl_input *in) {
-  const chl_word word = peek_number(in);
-  if (!chl_parse_double(out, word.text, word.length)) return chl_unexpected(in, "a number");
-  in->next += word.length;
-  return CHL_OK;
-}
-
 // The length of the printable UTF-8 character at `bytes`, or 0.
 static size_t printable_length(const uint8_t *bytes, size_t size) {
   if (bytes[0] < 0x80) return bytes[0] >= ' ' && bytes[0] != 0x7f;

@@ -58,7 +58,6 @@ chl_word chl_peek_word(chl_input *in);
 // Numbers as text, after any white space. What follows, such as "]" or ";", is left.
 CHL_MUST_USE chl_status chl_scan_int32(int32_t *out, chl_input *in);
 CHL_MUST_USE chl_status chl_scan_float(float *out, chl_input *in);
-CHL_MUST_USE chl_status chl_scan_double(double *out, chl_input *in);
 
 // The start of `word` in quotation marks, with unprintable bytes escaped. Returns `out`.
 const char *chl_quote(char out[CHL_QUOTE_SIZE], chl_word word);

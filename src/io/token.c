@@ -93,15 +93,6 @@ chl_status chl_read_float(float *out, chl_input *in) {
   return CHL_OK;
 }
 
-chl_status chl_read_double(double *out, chl_input *in) {
-  if (!in->binary) return chl_scan_double(out, in);
-  if (chl_input_peek(in) != sizeof(float)) return read_sized(out, in, sizeof *out, "a real");
-  float narrow = 0;
-  CHL_TRY(read_sized(&narrow, in, sizeof narrow, "a real"));
-  *out = narrow;
-  return CHL_OK;
-}
-
 void chl_write_bool(chl_output *out, bool value) {
   chl_output_write(out, value ? "T " : "F ", out->binary ? 1 : 2);
 }
@@ -116,14 +107,6 @@ void chl_write_int32(chl_output *out, int32_t value) {
 }
 
 void chl_write_float(chl_output *out, float value) {
-  if (out->binary) {
-    write_sized(out, &value, sizeof value);
-  } else {
-    chl_write_double(out, value);
-  }
-}
-
-void chl_write_double(chl_output *out, double value) {
   if (out->binary) {
     write_sized(out, &value, sizeof value);
   } else {

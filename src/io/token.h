@@ -24,13 +24,11 @@ CHL_MUST_USE chl_status chl_read_bool(bool *out, chl_input *in);
 CHL_MUST_USE chl_status chl_read_int32(int32_t *out, chl_input *in);
 // An int32 that must not be negative.
 CHL_MUST_USE chl_status chl_read_count(int32_t *out, chl_input *in);
-// These two take either width.
+// Takes a double too.
 CHL_MUST_USE chl_status chl_read_float(float *out, chl_input *in);
-CHL_MUST_USE chl_status chl_read_double(double *out, chl_input *in);
 void chl_write_bool(chl_output *out, bool value);
 void chl_write_int32(chl_output *out, int32_t value);
 void chl_write_float(chl_output *out, float value);
-void chl_write_double(chl_output *out, double value);
 
 // A list of integers inside an object: "[ 1 2 3 ]" in text.
 CHL_MUST_USE chl_status chl_read_int_list(chl_ints *out, chl_input *in);

@@ -72,6 +72,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   read_archive(data, size, &chl_general_matrix_codec, check_matrix);
   read_archive(data, size, &chl_vector_codec, check_vector);
-  read_archive(data, size, size % 2 == 0 ? &chl_matrix_codec : &chl_compressed_codec, NULL);
+  read_archive(data, size, &chl_matrix_codec, NULL);
   return 0;
 }

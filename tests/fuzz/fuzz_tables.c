@@ -15,9 +15,8 @@
 enum { MAX_RECORDS = 20, NAME_SIZE = 64 };
 
 static const chl_codec *const codecs[] = {
-    &chl_int32_codec,     &chl_float_codec,     &chl_int_vector_codec,
-    &chl_int_pairs_codec, &chl_int_lists_codec, &chl_token_codec,
-    &chl_tokens_codec,    &chl_posterior_codec, &chl_float_pairs_codec,
+    &chl_int32_codec,       &chl_float_codec, &chl_int_vector_codec, &chl_int_pairs_codec,
+    &chl_float_pairs_codec, &chl_token_codec, &chl_tokens_codec,     &chl_posterior_codec,
 };
 
 static const char *const forms[] = {"ark", "ark,p", "ark,s", "ark,s,cs", "ark,o,p"};
@@ -27,12 +26,10 @@ static void expect_located(chl_status status, const char *path) {
               (status == CHL_FORMAT && strstr(chl_error_message(), path) != NULL));
 }
 
-// Each record must also be found where the reader says it is.
 static chl_status read_in_order(chl_intern *keys, const char *rspecifier, const chl_codec *codec) {
   chl_reader *reader;
   CHL_TRY(chl_reader_open(&reader, rspecifier, codec, 0));
   void *object = chl_alloc_zeroed(1, codec->size);
-  chl_fetcher fetcher = {.codec = codec};
   chl_status status = CHL_OK;
   const char *key;
   for (int i = 0; i < MAX_RECORDS && (status = chl_reader_next(&key, object, reader)) == CHL_OK;
@@ -40,9 +37,7 @@ static chl_status read_in_order(chl_intern *keys, const char *rspecifier, const 
     int32_t id;
     fuzz_expect(chl_intern_add(&id, keys, key, strlen(key)) == CHL_OK);
     fuzz_check_object(object, codec);
-    fuzz_expect(chl_fetch(object, &fetcher, chl_reader_location(reader)) == CHL_OK);
   }
-  chl_fetcher_clear(&fetcher);
   codec->clear(object);
   chl_free(object);
   return chl_reader_close(reader, status);

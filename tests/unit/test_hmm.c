@@ -43,7 +43,7 @@ static void triples_give_one_pdf_to_a_state(UNUSED_STATE) {
   }
   assert_int_equal(chl_find_tuple(&model, 3, 1, 6, 6)->first_id, 7);
   assert_null(chl_find_tuple(&model, 3, 1, 5, 5));
-  assert_int_equal(chl_topology_find(&model.topology, 3)->num_pdf_classes, 2);
+  assert_int_equal(chl_topology_find(&model.topology, 3)->num_states, 3);
   assert_null(chl_topology_find(&model.topology, 2));
   assert_fails(chl_check_transition_ids(&model, (int32_t[]){8, 9}, 2), CHL_INVALID, "id 9");
   assert_fails(chl_check_transition_ids(&model, (int32_t[]){0}, 1), CHL_INVALID, "id 0");

@@ -18,21 +18,21 @@ static void text_is_kaldi_s(UNUSED_STATE) {
 static chl_status compress_all(chl_writer *writer, chl_compression method) {
   chl_reader *reader;
   chl_matrix matrix = {0};
-  chl_compressed compressed = {0};
+  chl_general_matrix packed = {.kind = CHL_MATRIX_COMPRESSED};
   const char *key;
   chl_status status = chl_reader_open(&reader, "ark:" STORED "matrices.ark", &chl_matrix_codec, 0);
   while (status == CHL_OK && (status = chl_reader_next(&key, &matrix, reader)) == CHL_OK) {
-    status = chl_compress(&compressed, &matrix, method);
-    if (status == CHL_OK) status = chl_writer_put(writer, key, &compressed);
+    status = chl_compress(&packed.compressed, &matrix, method);
+    if (status == CHL_OK) status = chl_writer_put(writer, key, &packed);
   }
   chl_matrix_clear(&matrix);
-  chl_compressed_clear(&compressed);
+  chl_general_clear(&packed);
   return chl_reader_close(reader, status);
 }
 
 static chl_status compress_by_every_method(void) {
   chl_writer *writer;
-  chl_status status = chl_writer_open(&writer, "ark:out", &chl_compressed_codec, 0);
+  chl_status status = chl_writer_open(&writer, "ark:out", &chl_general_matrix_codec, 0);
   for (int method = 1; status == CHL_OK && method <= CHL_COMPRESS_UNIT; method++) {
     status = compress_all(writer, method);
   }

@@ -200,7 +200,6 @@ static void check_basic_types(bool binary, const char *expected, size_t size) {
   chl_write_bool(&out, true);
   chl_write_int32(&out, -2);
   chl_write_float(&out, -INFINITY);
-  chl_write_double(&out, 0.5);
   chl_write_int_list(&out, (int32_t[]){7}, 1);
   assert_int_equal(out.buffer.size, size);
   assert_memory_equal(out.buffer.data, expected, size);
@@ -209,8 +208,7 @@ static void check_basic_types(bool binary, const char *expected, size_t size) {
   chl_input in;
   bool flag;
   int32_t integer;
-  float narrow;
-  double wide;
+  float real;
   chl_ints list = {0};
   chl_input_open_memory(&in, expected, size);
   assert_ok(chl_read_header(&in));
@@ -218,20 +216,28 @@ static void check_basic_types(bool binary, const char *expected, size_t size) {
   assert_ok(chl_expect_token(&in, "<Ab>"));
   assert_ok(chl_read_bool(&flag, &in));
   assert_ok(chl_read_int32(&integer, &in));
-  assert_ok(chl_read_double(&wide, &in));
-  assert_ok(chl_read_float(&narrow, &in));
+  assert_ok(chl_read_float(&real, &in));
   assert_ok(chl_read_int_list(&list, &in));
-  assert_true(flag && integer == -2 && wide == -INFINITY && narrow == 0.5F);
+  assert_true(flag && integer == -2 && real == -INFINITY);
   assert_true(list.size == 1 && list.data[0] == 7);
   chl_vec_clear(&list);
 }
 
 static void basic_types_have_kaldi_s_bytes(UNUSED_STATE) {
-  static const char text[] = "<Ab> T -2 -inf 0.5 [ 7 ]\n";
-  static const char binary[] =
-      "\0B<Ab> T\4\xfe\xff\xff\xff\4\0\0\x80\xff\10\0\0\0\0\0\0\xe0\x3f\4\1\0\0\0\7\0\0\0";
+  static const char text[] = "<Ab> T -2 -inf [ 7 ]\n";
+  static const char binary[] = "\0B<Ab> T\4\xfe\xff\xff\xff\4\0\0\x80\xff\4\1\0\0\0\7\0\0\0";
   check_basic_types(false, text, sizeof text - 1);
   check_basic_types(true, binary, sizeof binary - 1);
+}
+
+static void a_double_is_read_as_a_float(UNUSED_STATE) {
+  static const char bytes[] = "\0B\10\0\0\0\0\0\0\xe0\x3f";
+  chl_input in;
+  float real = 0;
+  chl_input_open_memory(&in, bytes, sizeof bytes - 1);
+  assert_ok(chl_read_header(&in));
+  assert_ok(chl_read_float(&real, &in));
+  assert_near(real, 0.5, 0);
 }
 
 static chl_status read_symbols(void) {
@@ -283,6 +289,7 @@ int main(void) {
       cmocka_unit_test(a_forked_reader_disturbs_nothing),
       cmocka_unit_test(a_false_count_allocates_little),
       cmocka_unit_test(basic_types_have_kaldi_s_bytes),
+      cmocka_unit_test(a_double_is_read_as_a_float),
       cmocka_unit_test(typed_files_may_be_untidy),
       cmocka_unit_test(ambiguous_lines_are_named),
   };

@@ -6,7 +6,6 @@
 #include "base/random.h"
 #include "base/sanitizers.h"
 #include "io/basic.h"
-#include "io/fetch.h"
 #include "io/general_matrix.h"
 #include "support/check.h"
 #include "support/files.h"
@@ -50,7 +49,6 @@ static const struct {
     {&chl_float_codec, "a 0.3333333 \nb -1e+20 \n"},
     {&chl_int_vector_codec, "a 1 2 3 \nempty \nb 4 \n"},
     {&chl_int_pairs_codec, "a 1 2 ; 3 4 \nempty \nb 5 6 \n"},
-    {&chl_int_lists_codec, "a 1 2 ; ; 3 ; \nempty \n"},
     {&chl_token_codec, "a one\nb \xc3\xa9t\xc3\xa9\n"},
     {&chl_tokens_codec, "a one two \nempty \nb three \n"},
     {&chl_posterior_codec, "a [ 1 0.5 2 0.5 ] [ ] [ 3 1 ] \nempty \n"},
@@ -277,24 +275,6 @@ static void sorted_lookups_allocate_nothing_once_under_way(UNUSED_STATE) {
   assert_ok(chl_lookup_close(lookup, CHL_OK));
 }
 
-static void records_can_be_fetched_by_location(UNUSED_STATE) {
-  static const char *const forms[] = {"ark:t.ark", "ark,bg:t.ark", "scp:t.scp", "ark:t.txt"};
-  make_sorted_table();
-  chl_fetcher fetcher = {.codec = &chl_int32_codec};
-  for (size_t i = 0; i < CHL_COUNT(forms); i++) {
-    chl_reader *reader;
-    const char *key;
-    assert_ok(chl_reader_open(&reader, forms[i], &chl_int32_codec, 0));
-    for (int32_t expected = 1, value = 0; expected <= 7; expected += 2) {
-      assert_ok(chl_reader_next(&key, &value, reader));
-      assert_ok(chl_fetch(&value, &fetcher, chl_reader_location(reader)));
-      assert_int_equal(value, expected);
-    }
-    assert_ok(chl_reader_close(reader, CHL_OK));
-  }
-  chl_fetcher_clear(&fetcher);
-}
-
 static void the_option_bg_reads_ahead(UNUSED_STATE) {
   put_text("ahead.scp", "a echo 1 |\nb touch reached; echo 2 |\n");
   chl_reader *reader;
@@ -336,7 +316,6 @@ int main(void) {
       cmocka_unit_test(lookups_find_keys_in_any_order),
       cmocka_unit_test(lookups_check_their_promises),
       cmocka_unit_test(sorted_lookups_allocate_nothing_once_under_way),
-      cmocka_unit_test(records_can_be_fetched_by_location),
       cmocka_unit_test(the_option_bg_reads_ahead),
   };
   return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
