@@ -136,6 +136,16 @@ static void faults_in_text_name_their_line(UNUSED_STATE) {
                "key a, line 2");
 }
 
+static void a_file_of_one_record_has_one_line(UNUSED_STATE) {
+  chl_ints values = {0};
+  put_text("ints", "1 2\r\n\r\n");
+  assert_ok(chl_read_file(&values, &chl_int_vector_codec, "ints", 0));
+  assert_int_equal(values.size, 2);
+  put_text("ints", "1 2\n3\n");
+  assert_fails(chl_read_file(&values, &chl_int_vector_codec, "ints", 0), CHL_FORMAT,
+               "ints, line 2");
+}
+
 static void text_from_a_failed_command_is_not_trusted(UNUSED_STATE) {
   assert_fails(copy_ints("ark:printf 'a 1\\nb 2'; exit 1 |", "ark,t:out"), CHL_IO, "exit status 1");
   assert_file_is("out", "a 1 \n");
@@ -306,6 +316,7 @@ int main(void) {
       cmocka_unit_test(damage_is_refused_or_harmless),
       cmocka_unit_test(a_cut_archive_keeps_its_whole_records),
       cmocka_unit_test(faults_in_text_name_their_line),
+      cmocka_unit_test(a_file_of_one_record_has_one_line),
       cmocka_unit_test(text_from_a_failed_command_is_not_trusted),
       cmocka_unit_test(lists_report_or_skip_bad_entries),
       cmocka_unit_test(a_list_runs_no_command_unless_allowed),
