@@ -5,10 +5,12 @@
 #include "fst/compose.h"
 #include "fst/connect.h"
 #include "fst/determinize.h"
+#include "fst/epsilon.h"
 #include "fst/minimize.h"
 #include "fst/push.h"
 #include "fst/reverse.h"
 #include "fst/sort.h"
+#include "fst/sum_epsilons.h"
 #include "support/check.h"
 
 // A sequence of labels 1 and 2 is written in binary after a leading 1.
@@ -198,6 +200,25 @@ static void composing_multiplies_the_sums_over_paths(UNUSED_STATE) {
   assert_in_range(num_empty, 1, TRIALS * 3 / 4);
 }
 
+static void summing_epsilons_keeps_the_sums_over_paths(UNUSED_STATE) {
+  chl_random random = {8};
+  chl_fst out = {0};
+  int num_with_epsilons = 0;
+  for (int trial = 0; trial < TRIALS; trial++) {
+    chl_fst fst = random_acceptor(&random, CYCLES | EPSILONS | COSTS);
+    num_with_epsilons += chl_fst_has_epsilons(&fst);
+    assert_ok(chl_fst_sum_epsilons(&out, &fst));
+    assert_false(chl_fst_has_epsilons(&out));
+    const language before = enumerate(&fst), after = enumerate(&out);
+    for (int code = 1; code < NUM_CODES; code++) {
+      assert_near(after.sum[code], before.sum[code], 1e-5 * before.sum[code]);
+    }
+    chl_fst_clear(&fst);
+  }
+  assert_true(num_with_epsilons > TRIALS / 4);
+  chl_fst_clear(&out);
+}
+
 static void composing_transducers_chains_their_labels(UNUSED_STATE) {
   static const int row[][4] = {{0, 1, 7, 1}};
   chl_fst first = acceptor_of(2, row, 1), second = acceptor_of(2, row, 1), out = {0};
@@ -281,6 +302,7 @@ int main(void) {
       cmocka_unit_test(minimizing_sees_through_the_placing_of_costs),
       cmocka_unit_test(merging_states_needs_no_determinism),
       cmocka_unit_test(composing_multiplies_the_sums_over_paths),
+      cmocka_unit_test(summing_epsilons_keeps_the_sums_over_paths),
       cmocka_unit_test(composing_transducers_chains_their_labels),
       cmocka_unit_test(pushing_leaves_a_free_way_out_of_each_state),
       cmocka_unit_test(stochastic_pushing_equalises_the_sums),
