@@ -13,7 +13,8 @@
 #include "fst/sort.h"
 #include "hmm/expand.h"
 
-// The leaky HMM makes the objective depend on which states the graph has, so these are Kaldi's.
+// The leaky HMM makes the objective depend on which states the graph has, so the number of rounds
+// of merging and the step to which they round costs are Kaldi's.
 enum { NUM_ROUNDS = 3 };
 static const float COST_STEP = 10.0F / 1024;
 

@@ -1,3 +1,6 @@
+// Let P(s, t) be the probability of the arcs from s to t, scaled so that those of s and its final
+// probability sum to one. With p_0 all on the start, p_(n+1) is p_n P rescaled to sum to one, which
+// puts back what the paths that ended took away. The result is the mean of p_0 to p_99.
 #include "chain/initial_probs.h"
 
 #include "base/macros.h"
@@ -9,8 +12,9 @@ static void normalize_arcs(double *probs, const chl_fst *den) {
   for (int32_t state = 0; state < den->num_states; state++) {
     const size_t begin = den->arc_begin[state], end = den->arc_begin[state + 1];
     double total = exp(-(double)den->final[state].graph);
-    for (size_t a = begin; a < end; a++)
+    for (size_t a = begin; a < end; a++) {
       total += probs[a] = exp(-(double)den->arcs[a].weight.graph);
+    }
     for (size_t a = begin; a < end && total > 0; a++) probs[a] /= total;
   }
 }

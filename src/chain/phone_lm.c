@@ -1,3 +1,11 @@
+// If phone p followed history h c(h, p) times, and c(h) is their sum, its arc costs
+// -log(c(h, p) / c(h)), and the log-likelihood of these counts is
+//
+//   L(h) = sum over p of c(h, p) log(c(h, p) / c(h)).
+//
+// Merging h into s, the same history without its first phone, adds their counts. That loses
+// L(h) + L(s) - L(h and s together), which is never negative.
+//
 // Pruning greedily merges the history whose loss of likelihood is least. Near-ties are common, so
 // getting Kaldi's model takes Kaldi's arithmetic: losses in float, ties to the history seen last,
 // and a queue that is rebuilt four times and otherwise updated only when an entry is found stale.
@@ -36,8 +44,9 @@ const chl_option chl_phone_lm_option_table[] = {
 };
 
 void chl_phone_counts_clear(chl_phone_counts *counts) {
-  for (size_t i = 0; i < counts->states.size; i++)
+  for (size_t i = 0; i < counts->states.size; i++) {
     chl_vec_clear(&counts->states.data[i].successors);
+  }
   chl_vec_clear(&counts->states);
   chl_vec_clear(&counts->history);
   chl_intern_clear(&counts->histories);

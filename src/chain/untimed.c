@@ -25,8 +25,9 @@ static chl_status draw_alignment(chl_supervision *supervision, const chl_transit
 static void erase_self_loops(chl_fst *fst, const chl_transition_model *model) {
   for (size_t i = fst->arc_begin[1]; i < chl_fst_num_arcs(fst); i++) {
     chl_arc *arc = &fst->arcs[i];
-    if (chl_transition_of(model, arc->ilabel)->is_self_loop)
+    if (chl_transition_of(model, arc->ilabel)->is_self_loop) {
       arc->ilabel = arc->olabel = CHL_EPSILON;
+    }
   }
 }
 

@@ -115,8 +115,9 @@ static chl_status take_fields(chl_fst_header *header, const header_fields *field
 chl_status chl_read_fst_header(chl_fst_header *header, chl_input *in) {
   int32_t magic;
   CHL_TRY(chl_input_read(in, &magic, sizeof magic));
-  if (magic != FST_MAGIC)
+  if (magic != FST_MAGIC) {
     return chl_fail(CHL_FORMAT, "expected a graph in OpenFst's binary format");
+  }
   CHL_TRY(read_layout(header, in));
   CHL_TRY(read_arc_type(header, in));
   header_fields fields;

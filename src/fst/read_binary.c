@@ -171,7 +171,6 @@ static chl_status read_const(chl_fst *fst, binary_reader *reader) {
   CHL_TRY(read_array(&reader->state_bytes, reader, (uint64_t)header->num_states * state_size));
   CHL_TRY(read_array(&reader->arc_bytes, reader, (uint64_t)num_arcs * plain_arc_size(costs_size)));
   CHL_TRY(chl_fst_allocate(fst, header->kind, header->num_states, num_arcs));
-  fst->arc_begin[0] = 0;
   for (int32_t s = 0; s < fst->num_states; s++) {
     const uint8_t *state = reader->state_bytes.data + (size_t)s * state_size;
     fst->final[s] = load_costs(state, costs_size);

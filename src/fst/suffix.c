@@ -37,8 +37,9 @@ static bool has_better_string(const chl_suffixes *suffixes, const chl_suffix *fi
       a.unread.data++;
       b.unread.data++;
     }
-    if (a.unread.size == b.unread.size && are_ranked(suffixes, a.rest, b.rest))
+    if (a.unread.size == b.unread.size && are_ranked(suffixes, a.rest, b.rest)) {
       return a.rest < b.rest;
+    }
     string_cursor *spent = a.unread.size == 0 ? &a : &b;
     if (spent->rest == CHL_NO_SUFFIX) break;
     *spent = begin_string(suffixes->fst, &suffixes->items.data[spent->rest]);
