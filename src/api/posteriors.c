@@ -14,6 +14,7 @@ typedef struct {
 
 static chl_status find_arc_posteriors(double *posteriors, arc_scratch *s, const chl_fst *lattice) {
   if (chl_fst_is_empty(lattice)) return chl_fail(CHL_INVALID, "the lattice has no path");
+  CHL_TRY(chl_fst_check_costs(lattice));
   CHL_TRY(chl_fst_top_order(&s->order, lattice));
   CHL_TRY(chl_fst_copy(&s->sorted, lattice));
   CHL_TRY(chl_fst_sort_states(&s->sorted, s->order.data));

@@ -56,6 +56,16 @@ def test_a_lattice_without_a_path_says_so():
             method()
 
 
+@pytest.mark.parametrize("arc", ["0 1 1 nan,0,1", "2 1 1 0,nan,1", "0 2 1 -inf,0,1"])
+def test_a_bad_cost_is_refused_even_where_no_path_goes(tmp_path, arc):
+    (tmp_path / "lattice").write_text(f"a\n0 1 2 1,0,2\n{arc}\n1\n\n")
+    [(_, lattice)] = cl.read_table(f"ark:{tmp_path}/lattice", cl.LATTICE)
+    methods = (lattice.best_path, lattice.arc_posteriors, lattice.frame_posteriors)
+    for method in (*methods, lambda: lattice.timed_words(None, None), lattice.draw().dot):
+        with pytest.raises(cl.InvalidError, match=r"an arc of state \d has (a NaN|an infinite)"):
+            method()
+
+
 def test_best_paths_have_kaldis_errors(lattices, sample):
     words = cl.SymbolTable(sample / "words.txt")
     references = {key: rest for key, *rest in map(str.split, (sample / "text").open())}
