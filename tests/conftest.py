@@ -1,6 +1,7 @@
 """Fixtures for every pytest folder: our program, Kaldi's, and the data."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -17,7 +18,10 @@ class Programs:
         self.folder = folder
 
     def __call__(self, name, *args, status=0, stdin=b"", cwd=None, env=None, timeout=600):
-        """Checks the exit status. The result has `stdout` as bytes, and `text` and `log` as str."""
+        """Checks the exit status. The result has `stdout` as bytes, and `text` and `log` as str.
+
+        `log` lacks the echoed command line, which would satisfy any search for an argument.
+        """
         path = f"{self.folder}{os.pathsep}{os.environ['PATH']}"
         result = subprocess.run(
             [*self.command_line(name), *map(str, args)],
@@ -29,7 +33,8 @@ class Programs:
             check=False,
         )
         result.text = result.stdout.decode(errors="replace")
-        result.log = result.stderr.decode(errors="replace")
+        echo = rf"\A'?{re.escape(str(self.command_line(name)[0]))}'? .*\n"
+        result.log = re.sub(echo, "", result.stderr.decode(errors="replace"))
         assert result.returncode == status, f"{name} exited with {result.returncode}:\n{result.log}"
         return result
 

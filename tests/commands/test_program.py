@@ -98,7 +98,8 @@ def test_mistakes_are_explained(chainlat, tmp_path, line, message):
 
 def test_the_echoed_command_line_can_be_pasted(chainlat, build, sample):
     args = ["lattice-copy", f"ark:cat '{sample}/lat.ark' |", "ark:/dev/null"]
-    assert shlex.split(chainlat(*args).log.splitlines()[0]) == [str(build / "chainlat"), *args]
+    echo = chainlat(*args).stderr.decode().splitlines()[0]
+    assert shlex.split(echo) == [str(build / "chainlat"), *args]
 
 
 def test_logs_have_kaldis_form_and_follow_the_verbosity(scale):
