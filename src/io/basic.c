@@ -7,8 +7,7 @@
 static chl_status expect_record_end(chl_input *in) {
   if (in->binary) return CHL_OK;
   if (!chl_accept_line_end(in)) return chl_unexpected(in, "the end of the line");
-  if (!in->holds_one_object || chl_skip_space(in) == CHL_INPUT_EOF) return CHL_OK;
-  return chl_unexpected(in, "nothing after the file's first line");
+  return chl_expect_file_end(in, "nothing after the file's first line");
 }
 
 // A lone value must be on its key's line.

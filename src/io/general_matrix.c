@@ -171,7 +171,8 @@ void chl_write_general_matrix(chl_output *out, const chl_general_matrix *matrix)
 
 static chl_status read_record(void *object, chl_input *in) {
   CHL_TRY(chl_read_header(in));
-  return chl_read_general_matrix(object, in);
+  CHL_TRY(chl_read_general_matrix(object, in));
+  return chl_expect_file_end(in, "nothing after the matrix");
 }
 
 static chl_status write_record(chl_output *out, const void *object) {

@@ -216,7 +216,8 @@ static chl_status select_span(void *out, void *whole, const char *range) {
 
 static chl_status read_matrix_record(void *object, chl_input *in) {
   CHL_TRY(chl_read_header(in));
-  return chl_read_matrix(object, in);
+  CHL_TRY(chl_read_matrix(object, in));
+  return chl_expect_file_end(in, "nothing after the matrix");
 }
 
 static chl_status write_matrix_record(chl_output *out, const void *object) {
@@ -229,7 +230,8 @@ static void clear_matrix(void *object) { chl_matrix_clear(object); }
 
 static chl_status read_vector_record(void *object, chl_input *in) {
   CHL_TRY(chl_read_header(in));
-  return chl_read_vector(object, in);
+  CHL_TRY(chl_read_vector(object, in));
+  return chl_expect_file_end(in, "nothing after the vector");
 }
 
 static chl_status write_vector_record(chl_output *out, const void *object) {

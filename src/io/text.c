@@ -19,6 +19,11 @@ chl_status chl_expect_char(chl_input *in, char wanted) {
   return CHL_OK;
 }
 
+chl_status chl_expect_file_end(chl_input *in, const char *wanted) {
+  if (in->binary || !in->holds_one_object || chl_skip_space(in) == CHL_INPUT_EOF) return CHL_OK;
+  return chl_unexpected(in, wanted);
+}
+
 chl_status chl_skip_byte_order_mark(chl_input *in) {
   const int first = chl_input_peek(in);
   if (first < 0xef || chl_input_fill(in, 3) < 3) return CHL_OK;

@@ -48,6 +48,10 @@ static inline bool chl_accept_line_end(chl_input *in) {
 // Consumes white space, then `wanted`.
 CHL_MUST_USE chl_status chl_expect_char(chl_input *in, char wanted);
 
+// For a text file that holds one object, which has been read: fails unless only white space is
+// left.
+CHL_MUST_USE chl_status chl_expect_file_end(chl_input *in, const char *wanted);
+
 // Consumes a UTF-8 byte-order mark if one comes next, and refuses one of UTF-16.
 CHL_MUST_USE chl_status chl_skip_byte_order_mark(chl_input *in);
 

@@ -199,6 +199,21 @@ static void kinds_are_stacked_and_padded(UNUSED_STATE) {
   chl_general_clear(&out);
 }
 
+static void a_text_file_holds_one_matrix_or_vector(UNUSED_STATE) {
+  chl_matrix matrix = {0};
+  chl_general_matrix general = {0};
+  chl_floats vector = {0};
+  put_text("one", "[ 1 2 ]\r\n\r\n");
+  assert_ok(chl_read_file(&vector, &chl_vector_codec, "one", 0));
+  assert_int_equal(vector.size, 2);
+  put_text("two", "[ 1 2 ]\n[ 3 4 ]\n");
+  assert_ok(chl_read_file(&matrix, &chl_matrix_codec, "two:0", 0));
+  assert_fails(chl_read_file(&vector, &chl_vector_codec, "two", 0), CHL_FORMAT, "two, line 2");
+  assert_fails(chl_read_file(&matrix, &chl_matrix_codec, "two", 0), CHL_FORMAT, "two, line 2");
+  assert_fails(chl_read_file(&general, &chl_general_matrix_codec, "two", 0), CHL_FORMAT,
+               "nothing after the matrix");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(text_is_kaldi_s),
@@ -212,6 +227,7 @@ int main(void) {
       cmocka_unit_test(the_segments_of_one_matrix_cost_one_reading),
       cmocka_unit_test(doubles_are_narrowed),
       cmocka_unit_test(false_sizes_are_refused),
+      cmocka_unit_test(a_text_file_holds_one_matrix_or_vector),
       cmocka_unit_test(kinds_are_stacked_and_padded),
   };
   return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
