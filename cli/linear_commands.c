@@ -4,6 +4,7 @@
 #include "command.h"
 #include "fst/union.h"
 #include "io/basic.h"
+#include "lat/convert.h"
 #include "lat/ctm.h"
 #include "lat/nbest.h"
 #include "lat/prepare.h"

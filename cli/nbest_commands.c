@@ -6,6 +6,7 @@
 #include "fst/paths.h"
 #include "io/basic.h"
 #include "io/symbols.h"
+#include "lat/convert.h"
 #include "lat/nbest.h"
 #include "lat/prepare.h"
 #include "lattice_job.h"
@@ -58,7 +59,7 @@ static chl_status check_ranking(chl_ranking ranking, bool invertible) {
   return cli_check_scale("word-ins-penalty", ranking.word_penalty, false);
 }
 
-// lattice-to-nbest. A record's work is a chl_nbest.
+// lattice-to-nbest. A record's work is a chl_path_list.
 
 typedef struct {
   const path_options *options;
@@ -67,11 +68,11 @@ typedef struct {
   size_t num_paths;
 } nbest_lister;
 
-static void clear_nbest(void *work) { chl_nbest_clear(work); }
+static void clear_nbest(void *work) { chl_path_list_clear(work); }
 
 static chl_status find_nbest(void *context, const cli_record *record) {
   const path_options *options = ((const nbest_lister *)context)->options;
-  chl_nbest *nbest = record->work;
+  chl_path_list *nbest = record->work;
   if (options->random) {
     chl_random random =
         chl_random_stream((uint64_t)options->seed, chl_hash(record->key, strlen(record->key)));
@@ -84,7 +85,7 @@ static chl_status find_nbest(void *context, const cli_record *record) {
 
 static chl_status write_nbest(void *context, const cli_record *record) {
   nbest_lister *self = context;
-  const chl_nbest *nbest = record->work;
+  const chl_path_list *nbest = record->work;
   const size_t length = strlen(record->key);
   CHL_TRY(chl_vec_resize(&self->key, length + 1 + CHL_NUMBER_SIZE));
   memcpy(self->key.data, record->key, length);
@@ -108,7 +109,7 @@ static chl_status run_to_nbest(const void *options, const cli_args *args) {
                                          .codec = &chl_any_lattice_codec,
                                          .num_threads = self.options->num_threads,
                                          .context = &self,
-                                         .work_size = sizeof(chl_nbest),
+                                         .work_size = sizeof(chl_path_list),
                                          .clear_work = clear_nbest,
                                          .transform = find_nbest,
                                          .emit = write_nbest}};

@@ -5,6 +5,7 @@
 #include "fst/map.h"
 #include "fst/prune.h"
 #include "fst/sort.h"
+#include "lat/convert.h"
 #include "lat/determinize.h"
 #include "lat/frame_costs.h"
 #include "lat/minimize.h"

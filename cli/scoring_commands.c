@@ -1,6 +1,7 @@
 // Commands that give word error rates.
 #include <stdio.h>
 
+#include "base/log.h"
 #include "base/macros.h"
 #include "base/number.h"
 #include "command.h"
@@ -212,7 +213,11 @@ static chl_status score_lattice(void *context, const cli_record *record) {
   }
   error_list *errors = record->work;
   CHL_TRY(chl_vec_resize(errors, self->plan.settings.size));
-  return chl_lattice_score(errors->data, record->input, reference_at(self, index), &self->plan);
+  const char *caveat;
+  CHL_TRY(chl_lattice_score(errors->data, &caveat, record->input, reference_at(self, index),
+                            &self->plan));
+  if (caveat != NULL) chl_warn("key %s: %s", record->key, caveat);
+  return CHL_OK;
 }
 
 static chl_status add_to_totals(void *context, const cli_record *record) {

@@ -6,6 +6,7 @@
 #include "api/object.h"
 #include "chainlat/lattice.h"
 #include "fst/map.h"
+#include "lat/nbest.h"
 
 struct chl_nbest {
   chl_path_search *search;
@@ -43,8 +44,7 @@ chl_status chl_nbest_next(chl_path *out, chl_nbest *search) {
   CHL_TRY(chl_path_search_next(&search->path, search->search));
   CHL_TRY(chl_fst_path_symbols(&search->symbols, &search->path));
   const chl_path_symbols *symbols = &search->symbols;
-  const bool compact = search->path.kind == CHL_FST_COMPACT_LATTICE;
-  const chl_ints *alignment = compact ? &symbols->string : &symbols->input;
+  const chl_ints *alignment = chl_path_alignment(symbols, &search->path);
   out->graph_cost = symbols->costs.graph;
   out->acoustic_cost = symbols->costs.acoustic;
   out->words = symbols->output.data;

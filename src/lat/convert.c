@@ -1,9 +1,8 @@
-// Conversion between the two kinds of lattice. States are numbered as Kaldi numbers them, so that
-// the text of a converted lattice is the same.
+// States are numbered as Kaldi numbers them, so that the text of a converted lattice is the same.
+#include "lat/convert.h"
 #include "base/macros.h"
 #include "fst/builder.h"
 #include "fst/sort.h"
-#include "lat/lattice_io.h"
 
 // From compact to state-level: a string becomes a chain of arcs, whose first has the word and the
 // costs. The old states keep their numbers, and the states inside chains follow.

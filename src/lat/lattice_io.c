@@ -1,4 +1,5 @@
 #include "lat/lattice_io.h"
+#include "lat/convert.h"
 
 static chl_status convert_or_clear(chl_fst *lattice, chl_fst_kind kind) {
   const chl_status status = chl_lattice_convert(lattice, kind);

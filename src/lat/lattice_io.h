@@ -1,17 +1,8 @@
-// The two kinds of lattice, in tables and inside other objects.
-//
-// A state-level lattice has transition-ids as input labels and words as output labels. A compact
-// one is an acceptor of words, with the transition-ids in the strings of its weights.
+// Lattices of the two kinds in convert.h, in tables and inside other objects.
 #ifndef CHL_LAT_LATTICE_IO_H
 #define CHL_LAT_LATTICE_IO_H
 
 #include "fst/io.h"
-
-// Converts a lattice of either kind to `kind`, in place, with Kaldi's numbering of states. Making
-// it compact joins each chain of arcs that has at most one word, and sorts the states if it can.
-CHL_MUST_USE chl_status chl_lattice_convert(chl_fst *lattice, chl_fst_kind kind);
-CHL_MUST_USE chl_status chl_lattice_convert_copy(chl_fst *out, const chl_fst *lattice,
-                                                 chl_fst_kind kind);
 
 // chl_read_fst, then conversion to `kind`. Write with chl_write_fst.
 CHL_MUST_USE chl_status chl_read_lattice(chl_fst *lattice, chl_input *in, chl_fst_kind kind);

@@ -5,7 +5,7 @@
 #include "fst/map.h"
 #include "fst/prune.h"
 #include "fst/sort.h"
-#include "lat/lattice_io.h"
+#include "lat/convert.h"
 #include "lat/times.h"
 #include "prof/range.h"
 
@@ -17,7 +17,7 @@ void chl_apply_ranking(chl_fst *lattice, chl_ranking ranking) {
   if (ranking.word_penalty != 0) chl_fst_add_word_penalty(lattice, ranking.word_penalty);
 }
 
-void chl_nbest_clear(chl_nbest *nbest) {
+void chl_path_list_clear(chl_path_list *nbest) {
   for (size_t i = 0; i < nbest->size; i++) chl_fst_clear(&nbest->data[i]);
   chl_vec_clear(nbest);
 }
@@ -98,7 +98,7 @@ static chl_status end_path(chl_fst *path, chl_weight final) {
 }
 
 // If `padded`, the path has a wordless arc first and a final weight of one.
-static chl_status add_entry(chl_nbest *out, const chl_fst *lattice, const chl_route *route,
+static chl_status add_entry(chl_path_list *out, const chl_fst *lattice, const chl_route *route,
                             bool padded) {
   const chl_span final_frames = chl_final_frames(lattice, route->end);
   size_t num_words = 0, num_frames = final_frames.size;
@@ -121,8 +121,8 @@ static chl_status add_entry(chl_nbest *out, const chl_fst *lattice, const chl_ro
   return end_path(path, CHL_WEIGHT_ONE);
 }
 
-static chl_status list_paths(chl_nbest *out, const chl_fst *lattice, chl_ranking ranking, int32_t n,
-                             bool unique) {
+static chl_status list_paths(chl_path_list *out, const chl_fst *lattice, chl_ranking ranking,
+                             int32_t n, bool unique) {
   ranked_search ranked = {0};
   chl_status status = begin_search(&ranked, lattice, ranking, unique);
   for (int32_t i = 0; i < n && status == CHL_OK; i++) {
@@ -135,7 +135,7 @@ static chl_status list_paths(chl_nbest *out, const chl_fst *lattice, chl_ranking
 
 // Round a wordless cycle there is no end of paths with the same words, so wordless arcs must go.
 // Which of them are best depends on the scales, so those are applied first and undone at the end.
-static chl_status list_unique_paths_with_cycles(chl_nbest *out, chl_fst *copy,
+static chl_status list_unique_paths_with_cycles(chl_path_list *out, chl_fst *copy,
                                                 const chl_fst *lattice, chl_ranking ranking,
                                                 int32_t n) {
   if (ranking.lm_scale == 0 || ranking.acoustic_scale == 0) {
@@ -151,10 +151,10 @@ static chl_status list_unique_paths_with_cycles(chl_nbest *out, chl_fst *copy,
   return CHL_OK;
 }
 
-chl_status chl_lattice_nbest(chl_nbest *out, const chl_fst *lattice, chl_ranking ranking, int32_t n,
-                             bool unique) {
+chl_status chl_lattice_nbest(chl_path_list *out, const chl_fst *lattice, chl_ranking ranking,
+                             int32_t n, bool unique) {
   CHL_BLOCK_RANGE("n-best");
-  chl_nbest_clear(out);
+  chl_path_list_clear(out);
   chl_ints order = {0};
   chl_fst copy = {0};
   bool acyclic = true;
@@ -163,7 +163,7 @@ chl_status chl_lattice_nbest(chl_nbest *out, const chl_fst *lattice, chl_ranking
     status = acyclic ? list_paths(out, lattice, ranking, n, unique)
                      : list_unique_paths_with_cycles(out, &copy, lattice, ranking, n);
   }
-  if (status != CHL_OK) chl_nbest_clear(out);
+  if (status != CHL_OK) chl_path_list_clear(out);
   chl_vec_clear(&order);
   chl_fst_clear(&copy);
   return status;
@@ -183,9 +183,9 @@ static chl_status draw_route(chl_route *route, const chl_fst *lattice, chl_rando
   return chl_fail(CHL_LIMIT, "a random path did not end within %zu arcs", route->arcs.size);
 }
 
-chl_status chl_lattice_random_paths(chl_nbest *out, chl_fst *lattice, int32_t n,
+chl_status chl_lattice_random_paths(chl_path_list *out, chl_fst *lattice, int32_t n,
                                     chl_random *random) {
-  chl_nbest_clear(out);
+  chl_path_list_clear(out);
   chl_route route = {0};
   chl_fst_remove_costs(lattice);
   chl_status status = chl_fst_prune(lattice, INFINITY);
@@ -193,7 +193,7 @@ chl_status chl_lattice_random_paths(chl_nbest *out, chl_fst *lattice, int32_t n,
     status = draw_route(&route, lattice, random);
     if (status == CHL_OK) status = add_entry(out, lattice, &route, false);
   }
-  if (status != CHL_OK) chl_nbest_clear(out);
+  if (status != CHL_OK) chl_path_list_clear(out);
   chl_vec_clear(&route.arcs);
   return status;
 }

@@ -15,9 +15,9 @@ typedef struct {
 void chl_apply_ranking(chl_fst *lattice, chl_ranking ranking);
 
 // A zeroed list is empty.
-typedef CHL_VEC(chl_fst) chl_nbest;
+typedef CHL_VEC(chl_fst) chl_path_list;
 
-void chl_nbest_clear(chl_nbest *nbest);
+void chl_path_list_clear(chl_path_list *nbest);
 
 // The best path, arc for arc and of the lattice's kind; empty if there is none.
 CHL_MUST_USE chl_status chl_lattice_best_path(chl_fst *path, const chl_fst *lattice,
@@ -26,12 +26,12 @@ CHL_MUST_USE chl_status chl_lattice_best_path(chl_fst *path, const chl_fst *latt
 // Up to `n` paths of a lattice of either kind, best first. If `unique`, only the best for each word
 // sequence. They have the shape that Kaldi gives them: an arc with no word joins the one before,
 // and for n > 1 a wordless arc comes first and the final weight joins the last arc.
-CHL_MUST_USE chl_status chl_lattice_nbest(chl_nbest *out, const chl_fst *lattice,
+CHL_MUST_USE chl_status chl_lattice_nbest(chl_path_list *out, const chl_fst *lattice,
                                           chl_ranking ranking, int32_t n, bool unique);
 
 // `n` paths with no costs, drawn by taking each way out of a state with equal chance. The lattice
 // loses its costs and its dead ends.
-CHL_MUST_USE chl_status chl_lattice_random_paths(chl_nbest *out, chl_fst *lattice, int32_t n,
+CHL_MUST_USE chl_status chl_lattice_random_paths(chl_path_list *out, chl_fst *lattice, int32_t n,
                                                  chl_random *random);
 
 // Which of the symbols of a linear lattice are its transition-ids.

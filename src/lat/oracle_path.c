@@ -3,7 +3,7 @@
 
 #include "fst/compose.h"
 #include "fst/paths.h"
-#include "lat/lattice_io.h"
+#include "lat/convert.h"
 #include "lat/nbest.h"
 #include "lat/prepare.h"
 

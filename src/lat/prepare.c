@@ -2,7 +2,7 @@
 
 #include "fst/connect.h"
 #include "fst/sort.h"
-#include "lat/lattice_io.h"
+#include "lat/convert.h"
 
 static chl_status connect_by_finite_arcs(chl_fst *lattice) {
   const size_t num_arcs = chl_fst_num_arcs(lattice);

@@ -1,10 +1,9 @@
 #include "lat/score.h"
 
-#include "base/log.h"
 #include "base/macros.h"
 #include "fst/map.h"
 #include "fst/prune.h"
-#include "lat/lattice_io.h"
+#include "lat/convert.h"
 #include "lat/mbr.h"
 #include "lat/nbest.h"
 #include "lat/prepare.h"
@@ -15,6 +14,7 @@ typedef struct {
   chl_path_symbols best;
   chl_mbr mbr;
   chl_ints words, previous;
+  const char *caveat;
 } scratch;
 
 static chl_status decode(scratch *s, const chl_fst *lattice, chl_score_setting setting,
@@ -25,7 +25,7 @@ static chl_status decode(scratch *s, const chl_fst *lattice, chl_score_setting s
     chl_apply_ranking(&s->scaled, ranking);
     CHL_TRY(chl_fst_prune(&s->scaled, plan->beam));
     CHL_TRY(chl_lattice_mbr(&s->mbr, &s->scaled, NULL, &(chl_mbr_options){.decode_mbr = true}));
-    if (s->mbr.caveat != NULL) chl_warn("%s", s->mbr.caveat);
+    if (s->mbr.caveat != NULL) s->caveat = s->mbr.caveat;
     CHL_TRY(chl_mbr_word_ids(&s->words, &s->mbr));
   } else {
     CHL_TRY(chl_lattice_best_path(&s->path, lattice, ranking));
@@ -50,14 +50,15 @@ static chl_status score_all(chl_word_errors *errors, scratch *s, const chl_fst *
   return CHL_OK;
 }
 
-chl_status chl_lattice_score(chl_word_errors *errors, chl_fst *lattice, chl_span reference,
-                             const chl_score_plan *plan) {
+chl_status chl_lattice_score(chl_word_errors *errors, const char **caveat, chl_fst *lattice,
+                             chl_span reference, const chl_score_plan *plan) {
   CHL_BLOCK_RANGE("score");
   CHL_TRY(chl_lattice_trim(lattice));
   CHL_TRY(chl_lattice_convert(lattice, CHL_FST_COMPACT_LATTICE));
   chl_fst_remove_strings(lattice);
   scratch s = {0};
   const chl_status status = score_all(errors, &s, lattice, reference, plan);
+  if (caveat != NULL) *caveat = s.caveat;
   chl_fst_clear(&s.scaled);
   chl_fst_clear(&s.path);
   chl_path_symbols_clear(&s.best);

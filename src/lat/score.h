@@ -18,9 +18,11 @@ typedef struct {
   float beam;  // For pruning before MBR decoding.
 } chl_score_plan;
 
-// Fills `errors` for each setting. The lattice may be of either kind, and loses its alignments.
-// Fails as chl_lattice_trim does, and with CHL_INVALID on a cycle that the decoder cannot take.
-CHL_MUST_USE chl_status chl_lattice_score(chl_word_errors *errors, chl_fst *lattice,
-                                          chl_span reference, const chl_score_plan *plan);
+// Fills `errors` for each setting. The optional `caveat` gets that of any MBR decoding, or NULL.
+// The lattice may be of either kind, and loses its alignments. Fails as chl_lattice_trim does, and
+// with CHL_INVALID on a cycle that the decoder cannot take.
+CHL_MUST_USE chl_status chl_lattice_score(chl_word_errors *errors, const char **caveat,
+                                          chl_fst *lattice, chl_span reference,
+                                          const chl_score_plan *plan);
 
 #endif

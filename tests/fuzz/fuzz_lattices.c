@@ -6,6 +6,7 @@
 #include "fst/prune.h"
 #include "fst/union.h"
 #include "graph_checks.h"
+#include "lat/convert.h"
 #include "lat/depth.h"
 #include "lat/determinize.h"
 #include "lat/draw.h"
@@ -39,13 +40,13 @@ static chl_status convert(chl_fst *lattice, unsigned choice) {
 static chl_status list_and_unite(chl_fst *lattice, unsigned choice) {
   const chl_ranking ranking = {1, choice & 1 ? 0.1F : 1, choice & 2 ? -0.5F : 0};
   chl_random random = chl_random_stream(choice, 0);
-  chl_nbest nbest = {0};
+  chl_path_list nbest = {0};
   CHL_TRY(choice & 64
               ? chl_lattice_random_paths(&nbest, lattice, 2, &random)
               : chl_lattice_nbest(&nbest, lattice, ranking, choice & 8 ? 1 : 9, choice & 4));
   chl_builder builder = {.kind = CHL_FST_COMPACT_LATTICE};
   for (size_t i = 0; i < nbest.size; i++) chl_builder_add_alternative(&builder, &nbest.data[i]);
-  chl_nbest_clear(&nbest);
+  chl_path_list_clear(&nbest);
   return chl_builder_finish(lattice, &builder);
 }
 
@@ -133,7 +134,7 @@ static chl_status score(chl_fst *lattice, unsigned choice) {
   chl_score_setting settings[] = {{1, 0}, {10, -1}};
   const chl_score_plan plan = {.settings = {settings, 2, 2}, .decode_mbr = choice & 1, .beam = 3};
   chl_word_errors errors[2];
-  return chl_lattice_score(errors, lattice, reference, &plan);
+  return chl_lattice_score(errors, NULL, lattice, reference, &plan);
 }
 
 static chl_status draw(chl_fst *lattice, unsigned choice) {

@@ -5,8 +5,8 @@
 #include "fst/epsilon.h"
 #include "fst/io.h"
 #include "fst/prune.h"
+#include "lat/convert.h"
 #include "lat/determinize.h"
-#include "lat/lattice_io.h"
 #include "lat/minimize.h"
 #include "lat/nbest.h"
 #include "support/check.h"
@@ -147,7 +147,7 @@ static void assert_ends_cleanly(chl_status status) {
 }
 
 static void run_algorithms(chl_fst *fst) {
-  chl_nbest nbest = {0};
+  chl_path_list nbest = {0};
   chl_fst copy = {0};
   if (fst->kind == CHL_FST_TROPICAL) fst->kind = CHL_FST_LATTICE;
   assert_ends_cleanly(chl_lattice_nbest(&nbest, fst, (chl_ranking){1, 1, 0}, 4, true));
@@ -159,7 +159,7 @@ static void run_algorithms(chl_fst *fst) {
   const chl_status status =
       chl_lattice_determinize(fst, &beam, &(chl_determinize_options){.beam = 9});
   assert_ends_cleanly(status == CHL_OK ? chl_lattice_minimize(fst, 0) : status);
-  chl_nbest_clear(&nbest);
+  chl_path_list_clear(&nbest);
   chl_fst_clear(&copy);
 }
 

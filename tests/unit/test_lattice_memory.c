@@ -62,9 +62,9 @@ static chl_status score_both_ways(chl_fst *lattice) {
   chl_score_setting setting = {10, 0.5F};
   chl_score_plan plan = {.settings = {&setting, 1, 1}, .beam = 6};
   chl_word_errors errors;
-  CHL_TRY(chl_lattice_score(&errors, lattice, reference, &plan));
+  CHL_TRY(chl_lattice_score(&errors, NULL, lattice, reference, &plan));
   plan.decode_mbr = true;
-  return chl_lattice_score(&errors, lattice, reference, &plan);
+  return chl_lattice_score(&errors, NULL, lattice, reference, &plan);
 }
 
 static chl_status draw(chl_fst *lattice) {
@@ -85,10 +85,10 @@ static chl_status restore_frame_costs(chl_fst *lattice) {
 static chl_status list_paths_of_a_cycle(chl_fst *lattice) {
   chl_arc *last = &lattice->arcs[chl_fst_num_arcs(lattice) - 1];
   *last = (chl_arc){.next = lattice->start, .weight.graph = 1e4F};
-  chl_nbest nbest = {0};
+  chl_path_list nbest = {0};
   chl_status status = chl_lattice_nbest(&nbest, lattice, (chl_ranking){1, 0.1F, 0}, 3, true);
   if (status == CHL_OK) status = chl_lattice_random_paths(&nbest, lattice, 3, &(chl_random){1});
-  chl_nbest_clear(&nbest);
+  chl_path_list_clear(&nbest);
   return status == CHL_OK ? find_oracle(lattice) : status;
 }
 

@@ -2,8 +2,8 @@
 #include "base/macros.h"
 #include "fst/map.h"
 #include "fst/sort.h"
+#include "lat/convert.h"
 #include "lat/determinize.h"
-#include "lat/lattice_io.h"
 #include "lat/minimize.h"
 #include "lat/nbest.h"
 #include "support/check.h"
@@ -38,7 +38,7 @@ static void conversion_keeps_every_path(UNUSED_STATE) {
 // The entries are checked under the scales that ranked them, so they must have come out unscaled.
 static void check_nbest(chl_fst *lattice, double max_cost, int32_t n, bool unique) {
   const chl_ranking ranking = {2, 2, max_cost == INFINITY ? 0.5F : 0};
-  chl_nbest nbest = {0};
+  chl_path_list nbest = {0};
   assert_ok(chl_lattice_nbest(&nbest, lattice, ranking, n, unique));
   chl_fst_add_word_penalty(lattice, ranking.word_penalty / 2);
   path_list all = list_lattice_paths(lattice, max_cost);
@@ -59,7 +59,7 @@ static void check_nbest(chl_fst *lattice, double max_cost, int32_t n, bool uniqu
   }
   chl_vec_clear(&all);
   chl_vec_clear(&wanted);
-  chl_nbest_clear(&nbest);
+  chl_path_list_clear(&nbest);
 }
 
 static void nbest_lists_keep_both_costs_and_the_frames(UNUSED_STATE) {
@@ -76,7 +76,7 @@ static void random_paths_are_paths_of_the_lattice(UNUSED_STATE) {
   chl_random random = {3};
   for (int i = 0; i < NUM_LATTICES / 10; i++) {
     chl_fst lattice = random_lattice(&random, i, false);
-    chl_nbest nbest = {0};
+    chl_path_list nbest = {0};
     assert_ok(chl_lattice_random_paths(&nbest, &lattice, 3, &random));
     chl_fst_remove_costs(&lattice);
     path_list all = list_lattice_paths(&lattice, INFINITY);
@@ -87,7 +87,7 @@ static void random_paths_are_paths_of_the_lattice(UNUSED_STATE) {
       chl_vec_clear(&got);
     }
     chl_vec_clear(&all);
-    chl_nbest_clear(&nbest);
+    chl_path_list_clear(&nbest);
     chl_fst_clear(&lattice);
   }
 }
@@ -202,9 +202,9 @@ static void minimization_merges_states_after_pushing(UNUSED_STATE) {
 }
 
 static chl_status list_unique(chl_fst *lattice) {
-  chl_nbest nbest = {0};
+  chl_path_list nbest = {0};
   const chl_status status = chl_lattice_nbest(&nbest, lattice, (chl_ranking){1, 2, 0}, 5, true);
-  chl_nbest_clear(&nbest);
+  chl_path_list_clear(&nbest);
   return status;
 }
 

@@ -4,7 +4,7 @@
 #include "base/random.h"
 #include "fst/builder.h"
 #include "fst/paths.h"
-#include "lat/lattice_io.h"
+#include "lat/convert.h"
 #include "lat/mbr.h"
 #include "lat/oracle.h"
 #include "lat/oracle_path.h"
