@@ -127,8 +127,9 @@ static chl_status report(void *context, const cli_record *record) {
     if (result->status == CHL_SEQUENCE_OK) continue;
     self->num_failed++;
     chl_warn("key %s: sequence %zu gets -10 a frame and no derivative: %s", record->key, n,
-             result->status == CHL_SEQUENCE_NOT_FINITE ? "an output is NaN or infinite"
-                                                       : "its lattice has no path of finite cost");
+             result->status == CHL_SEQUENCE_NOT_FINITE
+                 ? "an output is NaN or infinite"
+                 : "its paths' costs, with the outputs, are infinite or too large");
   }
   add_result(&self->total, &sum);
   chl_output_printf(&self->lines, "%s %.9g %.9g\n", record->key, sum.objective, sum.weight);

@@ -50,9 +50,8 @@ static chl_status set_posteriors(chl_disc_scratch *scratch, const chl_disc_seque
   CHL_TRY(chl_forward_backward(&scratch->sums, lattice));
   for (int32_t s = 0; s < lattice->num_states; s++) {
     for (size_t a = lattice->arc_begin[s]; a < lattice->arc_begin[s + 1]; a++) {
-      // Rounding under absurd scores could take it far above 1.
       scratch->posteriors.data[a] =
-          fmin(chl_arc_posterior(&scratch->sums, lattice, s, &lattice->arcs[a]), 1);
+          chl_arc_posterior(&scratch->sums, lattice, s, &lattice->arcs[a]);
     }
   }
   return CHL_OK;

@@ -49,19 +49,17 @@ typedef struct {
   int32_t last_state;  // The picture ends here.
 } picture;
 
-static chl_status weigh_edges(picture *p) {
+static void weigh_edges(picture *p) {
   for (int32_t state = 0; state < p->lattice->num_states; state++) {
     for (const chl_arc *arc = chl_arcs_begin(p->lattice, state);
          arc != chl_arcs_end(p->lattice, state); arc++) {
       edge *e = &p->edges[arc - p->lattice->arcs];
       *e = (edge){arc, state, chl_arc_posterior(&p->sums, p->lattice, state, arc), HIDDEN};
-      CHL_TRY(chl_check_probability(e->posterior));
       edge **in = &p->vertices[arc->next].likeliest_in, **out = &p->vertices[state].likeliest_out;
       if (*in == NULL || e->posterior > (*in)->posterior) *in = e;
       if (*out == NULL || e->posterior > (*out)->posterior) *out = e;
     }
   }
-  return CHL_OK;
 }
 
 static chl_status stress_best_path(picture *p, size_t limit) {
@@ -178,7 +176,7 @@ static chl_status draw(chl_output *out, picture *p, const char *title, const chl
   }
   CHL_TRY(chl_path_sums_init(&p->sums, p->lattice, 1, 1));
   CHL_TRY(chl_forward_backward(&p->sums, p->lattice));
-  CHL_TRY(weigh_edges(p));
+  weigh_edges(p);
   CHL_TRY(stress_best_path(p, max_arcs == 0 ? p->num_edges : MAX_PATH_ARCS));
   CHL_TRY(choose_edges(p, max_arcs == 0 ? p->num_edges : p->num_shown + (size_t)max_arcs));
 

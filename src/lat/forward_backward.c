@@ -2,6 +2,9 @@
 
 #include "prof/range.h"
 
+// A double of this size is rounded by up to 1e-5.
+static const double largest_sum = 1e11;
+
 static double log_likelihood(chl_weight weight, double graph_scale, double acoustic_scale) {
   if (chl_weight_is_zero(weight)) return -INFINITY;
   return -(graph_scale * weight.graph + acoustic_scale * weight.acoustic);
@@ -45,6 +48,16 @@ static void sum_backward(chl_path_sums *sums, const chl_fst *lattice) {
   }
 }
 
+// With the total bounded below, and alphas and betas above, any state that has a much larger cost
+// before or after it has no posterior, so its rounding does not matter.
+static bool is_precise(const chl_path_sums *sums) {
+  for (size_t s = 0; s < sums->alpha.size; s++) {
+    const double alpha = sums->alpha.data[s], beta = sums->beta.data[s];
+    if (alpha + beta > -INFINITY && (alpha > largest_sum || beta > largest_sum)) return false;
+  }
+  return sums->total >= -largest_sum;
+}
+
 chl_status chl_forward_backward(chl_path_sums *sums, const chl_fst *lattice) {
   CHL_BLOCK_RANGE("forward-backward");
   if (chl_fst_is_empty(lattice)) return chl_fail(CHL_INVALID, "the lattice is empty");
@@ -57,7 +70,11 @@ chl_status chl_forward_backward(chl_path_sums *sums, const chl_fst *lattice) {
   if (!isfinite(sums->total)) {
     return chl_fail(CHL_INVALID, "the lattice has a cost that is NaN or minus infinity");
   }
-  return CHL_OK;
+  if (is_precise(sums)) return CHL_OK;
+  return chl_fail(CHL_INVALID,
+                  "the lattice's costs are too large to give probabilities: they add up to over "
+                  "%g in size",
+                  largest_sum);
 }
 
 void chl_path_sums_clear(chl_path_sums *sums) {

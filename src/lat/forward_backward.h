@@ -22,16 +22,11 @@ CHL_MUST_USE chl_status chl_path_sums_init(chl_path_sums *sums, const chl_fst *l
                                            double graph_scale, double acoustic_scale);
 
 // Sets `alpha`, `beta` and `total`, in linear time. Gives CHL_INVALID if the graph is not
-// topologically sorted, or the total is not finite (no complete path, or a NaN cost).
+// topologically sorted, has no complete path or a NaN cost, or has costs too large to tell its
+// paths apart.
 CHL_MUST_USE chl_status chl_forward_backward(chl_path_sums *sums, const chl_fst *lattice);
 
 void chl_path_sums_clear(chl_path_sums *sums);
-
-// Costs so large that a double cannot tell paths apart show as probabilities that exceed 1.
-CHL_MUST_USE static inline chl_status chl_check_probability(double probability) {
-  if (probability < 1.01) return CHL_OK;
-  return chl_fail(CHL_INVALID, "the lattice's costs are too large to give probabilities");
-}
 
 // `arc` leaves `state`.
 static inline double chl_arc_posterior(const chl_path_sums *sums, const chl_fst *lattice,

@@ -65,7 +65,6 @@ static chl_status add_frame(chl_sparse *frames, sweep *s) {
   }
   s->crossings.size = kept;
   for (size_t i = 0; i < s->totals.size; i++) {
-    CHL_TRY(chl_check_probability(s->totals.data[i]));
     frames->entries.data[first + i].value = (float)s->totals.data[i];
   }
   if (s->totals.size > 1) {

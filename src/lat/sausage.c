@@ -224,7 +224,6 @@ static chl_status fill_bins(chl_sausage *out, aligner *al) {
     double begin = 0, end = 0;
     for (; i < al->tallies.size && (size_t)al->tallies.data[i].slot == slot; i++) {
       const tally *sum = &al->tallies.data[i];
-      CHL_TRY(chl_check_probability(sum->mass));
       out->entries.data[i] =
           (chl_timed_word){sum->word, (float)sum->mass, (float)(sum->begin / sum->mass),
                            (float)(sum->end / sum->mass)};

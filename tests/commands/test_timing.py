@@ -26,6 +26,8 @@ CYCLE = "bad \n0 1 2 1,1,2\n1 0 2 1,1,2\n1\n\n"
 NAN = "bad \n0 1 2 nan,1,2\n1\n\n"
 UNKNOWN_ID = "bad \n0 1 2 1,1,99999\n1\n\n"
 HUGE = "bad \n0 1 2 1e30,0,2\n0 1 2 1e30,0,2\n1\n\n"
+# Beside the last cost, a double cannot tell the first two apart.
+SWAMPED = "bad \n0 1 2 1,0,2\n0 1 3 2,0,1\n1 2 2 -3e38,0,2\n2\n\n"
 UNEVEN = "bad \n0 1 2 1,1,2\n0 1 3 1,1,2_1\n1\n\n"
 
 
@@ -88,7 +90,7 @@ def test_threads_and_dead_ends_change_nothing(run, lattices, command):
         *itertools.product(PER_LATTICE[:-1], [NAN], ["NaN"]),
         *itertools.product(ALIGNERS + TIMED, [CYCLE], ["cycle"]),
         *itertools.product(ALIGNERS, [UNKNOWN_ID], ["transition-id 99999"]),
-        *itertools.product(TIMED[:-1], [HUGE], ["too large"]),
+        *itertools.product(TIMED[:-1], [HUGE, SWAMPED], ["too large"]),
         *itertools.product(TIMED, [UNEVEN], ["frames meet"]),
     ],
 )

@@ -220,6 +220,21 @@ static void a_nan_costs_only_its_sequence(UNUSED_STATE) {
   *y = before;
 }
 
+static void a_score_that_swamps_the_others_costs_only_its_sequence(UNUSED_STATE) {
+  const chl_disc_config config = make_config(2);
+  answer good = {0}, bad = {0};
+  assert_ok(solve(&good, &config));
+  float *y = output_at(good.used[0]);
+  const float before = *y;
+  *y = 3e38F;
+  assert_ok(solve(&bad, &config));
+  *y = before;
+  assert_int_equal(bad.results[0].status, CHL_SEQUENCE_NO_PATH);
+  for (size_t i = 0; i < good.count; i++) {
+    assert_near(bad.gradient[i], good.used[i].sequence == 0 ? 0 : good.gradient[i], 0);
+  }
+}
+
 static void misfits_are_refused(UNUSED_STATE) {
   chl_disc_config config = make_config(2);
   answer got = {0};
@@ -248,6 +263,7 @@ int main(void) {
       cmocka_unit_test(gradients_equal_finite_differences),
       cmocka_unit_test(threads_change_no_bit),
       cmocka_unit_test(a_nan_costs_only_its_sequence),
+      cmocka_unit_test(a_score_that_swamps_the_others_costs_only_its_sequence),
       cmocka_unit_test(misfits_are_refused),
       cmocka_unit_test(any_allocation_may_fail),
   };
