@@ -9,7 +9,7 @@
 // The columns of a run of this many entries stay in the second-level cache.
 enum { RUN_ENTRIES = 10000 };
 // In bundles: how long a column stays at hand after its use, and how early it may be prefetched.
-enum { STAYS_CACHED = 300, LEAST_LEAD = 12, MOST_LEAD = 300 };
+enum { STAYS_CACHED = 300, LEAST_LEAD = 32, MOST_LEAD = 300 };
 
 typedef struct {
   chl_den_matrix matrix;

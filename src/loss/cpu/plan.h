@@ -10,7 +10,7 @@ enum {
   // A "place" is a state or pdf times this, so that an x86 address can scale it to any width.
   CHL_PLACE_UNIT = 8,
   // The array of groups ends in this many spare ones, for prefetches to read.
-  CHL_PLAN_LOOKAHEAD = 1,
+  CHL_PLAN_LOOKAHEAD = 4,
   CHL_BUNDLE_ENTRIES = 3,
 };
 

@@ -8,7 +8,7 @@
 
 #include "loss/cpu/kernels/states.h"
 
-enum { GROUPS_AHEAD = CHL_PLAN_LOOKAHEAD, STREAM_AHEAD = 16 * CACHE_LINE };
+enum { GROUPS_AHEAD = CHL_PLAN_LOOKAHEAD, STREAM_AHEAD = 48 * CACHE_LINE };
 
 INLINE float *at_place(const float *array, size_t place) {
   const size_t size = LANES * sizeof(float);
