@@ -9,6 +9,7 @@ import argparse
 import math
 import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -20,6 +21,8 @@ from measure import argument_parser, print_table, processor_name, single_threade
 from synthetic_graph import write_graph
 
 Figures = dict[str, float]
+
+TURNS = 15
 
 # Multiply-adds a cycle, with two vector units.
 CPU_WIDTHS = {"avx512": 32, "avx2": 16, "neon": 8, "baseline": 4}
@@ -68,6 +71,15 @@ class Device:
     def ours(self, workload: Workload, *options: str) -> Figures:
         settings = [f"--device={self.name}", f"--repeats={self.repeats}", *options]
         return self._run(str(self.chainlat), "chain-benchmark", *settings, *workload.arguments())
+
+    def in_turns(self, workload: Workload, options: Sequence[str]) -> list[list[float]]:
+        """Times for each option. Runs alternate, as a shared machine's speed drifts."""
+        times: list[list[float]] = [[] for _ in options]
+        for _ in range(TURNS):
+            afresh = replace(self, repeats=3, results={})
+            for own, option in zip(times, options, strict=True):
+                own.append(afresh.ours(workload, option)["ms"])
+        return times
 
     def versus_kaldi(self, workload: Workload) -> list[str]:
         """Our time, Kaldi's, and their ratio."""
@@ -133,7 +145,7 @@ def open_cpu(chainlat: Path, doctor: str, kaldi: Path | None) -> Device:
     clocks = re.findall(r"cpu MHz\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text())
     peaks = (CPU_WIDTHS[isa] * 1e6 * max(map(float, clocks)), copy_bandwidth()) if clocks else None
     hardware = f"one core of {processor_name()} ({isa})"
-    return Device("cpu", hardware, peaks, chainlat, kaldi, repeats=3, kaldi_repeats=1)
+    return Device("cpu", hardware, peaks, chainlat, kaldi, repeats=11, kaldi_repeats=1)
 
 
 def open_gpu(chainlat: Path, doctor: str, kaldi: Path | None) -> Device:
@@ -201,12 +213,17 @@ class Sections:
 
     def threads(self) -> None:
         def row(workload: Workload) -> list[str]:
-            one = self.device.ours(workload)["ms"]
-            two = self.device.ours(workload, "--num-threads=2")["ms"]
-            return [f"`{workload.name}`", duration(one), duration(two), f"{one / two:.2f}"]
+            one, two = self.device.in_turns(workload, ["--num-threads=1", "--num-threads=2"])
+            cells = [f"`{workload.name}`"]
+            for pick in (min, statistics.median):
+                cells += [duration(pick(one)), duration(pick(two)), f"{pick(one) / pick(two):.2f}"]
+            return cells
 
         if not self.on_gpu:
-            header = "Workload, One thread, Two threads, Times as fast"
+            header = (
+                "Workload, One thread at best, Two at best, Times as fast, "
+                "One in the median, Two in the median, Times as fast"
+            )
             self._print("A second core", header, map(row, self.workloads))
 
     def small(self) -> None:
