@@ -3,8 +3,9 @@
 set(stand_ins ${PROJECT_BINARY_DIR}/stand-ins)
 include(CheckLanguage)
 check_language(CXX)
-if(NOT CMAKE_CXX_COMPILER)
-  message(NOTICE "No C++ compiler, so the CUDA kernels will not be tested on the host")
+# In a cross build, the compiler that this finds is the host's.
+if(NOT CMAKE_CXX_COMPILER OR CMAKE_CROSSCOMPILING)
+  message(NOTICE "No C++ compiler for the target, so the CUDA kernels will not be emulated")
   return()
 endif()
 enable_language(CXX)
