@@ -60,7 +60,8 @@ CHL_API CHL_MUST_USE chl_status chl_nbest_next(chl_path *out, chl_nbest *search)
 CHL_API void chl_nbest_free(chl_nbest *search);
 
 // Fills an item for each arc, in the order of chl_graph_to_arrays, unless `posteriors` is NULL, and
-// the logarithm of the sum over all paths. The lattice must be acyclic and have a path.
+// the logarithm of the sum over all paths. The lattice must be acyclic and have a path. Costs that
+// add up to over 1e11 in size give CHL_INVALID, here and wherever posteriors are needed.
 CHL_API CHL_MUST_USE chl_status chl_lattice_arc_posteriors(double *posteriors, double *log_total,
                                                            const chl_fst *lattice);
 
