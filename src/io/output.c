@@ -23,7 +23,7 @@ struct chl_output_sink {
   chl_name_kind kind;
   int fd;
   bool is_regular, is_terminal;
-  bool started;      // The old contents are gone.
+  bool started;      // A file's old contents are gone, or a pipe has been widened.
   size_t committed;  // Bytes of the buffer.
   chl_child child;
   chl_claim claim;
@@ -106,8 +106,20 @@ static chl_status write_to_pipe(int fd, const uint8_t *bytes, size_t size) {
   return status;
 }
 
+// A flush does not fit a pipe of the usual 64 KiB, so each would put the writer to sleep. Pipes
+// count against their user's quota, so only a busy one is widened, and no more than needed.
+static void widen_pipe(sink *to) {
+  enum { PIPE_SIZE = 2 * FLUSH_SIZE };
+  const int size = fcntl(to->fd, F_GETPIPE_SZ);
+  if (size > 0 && size < PIPE_SIZE) fcntl(to->fd, F_SETPIPE_SZ, PIPE_SIZE);
+  to->started = true;
+}
+
 static chl_status write_to_sink(sink *to, const uint8_t *bytes, size_t size) {
-  if (!to->is_regular) return write_to_pipe(to->fd, bytes, size);
+  if (!to->is_regular) {
+    if (!to->started && size >= FLUSH_SIZE) widen_pipe(to);
+    return write_to_pipe(to->fd, bytes, size);
+  }
   if (!to->started) {
     CHL_TRY(chl_claim_overwrite(&to->claim));
     if (ftruncate(to->fd, 0) != 0) return system_failure();

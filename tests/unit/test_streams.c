@@ -1,6 +1,8 @@
 // Inputs, outputs, tokens and typed files.
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -114,6 +116,28 @@ static void failed_writes_are_reported(UNUSED_STATE) {
   assert_fails(write_zeros("| true", LARGE), CHL_IO, "Broken pipe");
   assert_fails(write_zeros("| cat >/dev/null; exit 2", 1), CHL_IO, "exit status 2");
   assert_fails(write_zeros("absent/file", 1), CHL_IO, "absent/file: No such file");
+}
+
+static void flood_fifo(void) {
+  chl_input drain;
+  assert_ok(chl_input_open(&drain, "cat fifo >/dev/null |", COMMANDS));
+  assert_ok(write_zeros("fifo", LARGE));
+  assert_ok(chl_input_close(&drain, CHL_OK));
+}
+
+static void only_a_busy_pipe_is_widened(UNUSED_STATE) {
+  enum { NARROW = 1 << 16, WIDE = 1 << 18, WIDER = 1 << 19 };
+  assert_int_equal(mkfifo("fifo", 0600), 0);
+  const int fifo = open("fifo", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  assert_int_equal(fcntl(fifo, F_SETPIPE_SZ, NARROW), NARROW);
+  assert_ok(write_zeros("fifo", 1000));
+  assert_int_equal(fcntl(fifo, F_GETPIPE_SZ), NARROW);
+  flood_fifo();
+  assert_int_equal(fcntl(fifo, F_GETPIPE_SZ), WIDE);
+  assert_int_equal(fcntl(fifo, F_SETPIPE_SZ, WIDER), WIDER);
+  flood_fifo();
+  assert_int_equal(fcntl(fifo, F_GETPIPE_SZ), WIDER);
+  close(fifo);
 }
 
 static void only_committed_bytes_survive_a_failure(UNUSED_STATE) {
@@ -283,6 +307,7 @@ int main(void) {
       cmocka_unit_test(a_failing_command_fails_its_reader),
       cmocka_unit_test(a_reader_may_stop_early),
       cmocka_unit_test(failed_writes_are_reported),
+      cmocka_unit_test(only_a_busy_pipe_is_widened),
       cmocka_unit_test(only_committed_bytes_survive_a_failure),
       cmocka_unit_test(an_input_is_never_overwritten),
       cmocka_unit_test(misused_names_are_explained),
