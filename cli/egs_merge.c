@@ -66,6 +66,7 @@ static chl_status merge_all(merger *self, const char *sizes, const cli_args *arg
   while ((status = chl_reader_next(&key, &self->example, self->reader)) == CHL_OK) {
     if (self->multilingual) CHL_TRY(chl_example_take_language(&self->example, key));
     CHL_TRY(chl_batcher_add(self->batcher, key, &self->example));
+    cli_supply_heap();
     CHL_TRY(write_ready(self));
   }
   if (status != CHL_END) return status;

@@ -45,6 +45,7 @@ static chl_status write_ready(shuffling *self) {
 static chl_status add_record(void *context, const cli_record *record) {
   shuffling *self = context;
   CHL_TRY(chl_shuffler_add(self->shuffler, record->key, record->input));
+  cli_supply_heap();
   return write_ready(self);
 }
 

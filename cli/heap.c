@@ -1,28 +1,42 @@
+// Huge pages would need still fewer faults, but a virtual machine gives its free ones back to its
+// host, and fetching them again costs about three times as much as small pages do.
 #include "heap.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/sanitizers.h"
 
 #if defined(__GLIBC__) && !CHL_HAS_ASAN
 #include <malloc.h>
 #include <stdint.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
-enum { HEAP_SIZE = 1 << 30, HUGE_PAGE_SIZE = 1 << 21, LARGEST_HEAP_BLOCK = 1 << 25 };
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23  // Linux 5.14; earlier kernels refuse it.
+#endif
 
-// Advice applies to addresses, so this grows the heap by one block, marks it and gives it back.
+// A step fits the cache, where the kernel's zeroing leaves it.
+enum { STEP_SIZE = 1 << 19, LARGEST_HEAP_BLOCK = 1 << 25 };
+
+static char *supplied_end;
+
 void cli_expect_large_heap(void) {
-  enum { DEFAULT_MAPPINGS = 65536 };
   mallopt(M_TRIM_THRESHOLD, -1);
   mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
-  mallopt(M_MMAP_MAX, 0);
-  char *block = malloc(HEAP_SIZE);
-  mallopt(M_MMAP_MAX, DEFAULT_MAPPINGS);
-  if (block == NULL) return;
-  madvise(block + -(uintptr_t)block % HUGE_PAGE_SIZE, HEAP_SIZE - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
-  free(block);
+  mallopt(M_TOP_PAD, STEP_SIZE);
+  supplied_end = sbrk(0);
+}
+
+void cli_supply_heap(void) {
+  char *end = sbrk(0);
+  if (supplied_end == NULL || end - supplied_end < STEP_SIZE) return;
+  // What lies before the last step belongs to blocks that may never be filled.
+  char *begin = end - STEP_SIZE;
+  madvise(begin - (uintptr_t)begin % (uintptr_t)getpagesize(), STEP_SIZE, MADV_POPULATE_WRITE);
+  supplied_end = end;
 }
 #else
 void cli_expect_large_heap(void) {}
+void cli_supply_heap(void) {}
 #endif
