@@ -187,12 +187,10 @@ static chl_status concatenate(merger *m, const chl_supervision *const *members, 
 
 static chl_status list_graphs(chl_supervision *out, const chl_supervision *const *members,
                               size_t count) {
+  out->borrows_graphs = true;
   for (size_t i = 0; i < count; i++) {
-    for (size_t n = 0; n < members[i]->sequence_fsts.size; n++) {
-      CHL_TRY(chl_vec_push(&out->sequence_fsts, (chl_fst){0}));
-      CHL_TRY(chl_fst_copy(&out->sequence_fsts.data[out->sequence_fsts.size - 1],
-                           &members[i]->sequence_fsts.data[n]));
-    }
+    CHL_TRY(chl_vec_append(&out->sequence_fsts, members[i]->sequence_fsts.data,
+                           members[i]->sequence_fsts.size));
   }
   return CHL_OK;
 }
@@ -227,13 +225,21 @@ static chl_status merge(chl_supervision *out, merger *m, const chl_supervision *
                                                     : list_graphs(out, members, count);
 }
 
-chl_status chl_merge_supervisions(chl_supervision *out, size_t *culprit,
-                                  const chl_supervision *const *members, size_t count) {
+chl_status chl_merge_borrowing(chl_supervision *out, size_t *culprit,
+                               const chl_supervision *const *members, size_t count) {
   chl_supervision_clear(out);
   merger m = {.out = &out->fst};
   const chl_status status = merge(out, &m, members, count);
   if (status != CHL_OK) chl_supervision_clear(out);
   if (culprit != NULL) *culprit = m.member < count ? m.member : 0;
   merger_clear(&m);
+  return status;
+}
+
+chl_status chl_merge_supervisions(chl_supervision *out, size_t *culprit,
+                                  const chl_supervision *const *members, size_t count) {
+  CHL_TRY(chl_merge_borrowing(out, culprit, members, count));
+  const chl_status status = chl_supervision_own_graphs(out);
+  if (status != CHL_OK) chl_supervision_clear(out);
   return status;
 }

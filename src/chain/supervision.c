@@ -1,15 +1,17 @@
 #include "chain/supervision.h"
 
+#include "base/macros.h"
 #include "chain/counts.h"
 #include "chain/frames.h"
 #include "fst/io.h"
 #include "io/token.h"
 
 static void drop_sequence_fsts(chl_supervision *supervision) {
-  for (size_t i = 0; i < supervision->sequence_fsts.size; i++) {
+  for (size_t i = 0; i < supervision->sequence_fsts.size && !supervision->borrows_graphs; i++) {
     chl_fst_clear(&supervision->sequence_fsts.data[i]);
   }
   supervision->sequence_fsts.size = 0;
+  supervision->borrows_graphs = false;
 }
 
 void chl_supervision_clear(chl_supervision *supervision) {
@@ -31,6 +33,15 @@ chl_status chl_supervision_copy(chl_supervision *out, const chl_supervision *sup
   }
   return chl_vec_assign(&out->alignment_pdfs, supervision->alignment_pdfs.data,
                         supervision->alignment_pdfs.size);
+}
+
+chl_status chl_supervision_own_graphs(chl_supervision *supervision) {
+  if (!supervision->borrows_graphs) return CHL_OK;
+  chl_supervision copy = {0};
+  const chl_status status = chl_supervision_copy(&copy, supervision);
+  if (status == CHL_OK) CHL_SWAP(copy, *supervision);
+  chl_supervision_clear(&copy);
+  return status;
 }
 
 static chl_status check_arcs(const chl_fst *fst, int32_t label_dim) {

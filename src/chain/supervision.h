@@ -13,6 +13,7 @@ typedef struct chl_supervision {
   chl_fst fst;
   // Unconstrained and end-to-end: a cyclic graph for each sequence, in place of `fst`.
   CHL_VEC(chl_fst) sequence_fsts;
+  bool borrows_graphs;  // The arrays of `sequence_fsts` belong to other supervisions.
   // One path's pdfs, which unmerged unconstrained examples carry.
   chl_ints alignment_pdfs;
 } chl_supervision;
@@ -24,6 +25,8 @@ static inline bool chl_supervision_is_constrained(const chl_supervision *supervi
 // Replaces `out`.
 CHL_MUST_USE chl_status chl_supervision_copy(chl_supervision *out,
                                              const chl_supervision *supervision);
+// Replaces any borrowed graphs with copies.
+CHL_MUST_USE chl_status chl_supervision_own_graphs(chl_supervision *supervision);
 void chl_supervision_clear(chl_supervision *supervision);
 
 // Gives CHL_INVALID unless the supervision is what it claims: an acceptor for each sequence or one

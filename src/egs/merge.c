@@ -111,7 +111,7 @@ static chl_status merge_output(chl_example_output *out, scratch *s, const chl_ex
   size_t culprit = 0;
   const chl_status status =
       batch->examples[0]->kind == CHL_CHAIN_EXAMPLE
-          ? chl_merge_supervisions(&out->chain, &culprit, s->chain.data, batch->count)
+          ? chl_merge_borrowing(&out->chain, &culprit, s->chain.data, batch->count)
           : chl_merge_disc_supervisions(&out->disc, &culprit, s->disc.data, batch->count);
   return chl_context(status, "example %s, in the minibatch that %s begins: output '%s'",
                      batch->keys[culprit], batch->keys[0], model->name.data);
@@ -166,6 +166,9 @@ static chl_status stack_features(chl_general_matrix *out, const chl_example_grou
 static chl_status merge(chl_example *out, chl_sizes *sources, const chl_example_group *batch,
                         bool compress) {
   CHL_TRY(chl_merge_without_features(out, sources, batch));
+  for (size_t i = 0; i < out->outputs.size; i++) {
+    CHL_TRY(chl_supervision_own_graphs(&out->outputs.data[i].chain));
+  }
   for (size_t i = 0; i < sources->size; i++) {
     chl_example_input *input = &out->inputs.data[i];
     CHL_TRY(stack_features(&input->features, batch, sources->data[i]));

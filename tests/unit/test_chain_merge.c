@@ -58,7 +58,8 @@ static chl_supervision random_member(chl_random *random) {
     chl_builder_set_final(&builder, s, chl_tropical(s == begin ? 0 : random_cost(random)));
   }
   if (below(random, 5) == 0) add_arc(&builder, begin - 1, chl_builder_add_state(&builder), 1, 0);
-  chl_supervision member = {1, 1, FRAMES, LABELS, {0}, {0}, {0}};
+  chl_supervision member = {
+      .weight = 1, .num_sequences = 1, .frames_per_sequence = FRAMES, .label_dim = LABELS};
   assert_ok(chl_builder_finish(&member.fst, &builder));
   if (below(random, 4) == 0) scramble_states(&member.fst, random);
   return member;
@@ -218,6 +219,27 @@ static void test_unmerged_graphs_score_as_the_members_do(UNUSED_STATE) {
   chl_fst_clear(&member);
 }
 
+static void test_listed_graphs_are_copied_unless_borrowed(UNUSED_STATE) {
+  minibatch batch;
+  make_minibatch(&batch, 1);
+  for (int i = 0; i < MEMBERS; i++) {
+    assert_ok(chl_vec_resize_zeroed(&batch.members[i].sequence_fsts, 1));
+    chl_fst_move(batch.members[i].sequence_fsts.data, &batch.members[i].fst);
+  }
+  chl_supervision copied = {0}, borrowed = {0};
+  assert_ok(chl_merge_supervisions(&copied, NULL, batch.list, MEMBERS));
+  assert_ok(chl_merge_borrowing(&borrowed, NULL, batch.list, MEMBERS));
+  for (int i = 0; i < MEMBERS; i++) {
+    const chl_fst *own = batch.members[i].sequence_fsts.data, *copy = &copied.sequence_fsts.data[i];
+    assert_ptr_equal(borrowed.sequence_fsts.data[i].arcs, own->arcs);
+    assert_ptr_not_equal(copy->arcs, own->arcs);
+    assert_memory_equal(copy->arcs, own->arcs, chl_fst_num_arcs(own) * sizeof(chl_arc));
+  }
+  chl_supervision_clear(&borrowed);
+  clear_minibatch(&batch);
+  chl_supervision_clear(&copied);
+}
+
 // Two sequences of one frame, with two states between them.
 static chl_supervision diamond(int32_t second_label, float second_cost) {
   chl_builder builder = {0};
@@ -228,7 +250,8 @@ static chl_supervision diamond(int32_t second_label, float second_cost) {
     add_arc(&builder, s, 3, s == 1 ? 2 : second_label, s == 1 ? 4 : second_cost);
   }
   chl_builder_set_final(&builder, 3, CHL_WEIGHT_ONE);
-  chl_supervision supervision = {1, 2, 1, LABELS, {0}, {0}, {0}};
+  chl_supervision supervision = {
+      .weight = 1, .num_sequences = 2, .frames_per_sequence = 1, .label_dim = LABELS};
   assert_ok(chl_builder_finish(&supervision.fst, &builder));
   return supervision;
 }
@@ -290,6 +313,7 @@ int main(void) {
       cmocka_unit_test(test_merge_equals_its_plain_twin),
       cmocka_unit_test(test_merged_members_merge_as_their_own_members_do),
       cmocka_unit_test(test_unmerged_graphs_score_as_the_members_do),
+      cmocka_unit_test(test_listed_graphs_are_copied_unless_borrowed),
       cmocka_unit_test(test_unmerge_refuses_what_is_no_concatenation),
       cmocka_unit_test(test_unmerge_does_not_allocate_the_second_time),
       cmocka_unit_test(test_merge_names_the_member_at_fault),
