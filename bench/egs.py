@@ -11,8 +11,8 @@ from pathlib import Path
 from measure import Usage, argument_parser, measure, print_table, processor_name
 
 EXAMPLES = 10_240
-ROUNDS = 5
-MAX_SECONDS = 5  # A job that has taken this long in all is not repeated.
+ROUNDS = 11
+MAX_SECONDS = 10  # A job that has taken this long in all is not repeated.
 SIZES = (8, 32, 128, 512, 1024, 4096, 8192)
 # For each kind of example: its programs' family, its archive and the minibatch sizes to try.
 KINDS = {
@@ -44,14 +44,18 @@ class Comparison:
         ]
 
 
+def median(runs: list[Usage]) -> Usage:
+    """Unlike the least time, it does not favour the toolkit that was run more often."""
+    return sorted(runs, key=lambda usage: usage.cpu_seconds)[(len(runs) - 1) // 2]
+
+
 def compare(jobs: dict[str, list[str]], kaldi: Path, ours: Path) -> dict[str, Comparison]:
     """The runs take turns, so that a busy moment does not fall on one job or one toolkit."""
     runs: dict[tuple[str, Path], list[Usage]] = defaultdict(list)
     for _, name, programs in itertools.product(range(ROUNDS), jobs, (kaldi, ours)):
         if sum(usage.cpu_seconds for usage in runs[name, programs]) < MAX_SECONDS:
             runs[name, programs].append(measure(jobs[name], programs, repeats=1))
-    best = {key: min(found, key=lambda usage: usage.cpu_seconds) for key, found in runs.items()}
-    return {name: Comparison(best[name, kaldi], best[name, ours]) for name in jobs}
+    return {name: Comparison(median(runs[name, kaldi]), median(runs[name, ours])) for name in jobs}
 
 
 def job_name(kind: str, size: int) -> str:
