@@ -159,7 +159,7 @@ DEVICE void backward_worker(const Member &member, Part &part) {
     entries = frame.entries;
     if (member.finds_scalars()) frame.load_scales();
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
-    member.offer_sum(t, frame.d);
+    member.store_share(t, frame.d);
     end_turn();
     flush_gathered(part, t);
   }
@@ -184,7 +184,7 @@ DEVICE void subtract_numerator(const Member &member, int32_t t) {
 DEVICE void backward_herald(const Member &member) {
   const Part part(member);
   Herald herald = {member, member.plan.arrivals};
-  herald.report(false, 0);
+  herald.report();
   for (int32_t t = member.pass.end - 1; t > member.pass.begin - CHL_DERIVATIVE_LAG; t--) {
     const bool is_frame = t >= member.pass.begin;
     const Lines<float4> entries = member.entries(t + 1);
@@ -195,7 +195,7 @@ DEVICE void backward_herald(const Member &member) {
       part.stage_late_lines(entries);
       subtract_numerator(member, t);
     }
-    herald.report(is_frame, t);
+    herald.report();
   }
   herald.await_team();
   herald.release_porters();

@@ -74,7 +74,8 @@ DEVICE void forward_worker(const Member &member, Part &part) {
         part, t, alpha, member.alpha(t + 1), member.emissions(t, member.quad()), member.shares(t)};
     alpha = frame.next_alpha;
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
-    member.offer_sum(t + 1, frame.total);
+    // When recomputing, the room for the sums holds the backward pass's.
+    if (!pass.recomputing) member.store_share(t + 1, frame.total);
     end_turn();
   }
   if (pass.recomputing || member.rank() != 0) return;
@@ -87,15 +88,14 @@ DEVICE void forward_herald(const Member &member) {
   const chl_gpu_pass &pass = member.pass;
   const Part part(member);
   Herald herald = {member, member.plan.arrivals};
-  herald.report(false, 0);
+  herald.report();
   for (int32_t t = pass.begin; t < pass.end; t++) {
     const Lines<float4> alpha = member.alpha(t);
     herald.await_team();
     herald.release_workers();
     if (t + 1 < pass.end) herald.release_porters();
     part.stage_late_lines(alpha);
-    // When recomputing, the room for the sums holds the backward pass's.
-    herald.report(!pass.recomputing, t + 1);
+    herald.report();
   }
   if (pass.recomputing || member.rank() != 0) return;
   herald.await_team();

@@ -18,7 +18,7 @@ constexpr int QUADS = CHL_TEAM_SEQUENCES / 4;
 // The start of shared memory.
 struct TeamHeader {
   float4 scale[QUADS], next_scale[QUADS], leak[QUADS];
-  float warp_sums[2][CHL_TEAM_WORKERS][CHL_TEAM_SEQUENCES];  // For even and odd times.
+  float warp_sums[CHL_TEAM_WORKERS][CHL_TEAM_SEQUENCES];
   int32_t frames[CHL_TEAM_SEQUENCES];
   Outcome outcomes[CHL_TEAM_SEQUENCES];
 };
@@ -36,6 +36,7 @@ static_assert(LATE_BARRIERS + CHL_TEAM_WORKERS <= 16, "a block has 16 barriers")
 DEVICE void end_turn() { wait_at(TURN_BARRIER, CHL_TEAM_THREADS); }
 DEVICE void await_herald() { wait_at(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
 DEVICE void meet_workers() { wait_at(WORKER_BARRIER, WORKER_THREADS); }
+DEVICE void pass_workers() { pass_by(WORKER_BARRIER, WORKER_THREADS); }
 DEVICE void await_late_lines(int worker) { wait_at(LATE_BARRIERS + worker, 2 * CHL_WARP); }
 DEVICE void release_late_lines(int worker) { pass_by(LATE_BARRIERS + worker, 2 * CHL_WARP); }
 DEVICE void await_herald_as_porter() { wait_at(PORTER_BARRIER, CHL_WARP * (CHL_TEAM_PORTERS + 1)); }
@@ -120,11 +121,20 @@ struct Member {
            ((2 * team() + (t & 1)) * QUADS + quad) * plan.team_size;
   }
 
-  // A worker's share of the sum over the states at time `t`, for the herald to pass on after the
-  // turn.
-  DEVICE void offer_sum(int32_t t, float4 share) const {
-    header().warp_sums[t & 1][warp][4 * (lane_index() % QUADS) + quarter_index()] =
+  // Adds the workers' shares of the sum over the states at time `t`, and stores the block's. The
+  // herald could add them after the turn, 1% sooner, but racecheck takes that for a race.
+  DEVICE void store_share(int32_t t, float4 share) const {
+    header().warp_sums[warp][4 * (lane_index() % QUADS) + quarter_index()] =
         scatter_sum(share, QUADS);
+    if (warp != CHL_TEAM_WORKERS - 1) return pass_workers();
+    float *stored = pinned(&sums(t, lane_index() / 4)[rank()].x + lane_index() % 4);
+    meet_workers();
+    float parts[4] = {};
+#pragma unroll
+    for (int worker = 0; worker < CHL_TEAM_WORKERS; worker++) {
+      parts[worker % 4] += header().warp_sums[worker][lane_index()];
+    }
+    *stored = (parts[0] + parts[1]) + (parts[2] + parts[3]);
   }
 
   // The blocks' shares of the team's sum at time `t`, for the quad with this warp's number. Loading
@@ -160,20 +170,9 @@ struct Herald {
     pass_by(PORTER_BARRIER, CHL_WARP * (CHL_TEAM_PORTERS + 1));
   }
 
-  // Ends the turn. If `summed`, the workers have offered shares of the sum at time `t`.
-  DEVICE void report(bool summed, int32_t t) {
-    float *stored = pinned(&member.sums(t, lane_index() / 4)[member.rank()].x + lane_index() % 4);
-    const float *shares = header().warp_sums[t & 1][0] + lane_index();
+  // Ends the turn, and tells the team.
+  DEVICE void report() {
     end_turn();
-    if (summed) {
-      float sums[4] = {};
-#pragma unroll
-      for (int warp = 0; warp < CHL_TEAM_WORKERS; warp++) {
-        sums[warp % 4] += shares[CHL_TEAM_SEQUENCES * warp];
-      }
-      *stored = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    }
-    __syncwarp();
     if (lane_index() == 0) release_increment(counter());
     arrivals += member.plan.team_size;
   }
