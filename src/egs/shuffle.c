@@ -1,17 +1,20 @@
-// Examples wait in their stored form, which takes a third less room than the parsed one.
+// Examples wait in their stored form, which takes a third less room than the parsed one, unless the
+// caller hands them over.
 #include "egs/shuffle.h"
 
 #include <stdlib.h>
 
+#include "base/macros.h"
 #include "base/random.h"
 #include "egs/example_io.h"
 #include "egs/spool.h"
 
-// A key, its terminating zero, the kind of example as one byte, and the example.
+// A key, its terminating zero, the kind of example as one byte, and the example unless `parsed`.
 typedef struct {
   uint8_t *bytes;  // NULL if they are in the spool.
   size_t size;
   uint64_t position;  // In the spool if it is there, and otherwise in the input.
+  chl_example *parsed;
 } record;
 
 struct chl_shuffler {
@@ -62,11 +65,18 @@ chl_status chl_shuffler_new_subset(chl_shuffler **out, uint64_t seed, size_t cou
                                     .room = UINT64_MAX});
 }
 
+static void clear_record(record *item) {
+  if (item->parsed != NULL) chl_example_clear(item->parsed);
+  chl_free(item->parsed);
+  chl_free(item->bytes);
+  *item = (record){0};
+}
+
 void chl_shuffler_free(chl_shuffler *shuffler) {
   if (shuffler == NULL) return;
-  for (size_t i = 0; i < shuffler->records.size; i++) chl_free(shuffler->records.data[i].bytes);
-  chl_free(shuffler->displaced.bytes);
-  chl_free(shuffler->lent.bytes);
+  for (size_t i = 0; i < shuffler->records.size; i++) clear_record(&shuffler->records.data[i]);
+  clear_record(&shuffler->displaced);
+  clear_record(&shuffler->lent);
   chl_vec_clear(&shuffler->records);
   chl_vec_clear(&shuffler->packed.buffer);
   chl_spool_clear(&shuffler->spool);
@@ -74,47 +84,71 @@ void chl_shuffler_free(chl_shuffler *shuffler) {
 }
 
 static chl_status store(record *out, chl_shuffler *shuffler, const char *key,
-                        const chl_example *example) {
+                        const chl_example *example, bool packs) {
   const chl_bytes *packed = &shuffler->packed.buffer;
   shuffler->packed.buffer.size = 0;
   chl_output_write(&shuffler->packed, key, strlen(key) + 1);
   chl_output_char(&shuffler->packed, (char)example->kind);
-  CHL_TRY(chl_write_example(&shuffler->packed, example, (chl_example_style){.exact = true}));
+  CHL_TRY(packs ? chl_write_example(&shuffler->packed, example, (chl_example_style){.exact = true})
+                : shuffler->packed.status);
   if (packed->size > shuffler->room) {
-    *out = (record){NULL, packed->size, shuffler->spool.size};
+    *out = (record){NULL, packed->size, shuffler->spool.size, NULL};
     return chl_spool_append(&shuffler->spool, packed->data, packed->size);
   }
-  *out = (record){chl_alloc(packed->size, 1), packed->size, shuffler->num_added};
+  *out = (record){chl_alloc(packed->size, 1), packed->size, shuffler->num_added, NULL};
   if (out->bytes == NULL) return CHL_NOMEM;
   memcpy(out->bytes, packed->data, packed->size);
   shuffler->room -= packed->size;
   return CHL_OK;
 }
 
-chl_status chl_shuffler_add(chl_shuffler *shuffler, const char *key, const chl_example *example) {
+// `*placed` is the example's record, or stays as it is if the example is dropped.
+static chl_status add(record **placed, chl_shuffler *shuffler, const char *key,
+                      const chl_example *example, bool packs) {
   if (shuffler->finished || shuffler->displaced.size > 0) {
     return chl_fail(CHL_INVALID, "the input has ended, or an example waits to be taken");
   }
   shuffler->num_added++;
+  const bool full = shuffler->records.size == shuffler->capacity;
+  uint64_t slot = shuffler->records.size;
+  if (full) {
+    // A subset is a reservoir sample: the nth example enters it with probability capacity / n.
+    slot = chl_random_below(&shuffler->random,
+                            shuffler->is_subset ? shuffler->num_added : shuffler->capacity);
+    if (slot >= shuffler->capacity) return CHL_OK;
+  }
+  CHL_TRY(chl_vec_reserve(&shuffler->records, slot + 1));
   record fresh;
-  if (shuffler->records.size < shuffler->capacity) {
-    CHL_TRY(chl_vec_reserve(&shuffler->records, shuffler->records.size + 1));
-    CHL_TRY(store(&fresh, shuffler, key, example));
-    shuffler->records.data[shuffler->records.size++] = fresh;
-    return CHL_OK;
-  }
-  // A subset is a reservoir sample: the nth example enters it with probability capacity / n.
-  const uint64_t slot = chl_random_below(
-      &shuffler->random, shuffler->is_subset ? shuffler->num_added : shuffler->capacity);
-  if (slot >= shuffler->capacity) return CHL_OK;
-  CHL_TRY(store(&fresh, shuffler, key, example));
-  if (shuffler->is_subset) {
-    chl_free(shuffler->records.data[slot].bytes);
+  CHL_TRY(store(&fresh, shuffler, key, example, packs));
+  *placed = &shuffler->records.data[slot];
+  if (!full) {
+    shuffler->records.size++;
+  } else if (shuffler->is_subset) {
+    clear_record(*placed);
   } else {
-    shuffler->displaced = shuffler->records.data[slot];
+    shuffler->displaced = **placed;
   }
-  shuffler->records.data[slot] = fresh;
+  **placed = fresh;
   return CHL_OK;
+}
+
+chl_status chl_shuffler_add(chl_shuffler *shuffler, const char *key, const chl_example *example) {
+  record *placed = NULL;
+  return add(&placed, shuffler, key, example, true);
+}
+
+chl_status chl_shuffler_hand_over(chl_shuffler *shuffler, const char *key, chl_example *example) {
+  chl_example *parsed = chl_alloc_zeroed(1, sizeof *parsed);
+  if (parsed == NULL) return CHL_NOMEM;
+  record *placed = NULL;
+  const chl_status status = add(&placed, shuffler, key, example, false);
+  if (placed == NULL) {
+    chl_free(parsed);
+  } else {
+    CHL_SWAP(*parsed, *example);
+    placed->parsed = parsed;
+  }
+  return status;
 }
 
 static int latest_first(const void *a, const void *b) {
@@ -137,7 +171,7 @@ void chl_shuffler_finish(chl_shuffler *shuffler) {
 chl_status chl_shuffler_next_packed(const char **key, chl_packed_example *example,
                                     chl_shuffler *shuffler) {
   record *lent = &shuffler->lent;
-  chl_free(lent->bytes);
+  clear_record(lent);
   *lent = shuffler->displaced;
   shuffler->displaced = (record){0};
   if (lent->size == 0) {
@@ -165,7 +199,9 @@ static chl_status unpack(chl_example *example, const chl_packed_example *packed)
 chl_status chl_shuffler_next(const char **key, chl_example *example, chl_shuffler *shuffler) {
   chl_packed_example packed;
   CHL_TRY(chl_shuffler_next_packed(key, &packed, shuffler));
-  return chl_context(unpack(example, &packed), "%s", *key);
+  if (shuffler->lent.parsed == NULL) return chl_context(unpack(example, &packed), "%s", *key);
+  CHL_SWAP(*example, *shuffler->lent.parsed);
+  return CHL_OK;
 }
 
 // A packed chain example is in Kaldi's binary form; a discriminative one has unrounded weights.
