@@ -51,7 +51,6 @@ typedef struct {
   int32_t input_frames;  // left_context + (num_frames - 1) * frame_step + 1 + right_context.
   int32_t feature_dim, ivector_dim;
   const char *const *keys;
-  const float *features;  // [num_sequences, input_frames, feature_dim].
   const float *ivectors;  // [num_sequences, ivector_dim], or NULL.
   // For chain examples, what chl_loss_call needs.
   int32_t num_pdfs;
@@ -71,6 +70,11 @@ CHL_API void chl_loader_free(chl_loader *loader);
 // "input", may have a one-row "ivector", and have one output. After a failure, only free the
 // loader.
 CHL_API CHL_MUST_USE chl_status chl_loader_next(chl_minibatch *out, chl_loader *loader);
+
+// Writes that minibatch's features, [num_sequences, input_frames, feature_dim]. They are most of
+// its bytes, so they are decompressed straight into the caller's memory, which may be pinned or
+// shared.
+CHL_API CHL_MUST_USE chl_status chl_loader_get_features(float *out, chl_loader *loader);
 
 #ifdef __cplusplus
 }

@@ -177,7 +177,7 @@ class Minibatch(Sized):
         (c_int32, "num_sequences num_frames frame_step left_context right_context"),
         (c_int32, "input_frames feature_dim ivector_dim"),
         (POINTER(c_char_p), "keys"),
-        (c_void_p, "features ivectors"),
+        (c_void_p, "ivectors"),
         (c_int32, "num_pdfs"),
         (BatchShape, "shape"),
         (c_void_p, "packed"),
@@ -253,6 +253,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "chl_loader_new": (Status, _pointer_out, POINTER(LoaderConfig)),
     "chl_loader_free": (None, _pointer),
     "chl_loader_next": (Status, POINTER(Minibatch), _pointer),
+    "chl_loader_get_features": (Status, _pointer, _pointer),
     # loss.h
     "chl_batch_new": (Status, _pointer_out, _int),
     "chl_batch_free": (None, _pointer),

@@ -23,6 +23,8 @@ struct chl_loader {
   chl_example example;  // On its way from one stage to the next.
   int64_t next_step;
   chl_minibatch_store store;
+  chl_example_group part;  // Of the minibatch that is lent; empty if none is.
+  chl_minibatch lent;
 };
 
 static chl_status read_example(const char **key, chl_loader *loader) {
@@ -52,7 +54,7 @@ static chl_status shuffled_example(const char **key, chl_loader *loader) {
       loader->shuffler_finished = true;
     } else {
       CHL_TRY(status);
-      CHL_TRY(chl_shuffler_add(loader->shuffler, *key, &loader->example));
+      CHL_TRY(chl_shuffler_hand_over(loader->shuffler, *key, &loader->example));
     }
   }
 }
@@ -76,6 +78,7 @@ static chl_status next_group(chl_example_group *group, chl_loader *loader) {
 chl_status chl_loader_next(chl_minibatch *out, chl_loader *loader) {
   CHL_TRY(chl_check_size(out));
   const chl_loader_config *config = &loader->config;
+  loader->part.count = 0;
   chl_example_group group;
   do {
     const chl_status status = next_group(&group, loader);
@@ -91,7 +94,15 @@ chl_status chl_loader_next(chl_minibatch *out, chl_loader *loader) {
   const size_t count = group.count / (size_t)config->num_ranks;
   const size_t first = count * (size_t)config->rank;
   const chl_example_group part = {group.examples + first, group.keys + first, count};
-  return chl_minibatch_make(out, &loader->store, &part, config);
+  CHL_TRY(chl_minibatch_make(out, &loader->store, &part, config));
+  loader->part = part;
+  loader->lent = *out;
+  return CHL_OK;
+}
+
+chl_status chl_loader_get_features(float *out, chl_loader *loader) {
+  if (loader->part.count == 0) return chl_fail(CHL_INVALID, "the loader holds no minibatch");
+  return chl_minibatch_features(out, &loader->store, &loader->lent, &loader->part, &loader->config);
 }
 
 // Multiplies the sizes in a valid rule, but not the lengths, which come before "=".

@@ -85,33 +85,53 @@ static chl_status gather_features(float *to, chl_matrix *stored, const chl_minib
   CHL_TRY(chl_general_expand(stored, &input->features));
   const int64_t first =
       chl_example_context_of(input, example->outputs.data).left - shape->left_context - shift;
-  for (int32_t row = 0; row < shape->input_frames; row++, to += stored->cols) {
-    const int64_t nearest = CHL_MIN(CHL_MAX(first + row, 0), stored->rows - 1);
-    memcpy(to, chl_matrix_row(stored, (int32_t)nearest), (size_t)stored->cols * sizeof *to);
+  for (int64_t row = first, end = first + shape->input_frames; row < end;) {
+    const int64_t nearest = CHL_MIN(CHL_MAX(row, 0), stored->rows - 1);
+    const int64_t rows = nearest == row ? CHL_MIN(end, stored->rows) - row : 1;
+    const size_t floats = (size_t)rows * (size_t)stored->cols;
+    memcpy(to, chl_matrix_row(stored, (int32_t)nearest), floats * sizeof *to);
+    to += floats;
+    row += rows;
   }
   return CHL_OK;
 }
 
-static chl_status gather_inputs(chl_minibatch *out, chl_minibatch_store *store,
-                                const chl_example_group *group, const chl_loader_config *config) {
-  const size_t block = (size_t)out->input_frames * (size_t)out->feature_dim;
-  const size_t ivector_dim = (size_t)out->ivector_dim;
-  if (block == 0 || block > SIZE_MAX / group->count) {
-    return chl_fail(CHL_INVALID, "%s: the features are empty or too large", group->keys[0]);
+static size_t floats_in_sequence(const chl_minibatch *shape) {
+  return (size_t)shape->input_frames * (size_t)shape->feature_dim;
+}
+
+chl_status chl_minibatch_features(float *out, chl_minibatch_store *store,
+                                  const chl_minibatch *shape, const chl_example_group *group,
+                                  const chl_loader_config *config) {
+  for (size_t i = 0; i < group->count; i++, out += floats_in_sequence(shape)) {
+    const int32_t shift = shift_of(group->keys[i], shape->frame_step, config);
+    CHL_TRY(chl_context(gather_features(out, &store->stored, shape, group->examples[i], shift),
+                        "%s", group->keys[i]));
   }
-  CHL_TRY(chl_vec_resize(&store->features, group->count * block));
-  CHL_TRY(chl_vec_resize(&store->ivectors, group->count * ivector_dim));
+  return CHL_OK;
+}
+
+// The caller is about to allocate for the features, so a shape that is not credible must fail now.
+static chl_status check_features(const chl_minibatch *shape, chl_minibatch_store *store,
+                                 const chl_example_group *group) {
+  const size_t floats = floats_in_sequence(shape);
+  if (floats == 0 || floats > SIZE_MAX / sizeof(float) / group->count) {
+    return chl_fail(CHL_INVALID, "the features are empty or too large");
+  }
+  return chl_general_expand(&store->stored,
+                            &chl_example_find_input(group->examples[0], "input")->features);
+}
+
+static chl_status gather_ivectors(chl_minibatch *out, chl_minibatch_store *store,
+                                  const chl_example_group *group) {
+  const size_t dim = (size_t)out->ivector_dim;
+  if (dim == 0) return CHL_OK;
+  CHL_TRY(chl_vec_resize(&store->ivectors, group->count * dim));
   for (size_t i = 0; i < group->count; i++) {
-    const chl_example *example = group->examples[i];
-    const int32_t shift = shift_of(group->keys[i], out->frame_step, config);
-    CHL_TRY(gather_features(store->features.data + i * block, &store->stored, out, example, shift));
-    if (ivector_dim > 0) {
-      chl_general_expand_to(store->ivectors.data + i * ivector_dim, ivector_dim,
-                            &chl_example_find_input(example, "ivector")->features);
-    }
+    chl_general_expand_to(store->ivectors.data + i * dim, dim,
+                          &chl_example_find_input(group->examples[i], "ivector")->features);
   }
-  out->features = store->features.data;
-  out->ivectors = ivector_dim > 0 ? store->ivectors.data : NULL;
+  out->ivectors = store->ivectors.data;
   return CHL_OK;
 }
 
@@ -177,14 +197,14 @@ chl_status chl_minibatch_make(chl_minibatch *out, chl_minibatch_store *store,
                          .keys = group->keys};
   const chl_example *first = group->examples[0];
   CHL_TRY(chl_context(set_shape(out, store, first, config), "%s", group->keys[0]));
-  CHL_TRY(gather_inputs(out, store, group, config));
+  CHL_TRY(chl_context(check_features(out, store, group), "%s", group->keys[0]));
+  CHL_TRY(gather_ivectors(out, store, group));
   if (first->kind == CHL_CHAIN_EXAMPLE) return pack_numerators(out, store, group, config);
   CHL_TRY(gather_deriv_weights(out, store, group, config));
   return merge_lattices(out, store, group);
 }
 
 void chl_minibatch_store_clear(chl_minibatch_store *store) {
-  chl_vec_clear(&store->features);
   chl_vec_clear(&store->ivectors);
   chl_vec_clear(&store->deriv_weights);
   chl_matrix_clear(&store->stored);

@@ -7,7 +7,7 @@
 
 // The memory behind a chl_minibatch, used again for the next. A zeroed one is ready for use.
 typedef struct {
-  chl_floats features, ivectors, deriv_weights;
+  chl_floats ivectors, deriv_weights;
   chl_matrix stored;  // One example's features, before they are cut to the context.
   chl_batch *numerators;
   int32_t num_pdfs;  // Of `numerators`.
@@ -20,6 +20,11 @@ typedef struct {
 CHL_MUST_USE chl_status chl_minibatch_make(chl_minibatch *out, chl_minibatch_store *store,
                                            const chl_example_group *group,
                                            const chl_loader_config *config);
+// `shape` is what was made from `group`.
+CHL_MUST_USE chl_status chl_minibatch_features(float *out, chl_minibatch_store *store,
+                                               const chl_minibatch *shape,
+                                               const chl_example_group *group,
+                                               const chl_loader_config *config);
 void chl_minibatch_store_clear(chl_minibatch_store *store);
 
 #endif

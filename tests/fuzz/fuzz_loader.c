@@ -27,7 +27,10 @@ static void load(const char *table, uint64_t choice) {
   fuzz_expect(chl_loader_new(&loader, &config) == CHL_OK);
   for (chl_minibatch b = {.size = sizeof b}; chl_loader_next(&b, loader) == CHL_OK;) {
     const size_t count = (size_t)b.num_sequences;
-    touch(b.features, count * (size_t)b.input_frames * (size_t)b.feature_dim, sizeof(float));
+    const size_t floats = count * (size_t)b.input_frames * (size_t)b.feature_dim;
+    float *features = malloc(floats * sizeof *features);
+    if (chl_loader_get_features(features, loader) == CHL_OK) touch(features, floats, sizeof(float));
+    free(features);
     touch(b.ivectors, count * (size_t)b.ivector_dim, sizeof(float));
     touch(b.deriv_weights, count * (size_t)b.num_frames, sizeof(float));
     touch(b.packed, b.packed_size, 1);

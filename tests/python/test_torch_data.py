@@ -1,6 +1,7 @@
 """EgsDataset, against the examples read one by one."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import chainlat
 
 torch = pytest.importorskip("torch")
 
-from torch.utils.data import DataLoader  # noqa: E402
+from torch.utils.data import DataLoader, IterableDataset  # noqa: E402
 
 from chainlat.torch import DiscriminativeEgsDataset, EgsDataset, pack_supervision  # noqa: E402
 
@@ -122,6 +123,55 @@ def test_workers_change_nothing_even_when_resuming(egs, start_method, workers):
     for first_step in (0, 5, len(whole) - 1, len(whole)):
         dataset.set_epoch(1, first_step)
         assert contents(loader) == whole[first_step:]
+
+
+class Wrapped(IterableDataset):
+    def __init__(self, dataset, change):
+        self.dataset, self.change = dataset, change
+
+    def __iter__(self):
+        return iter(self.change(iter(self.dataset)))
+
+
+def from_worker(dataset):
+    return DataLoader(dataset, batch_size=None, num_workers=1, multiprocessing_context="fork")
+
+
+def test_a_worker_uses_its_shared_memory_again(egs):
+    blocks = set()
+    for _ in from_worker(EgsDataset([egs] * 8, 1)):
+        mapped = Path("/proc/self/maps").read_text().splitlines()
+        blocks.update(line.split()[5] for line in mapped if "/torch_" in line and "/shm/" in line)
+    assert 1 < len(blocks) < 32  # Of 256 minibatches.
+
+
+def test_kept_tensors_stay_as_they_came_and_hold_few_files(egs):
+    dataset = EgsDataset([egs] * 8, 1)
+    expected = [batch.features[0, 1:] for batch in dataset]
+    kept, files = [], []
+    with torch.inference_mode():
+        for batch in from_worker(dataset):
+            kept.append(batch.features[0, 1:])
+            files.append(len(list(Path("/proc/self/fd").iterdir())))
+    assert all(torch.equal(*pair) for pair in zip(kept, expected, strict=True))
+    assert max(files) - min(files) < 10
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda batches: reversed(list(batches)),
+        lambda batches: (batch for batch in batches for _ in range(3)),
+        lambda batches: (replace(b, features=b.features.transpose(0, 1)) for b in batches),
+        lambda batches: (replace(b, features=b.features[:1]) for b in batches),
+        lambda batches: (replace(b, features=b.features[:0]) for b in batches),
+        lambda batches: (replace(b, features=b.features.half()) for b in batches),
+    ],
+    ids=["kept", "repeated", "transposed", "cut", "emptied", "converted"],
+)
+def test_minibatches_may_be_changed_in_a_worker(egs, change):
+    dataset = Wrapped(EgsDataset([egs, egs], 2), change)
+    assert contents(from_worker(dataset)) == contents(dataset)
 
 
 @pytest.mark.parametrize("world_size", [2, 3, 7])

@@ -38,8 +38,11 @@ static void *load_epoch(void *argument) {
   while (e->status == CHL_OK && steps < e->steps &&
          (e->status = chl_loader_next(&batch, loader)) == CHL_OK) {
     const size_t floats = (size_t)batch.input_frames * (size_t)batch.feature_dim;
-    e->digest = 31 * e->digest + chl_hash(batch.features, floats * sizeof(float)) +
+    float *features = calloc(floats, sizeof *features);
+    e->status = chl_loader_get_features(features, loader);
+    e->digest = 31 * e->digest + chl_hash(features, floats * sizeof *features) +
                 chl_hash(batch.packed, batch.packed_size);
+    free(features);
     steps++;
   }
   e->steps = steps;
@@ -120,6 +123,7 @@ static void test_memory_is_flat_over_100000_minibatches(UNUSED_STATE) {
     assert_in_range(heap_in_use(), 0, early + 4096);
   }
   assert_int_equal(chl_loader_next(&batch, loader), CHL_END);
+  assert_fails(chl_loader_get_features(NULL, loader), CHL_INVALID, "holds no minibatch");
   chl_loader_free(loader);
 }
 

@@ -1,57 +1,153 @@
 """Carries tensors from a DataLoader's worker through shared memory that is used again.
 
 torch makes new shared memory for each tensor, and touching its fresh pages takes longer than
-loading the minibatch did. Here the receiver copies the tensors out and hands the block back.
+loading the minibatch did. Here the worker makes a minibatch in a block, the receiver uses it there,
+and the block is free when the tensors on both sides are gone. A side that already holds a few
+blocks copies instead, so that keeping minibatches cannot use up shared memory or open files.
 """
 
 import ctypes
+import itertools
+import math
 import os
+import threading
+import weakref
 from collections import defaultdict
-from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import get_worker_info
 
 _MAX_BLOCKS = 16
-_FREE, _IN_TRANSIT = 0, 1  # A block's first byte.
+_MAX_HELD = 4
+_ALIGNMENT = 64
+_WORKER, _RECEIVER = 0, 1
 
-# By process, since a forked child must not take its parent's. Only a queue's thread sends.
-_blocks: defaultdict[int, list[Tensor]] = defaultdict(list)
+Block = Tensor
 
 
-def _take_block(size: int) -> Tensor:
-    blocks = _blocks[os.getpid()]
-    block = next((each for each in blocks if each[0] == _FREE and len(each) >= size), None)
-    if block is None:
-        block = torch.zeros(size + size // 8, dtype=torch.uint8, device="cpu")
-        block.share_memory_()  # type: ignore[no-untyped-call]
-        blocks[:] = [block, *blocks[: _MAX_BLOCKS - 1]]
-    block[0] = _IN_TRANSIT
-    return block
+class Form(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+def _users(block: Block) -> NDArray[np.uint8]:
+    """Whether each side is using the block. NumPy can write what inference mode has made."""
+    return block.numpy()[:2]
+
+
+def _lay_out(forms: list[Form]) -> list[int]:
+    """Where each tensor begins in a block, and then the size that the block needs."""
+    sizes = (math.ceil(form.nbytes / _ALIGNMENT) * _ALIGNMENT for form in forms)
+    return list(itertools.accumulate(sizes, initial=_ALIGNMENT))
+
+
+def _views(memory: NDArray[np.uint8], forms: list[Form]) -> list[Tensor]:
+    """Each has a storage of its own, so that saving it does not save the whole block."""
+    return [
+        torch.from_numpy(memory[at : at + form.nbytes]).view(form.dtype).view(form.shape)
+        if form.nbytes > 0
+        else torch.empty(form.shape, dtype=form.dtype, device="cpu")
+        for at, form in zip(_lay_out(forms), forms, strict=False)
+    ]
+
+
+def _private_tensors(forms: list[Form]) -> list[Tensor]:
+    return [torch.empty(shape, dtype=dtype, device="cpu") for shape, dtype in forms]
+
+
+def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
+    """memmove is faster than torch's copy on the one thread that a worker has."""
+    for target, source in zip(targets, map(Tensor.contiguous, sources), strict=True):
+        ctypes.memmove(target.data_ptr(), source.data_ptr(), source.nbytes)
+
+
+class _Pool:
+    """The blocks of one process."""
+
+    def __init__(self) -> None:
+        self._process = os.getpid()
+        self._lock = threading.Lock()  # A worker's queue sends from a thread of its own.
+        self._blocks: list[Block] = []
+        self._held: set[Block] = set()
+
+    def has_room(self) -> bool:
+        return len(self._held) < _MAX_HELD
+
+    def take(self, forms: list[Form], side: int) -> Block:
+        size = _lay_out(forms)[-1]
+        with self._lock:
+            free = (each for each in self._blocks if not _users(each).any())
+            block = next((each for each in free if len(each) >= size), None)
+            if block is None:
+                block = torch.zeros(size + size // 8, dtype=torch.uint8, device="cpu")
+                block.share_memory_()  # type: ignore[no-untyped-call]
+                self._blocks = [block, *self._blocks[: _MAX_BLOCKS - 1]]
+            _users(block)[side] = 1
+        return block
+
+    def take_own(self, tensors: list[Tensor], forms: list[Form]) -> Block | None:
+        """Takes for the receiver the block that the tensors were made in, if it can have that."""
+        if not all(tensor.is_contiguous() for tensor in tensors):
+            return None
+        offsets = zip(tensors, _lay_out(forms), strict=False)
+        starts = {tensor.data_ptr() - at for tensor, at in offsets}
+        with self._lock:
+            for block in self._blocks:
+                if starts == {block.data_ptr()} and _users(block)[_RECEIVER] == 0:
+                    _users(block)[_RECEIVER] = 1
+                    return block
+        return None
+
+    def hold(self, block: Block, forms: list[Form], side: int) -> list[Tensor]:
+        """Tensors in the block, which `side` lets go of when the last of them is gone."""
+        memory = block.numpy()
+        self._held.add(block)
+        weakref.finalize(memory, self._let_go, block, side).atexit = False
+        return _views(memory, forms)
+
+    def _let_go(self, block: Block, side: int) -> None:
+        if os.getpid() == self._process:  # A forked child has only copies of the tensors.
+            self._held.discard(block)
+            _users(block)[side] = 0
+
+
+_pools: defaultdict[int, _Pool] = defaultdict(_Pool)
+
+
+def empty_tensors(forms: list[Form]) -> list[Tensor]:
+    """In a worker, a Parcel can send these, in this order, without copying them."""
+    pool = _pools[os.getpid()]
+    if get_worker_info() is None or not pool.has_room():
+        return _private_tensors(forms)
+    return pool.hold(pool.take(forms, _WORKER), forms, _WORKER)
 
 
 class Parcel:
-    """Pickle it once, as a multiprocessing queue does, and `open` it once.
-
-    It copies with memmove, which is faster than torch's copy on the one thread that a worker has.
-    """
+    """Pickle it once, as a multiprocessing queue does, and `open` it once."""
 
     def __init__(self, tensors: list[Tensor]) -> None:
-        self._forms = [(tensor.shape, tensor.dtype) for tensor in tensors]
-        self._block = _take_block(1 + sum(tensor.nbytes for tensor in tensors))
-        for address, tensor in self._places([tensor.contiguous() for tensor in tensors]):
-            ctypes.memmove(address, tensor.data_ptr(), tensor.nbytes)
+        pool = _pools[os.getpid()]
+        self._forms = [Form(tuple(tensor.shape), tensor.dtype) for tensor in tensors]
+        block = pool.take_own(tensors, self._forms)
+        if block is None:
+            block = pool.take(self._forms, _RECEIVER)
+            _copy(_views(block.numpy(), self._forms), tensors)
+        self._block = block
 
     def open(self) -> list[Tensor]:
-        tensors = [torch.empty(shape, dtype=dtype, device="cpu") for shape, dtype in self._forms]
-        for address, tensor in self._places(tensors):
-            ctypes.memmove(tensor.data_ptr(), address, tensor.nbytes)
-        self._block[0] = _FREE
+        pool = _pools[os.getpid()]
+        keeps = pool.has_room()
+        shared = pool.hold(self._block, self._forms, _RECEIVER)
+        if keeps:
+            return shared
+        tensors = _private_tensors(self._forms)
+        _copy(tensors, shared)
         return tensors
-
-    def _places(self, tensors: list[Tensor]) -> Iterator[tuple[int, Tensor]]:
-        """Where each tensor lies in the block."""
-        address = self._block.data_ptr() + 1
-        for tensor in tensors:
-            yield address, tensor
-            address += tensor.nbytes

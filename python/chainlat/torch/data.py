@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from .. import _abi
-from .._library import Handle, StrPath, as_integer, command_flags, copy_array, encode, lib
+from .._library import Handle, StrPath, as_integer, command_flags, encode, lib
 from ..egs import DiscriminativeSupervision
-from ._transport import Parcel
+from ._transport import Form, Parcel, empty_tensors
 from .supervision import Device, PackedSupervision
 
 S = TypeVar("S", PackedSupervision, DiscriminativeSupervision)
@@ -79,8 +79,23 @@ def _receive(fields: dict[str, Any], names: list[str], parcel: Parcel) -> Miniba
 ForkingPickler.register(Minibatch, _send)
 
 
-def _tensor(address: int, dtype: type, *shape: int) -> Tensor:
-    return torch.from_numpy(copy_array(address, dtype, *shape))
+def _fetch_tensors(view: _abi.Minibatch, loader: Handle) -> dict[str, Tensor]:
+    """The features, and copies of whichever other arrays the loader lends."""
+    count = view.num_sequences
+    lent = {
+        "ivectors": (view.ivectors, Form((count, view.ivector_dim), torch.float32)),
+        "deriv_weights": (view.deriv_weights, Form((count, view.num_frames), torch.float32)),
+        "packed": (view.packed, Form((view.packed_size,), torch.uint8)),
+    }
+    lent = {name: array for name, array in lent.items() if array[0]}
+    features, *copies = empty_tensors(
+        [Form((count, view.input_frames, view.feature_dim), torch.float32)]
+        + [form for _, form in lent.values()]
+    )
+    lib.chl_loader_get_features(features.data_ptr(), loader)
+    for copy, (address, _) in zip(copies, lent.values(), strict=True):
+        ctypes.memmove(copy.data_ptr(), address, copy.nbytes)
+    return dict(zip(lent, copies, strict=True), features=features)
 
 
 def _rspecifier(source: StrPath) -> str:
@@ -158,22 +173,18 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
         )
         return Handle(lib.chl_loader_new, lib.chl_loader_free, config)
 
-    def _supervision(self, view: _abi.Minibatch) -> S:
+    def _supervision(self, view: _abi.Minibatch, packed: Tensor | None) -> S:
         raise NotImplementedError
 
-    def _copy(self, view: _abi.Minibatch) -> Minibatch[S]:
-        count = view.num_sequences
-
-        def optional(address: int | None, width: int) -> Tensor | None:
-            return _tensor(address, np.float32, count, width) if address else None
-
+    def _fetch(self, view: _abi.Minibatch, loader: Handle) -> Minibatch[S]:
+        tensors = _fetch_tensors(view, loader)
         return Minibatch(
             step=view.step,
-            keys=tuple(map(os.fsdecode, view.keys[:count])),
-            features=_tensor(view.features, np.float32, count, view.input_frames, view.feature_dim),
-            ivectors=optional(view.ivectors, view.ivector_dim),
-            supervision=self._supervision(view),
-            deriv_weights=optional(view.deriv_weights, view.num_frames),
+            keys=tuple(map(os.fsdecode, view.keys[: view.num_sequences])),
+            features=tensors["features"],
+            ivectors=tensors.get("ivectors"),
+            supervision=self._supervision(view, tensors.get("packed")),
+            deriv_weights=tensors.get("deriv_weights"),
             left_context=view.left_context,
             right_context=view.right_context,
             frame_step=view.frame_step,
@@ -183,7 +194,7 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
         view = _abi.Minibatch()
         with self._open() as loader:
             while lib.chl_loader_next(view, loader):
-                yield self._copy(view)
+                yield self._fetch(view, loader)
 
 
 class EgsDataset(_EgsDataset[PackedSupervision]):
@@ -208,11 +219,11 @@ class EgsDataset(_EgsDataset[PackedSupervision]):
         allow_commands: Whether a specifier or an scp line may run a shell command.
     """
 
-    def _supervision(self, view: _abi.Minibatch) -> PackedSupervision:
-        if not view.packed:
+    def _supervision(self, view: _abi.Minibatch, packed: Tensor | None) -> PackedSupervision:
+        if packed is None:
             raise ValueError("these are discriminative examples: use DiscriminativeEgsDataset")
         return PackedSupervision(
-            data=_tensor(view.packed, np.uint8, view.packed_size),
+            data=packed,
             num_sequences=view.num_sequences,
             num_frames=view.num_frames,
             num_pdfs=view.num_pdfs,
@@ -223,7 +234,9 @@ class EgsDataset(_EgsDataset[PackedSupervision]):
 class DiscriminativeEgsDataset(_EgsDataset[DiscriminativeSupervision]):
     """As `EgsDataset`, for the examples of MMI, sMBR and MPE."""
 
-    def _supervision(self, view: _abi.Minibatch) -> DiscriminativeSupervision:
+    def _supervision(
+        self, view: _abi.Minibatch, packed: Tensor | None
+    ) -> DiscriminativeSupervision:
         if not view.discriminative:
             raise ValueError("these are chain examples: use EgsDataset")
         return DiscriminativeSupervision._copy_of(view.discriminative)
