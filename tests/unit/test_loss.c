@@ -159,6 +159,27 @@ static void a_state_joined_to_thousands(UNUSED_STATE) {
   check_and_clear(&problem);
 }
 
+// On CUDA their groups are sliced, several to a tile. With few blocks a part has several tiles.
+static void states_joined_to_hundreds(UNUSED_STATE) {
+  enum { STATES = 4000, HUBS = 22 };
+  chl_builder builder = {0};
+  chl_builder_ensure_states(&builder, STATES);
+  for (int32_t s = 0; s < STATES; s++) {
+    for (int32_t k = 0; k < (s < HUBS ? 130 + 37 * s : 2); k++) {
+      const int32_t other = (s * 601 + k * (s < HUBS ? 3 : 977) + 1) % STATES;
+      const chl_weight cost = chl_tropical(1 + (float)((s + k) % 7));
+      chl_builder_add_arc(&builder, s, (chl_arc){1 + other % 20, 1 + other % 20, other, cost});
+      chl_builder_add_arc(&builder, other, (chl_arc){1 + s % 20, 1 + s % 20, s, cost});
+    }
+  }
+  chl_fst den = {0};
+  assert_ok(chl_builder_finish(&den, &builder));
+  loss_case problem = new_loss_case(den, 20, 1);
+  add_random_numerators(&problem, 34, 3, true);
+  draw_outputs(&problem, 2);
+  check_and_clear(&problem);
+}
+
 static void every_leak_and_penalty(UNUSED_STATE) {
   const float leaks[] = {0, 1e-5f, 1};
   for (size_t i = 0; i < CHL_COUNT(leaks); i++) {
@@ -330,6 +351,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_failed_sequence_leaves_the_others_untouched),
       cmocka_unit_test(lengths_replace_the_packed_ones),
       cmocka_unit_test(a_state_joined_to_thousands),
+      cmocka_unit_test(states_joined_to_hundreds),
       cmocka_unit_test(every_batch_size),
       cmocka_unit_test(the_same_bits_whatever_the_threads),
       cmocka_unit_test(a_memory_limit_is_kept),

@@ -8,7 +8,8 @@
 enum {
   CHL_TURN_CYCLES = 3000,  // With no work in it: the barrier, and the first loads after it.
   CHL_STEP_CYCLES = 7,
-  CHL_LONE_STEP_CYCLES = 32,  // For one warp, with nothing to hide its loads behind.
+  CHL_LONE_STEP_CYCLES = 32,    // For one warp, with nothing to hide its loads behind.
+  CHL_LONG_GROUP_CYCLES = 400,  // Besides the steps of its slices.
   CHL_SOURCE_CYCLES = 2,
   CHL_EARLY_CYCLES = 1200,    // Until the early lines are there.
   CHL_LATE_LINE_CYCLES = 10,  // For the herald alone.

@@ -29,6 +29,7 @@ static double tile_cost(const chl_team_tile *tile, const chl_team_input *input, 
   // One warp takes the longest group, slowed by whatever the others do meanwhile.
   double cost = fmax(work, (double)CHL_LONE_STEP_CYCLES * tile->most_steps + work / 2);
   cost += (double)CHL_SOURCE_CYCLES * tile->num_sources + (double)CHL_PDF_CYCLES * tile->num_pdfs;
+  cost += (double)CHL_LONG_GROUP_CYCLES * tile->num_long;
   if (alone) return cost;
   return cost + CHL_RELOAD_CYCLES +
          (double)chl_lay_out_tile(tile).lines / CHL_RELOAD_BYTES_PER_CYCLE;
@@ -100,7 +101,7 @@ static chl_status cut(chl_team_cut *out, chl_cuda_arrays *arrays, cutter *self, 
   chl_team_part *parts = chl_arena_array(&self->arena, chl_team_part, (size_t)team_size);
   self->part_ends = chl_arena_array(&self->arena, int32_t, (size_t)team_size);
   self->starts_tile = chl_arena_array(&self->arena, bool, (size_t)self->input->groups->num_groups);
-  CHL_TRY(chl_tile_encoder_init(&self->encoder, self->input, &self->arena));
+  CHL_TRY(chl_tile_encoder_init(&self->encoder, self->input, team_size, &self->arena));
   out->turn_cycles = CHL_TURN_CYCLES + balance(self, team_size);
   for (int32_t part = 0; part < team_size; part++) {
     CHL_TRY(write_part(&parts[part], out, arrays, self, part == 0 ? 0 : self->part_ends[part - 1],

@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
   const chl_team_input *input;
+  int32_t long_steps;  // A group with more is sliced.
   uint32_t current;
   chl_tile_mark *sources, *pdfs;
   struct chl_group_steps *by_steps;
@@ -20,7 +21,7 @@ typedef struct {
 
 // The encoder's memory belongs to the arena.
 CHL_MUST_USE chl_status chl_tile_encoder_init(chl_tile_encoder *out, const chl_team_input *input,
-                                              chl_arena *arena);
+                                              int32_t team_size, chl_arena *arena);
 
 // Starts a tile with one group. It is direct if that alone is too much for shared memory.
 chl_team_tile chl_tile_begin(chl_tile_encoder *encoder, int32_t group);

@@ -4,6 +4,9 @@
 // Each block of the team owns a part of the matrix's row groups. A part is one or more tiles, and a
 // tile is as many groups as fit in shared memory along with the lines that they read. Its early
 // groups are multiplied while the late groups' lines are still on their way.
+//
+// A long group would keep one warp busy while the others wait. So every worker first multiplies a
+// slice of it and leaves the sums as extra lines; the group itself then only adds those up.
 #ifndef CHL_LOSS_CUDA_TEAM_LAYOUT_H
 #define CHL_LOSS_CUDA_TEAM_LAYOUT_H
 
@@ -21,8 +24,9 @@ enum {
   CHL_LINE_BYTES = 4 * CHL_TEAM_SEQUENCES,
   CHL_DERIVATIVE_LAG = 2,  // Turns from a frame's posteriors to its derivative.
   CHL_POSTERIOR_RING = CHL_DERIVATIVE_LAG + 1,
-  CHL_TEAM_HEADER_BYTES = 5376,  // Shared memory before the tile.
-  CHL_STEP_ENTRIES = 4,          // A warp takes this many of a group's entries at a time.
+  CHL_TEAM_HEADER_BYTES = 5376,            // Shared memory before the tile.
+  CHL_STEP_ENTRIES = 4,                    // A warp takes this many of a group's entries at a time.
+  CHL_SLICE_LINES = 4 * CHL_TEAM_WORKERS,  // The sums of one long group's slices.
 };
 
 // Read as two 16-byte words.
@@ -40,15 +44,17 @@ typedef struct {
 typedef struct {
   int64_t offset;  // Of its arrays, in bytes.
   int32_t num_groups, num_steps, num_pairs, num_sources, num_pdfs;
-  int32_t most_steps;  // Of any group.
+  int32_t num_long;    // Of the groups.
+  int32_t most_steps;  // Of any group, leaving out its slices.
   // One group with too many sources for shared memory. They are listed entry by entry, and read
   // from where they are.
   int32_t direct;
-  // The first sources, which are all that the warps' early groups read.
+  // The first sources, which are all that the slices and the early groups read.
   int32_t num_early_sources;
 } chl_team_tile;
 
-// A group's steps are taken in pairs. If their number is odd, the first is a pair by itself.
+// A warp's steps are those of its slices, then of its groups. Each one's are taken in pairs; if
+// their number is odd, the first is a pair by itself.
 //
 // Offsets in bytes. The tile's arrays are stored, and copied to shared memory, up to `lines`.
 typedef struct {
@@ -56,9 +62,11 @@ typedef struct {
   int32_t weights;     // float[4] for each entry. Place k of entry e is for row k ^ (e % 4).
   int32_t sources;     // int32_t[sources]: states.
   int32_t warps;       // chl_team_warp[CHL_TEAM_WORKERS + 1]
+  int32_t slices;      // int32_t[long groups]: the steps in each of its slices.
   int32_t pdfs;        // int32_t[pdfs]
   int32_t places;      // uint16_t[pairs + 1][4][2]: each entry's line, in units of 16 bytes.
   int32_t lines;       // A line for each source.
+  int32_t slice_sums;  // [long group][worker][row]: a line.
   int32_t posteriors;  // A line for each pdf.
   int32_t own;         // A line for each row, if the part keeps them.
   int32_t end;
@@ -70,11 +78,13 @@ CHL_PORTABLE chl_tile_layout chl_lay_out_tile(const chl_team_tile *tile) {
   at.weights = 4 * tile->num_groups * (int32_t)sizeof(chl_team_row);
   at.sources = at.weights + 16 * CHL_STEP_ENTRIES * tile->num_steps;
   at.warps = at.sources + 4 * tile->num_sources;
-  at.pdfs = at.warps + (CHL_TEAM_WORKERS + 1) * (int32_t)sizeof(chl_team_warp);
+  at.slices = at.warps + (CHL_TEAM_WORKERS + 1) * (int32_t)sizeof(chl_team_warp);
+  at.pdfs = at.slices + 4 * tile->num_long;
   at.places = at.pdfs + 4 * tile->num_pdfs;
   at.lines = (at.places + 4 * CHL_STEP_ENTRIES * (tile->num_pairs + 1) + CHL_LINE_BYTES - 1) /
              CHL_LINE_BYTES * CHL_LINE_BYTES;
-  at.posteriors = tile->direct ? 0 : at.lines + CHL_LINE_BYTES * tile->num_sources;
+  at.slice_sums = tile->direct ? 0 : at.lines + CHL_LINE_BYTES * tile->num_sources;
+  at.posteriors = at.slice_sums + CHL_LINE_BYTES * CHL_SLICE_LINES * tile->num_long;
   at.own = at.posteriors + CHL_LINE_BYTES * tile->num_pdfs;
   at.end = at.own + 4 * CHL_LINE_BYTES * tile->num_groups;
   return at;

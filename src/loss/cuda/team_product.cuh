@@ -56,14 +56,15 @@ struct Cursor {
                                    GROUP_BYTES * ahead);
   }
 
+  DEVICE int32_t num_steps() const { return shared_at<chl_team_row>(group).num_steps; }
+
   DEVICE float4 line(int half) const {
     return shared_at<float4>(add_scaled_half(lines, pair, half));
   }
 
   // The quarters take the group's entries in turn. Each reads a whole line, so there are no bank
   // conflicts, and uses it for all four rows.
-  DEVICE float4 multiply() {
-    const int32_t steps = shared_at<chl_team_row>(group).num_steps;
+  DEVICE float4 multiply(int32_t steps) {
     GroupSums sums = {};
     if (steps % 2 != 0) {
       sums.set(shared_at<float4>(weights), line(1));

@@ -25,16 +25,30 @@ DEVICE void fetch(Frame &frame, const chl_team_row &row) {
   fetch_emissions(frame, row);
 }
 
+DEVICE void run_slices(const Part &part, Cursor &cursor) {
+  if (part.tile.num_long == 0) return;
+  const chl_tile_layout at = part.layout();
+  uint32_t sums = Part::place_in(at.slice_sums + CHL_LINE_BYTES * (threadIdx.x / QUADS));
+#pragma unroll 1
+  for (int index = 0; index < part.tile.num_long; index++) {
+    const int32_t steps = shared_at<int32_t>(Part::address(at.slices + 4 * index));
+    shared_at<float4>(sums) = cursor.multiply(steps);
+    sums += CHL_LINE_BYTES * CHL_SLICE_LINES;
+  }
+  meet_workers();
+}
+
 // The first row has been fetched; the others are fetched a whole group ahead. A wait for one load
 // from global memory is a wait for all, so `begin_row` must use them up before the next ones start.
 template <typename Frame>
 DEVICE void run_groups(Frame &frame, Cursor cursor) {
+  run_slices(frame.part, cursor);
   for (;; cursor.group += Cursor::GROUP_BYTES, cursor.own += 4 * CHL_LINE_BYTES) {
     if (cursor.group == cursor.late) await_late_lines(frame.part.member.warp);
     if (!cursor.more()) return;
     const auto terms = frame.begin_row(load_row(&cursor.row()), cursor.own);
     if (cursor.group + Cursor::GROUP_BYTES < cursor.end) fetch(frame, load_row(&cursor.row(1)));
-    frame.finish_row(terms, cursor.own, cursor.multiply());
+    frame.finish_row(terms, cursor.own, cursor.multiply(cursor.num_steps()));
   }
 }
 
