@@ -109,7 +109,8 @@ static void cuda_measure(chl_workspace *workspace, const void *self, const chl_b
   take_parts(&run, workspace, self);
 }
 
-static chl_status launch_numerator(const cuda *self, chl_gpu_job *job, chl_gpu_stream stream) {
+static chl_status launch_numerator(const cuda *self, chl_gpu_job *job) {
+  chl_gpu_stream stream = self->device.stream;
   int32_t shared_bytes = CHL_NUMERATOR_SHARED_BYTES;
   const chl_gpu_launch launch = {.grid = {(uint32_t)job->call.shape.sequences},
                                  .block = {CHL_NUMERATOR_THREADS},
@@ -123,7 +124,7 @@ static chl_status launch_numerator(const cuda *self, chl_gpu_job *job, chl_gpu_s
 // the registers and shared memory that this leaves.
 static chl_status run_numerator_beside(const cuda *self, chl_gpu_job *job) {
   CHL_TRY(chl_gpu_stream_wait(self->device.stream, self->forked));
-  CHL_TRY(launch_numerator(self, job, self->device.stream));
+  CHL_TRY(launch_numerator(self, job));
   CHL_TRY(chl_gpu_event_record(self->numerator_done, self->device.stream));
   return chl_gpu_stream_wait(job->call.stream, self->numerator_done);
 }

@@ -142,10 +142,15 @@ static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const v
   const size_t slots = (size_t)chl_alpha_slots(shape->frames, run->job.interval),
                blocks = (size_t)self->blocks;
   chl_team_plan *plan = &run->plan.team;
+  const bool checkpoints = run->job.interval < shape->frames;
+  bool stores_loops = checkpoints;
+  for (int32_t fewer = 0; fewer < teams; fewer++) stores_loops |= self->cuts[1][fewer].streams;
   plan->num_slots = (int32_t)slots;
+  plan->num_entry_sets = checkpoints ? 2 : 1;
   plan->alpha = chl_workspace_take(workspace, "denominator:alpha", slots, rows);
-  plan->entries = chl_workspace_take(workspace, "denominator:beta", 2, rows);
-  plan->loops = chl_workspace_take(workspace, "denominator:loop_beta", 1, rows);
+  plan->entries =
+      chl_workspace_take(workspace, "denominator:beta", (size_t)plan->num_entry_sets, rows);
+  plan->loops = chl_workspace_take(workspace, "denominator:loop_beta", stores_loops, rows);
   plan->emissions = chl_workspace_take(workspace, "denominator:emissions", 2, pdfs);
   plan->posteriors =
       chl_workspace_take(workspace, "denominator:posteriors", CHL_POSTERIOR_RING, pdfs);

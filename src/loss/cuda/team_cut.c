@@ -91,6 +91,7 @@ static chl_status write_part(chl_team_part *out, chl_team_cut *cut, chl_cuda_arr
     CHL_TRY(chl_tile_encode(&tile, arrays, &self->encoder, first, next));
     CHL_TRY(chl_vec_push(&self->tiles, tile));
     out->resident = out->num_tiles == 0 && next == end && keeps_own(&tile, self->input);
+    cut->streams |= !out->resident;
     const chl_tile_layout at = chl_lay_out_tile(&tile);
     cut->tile_bytes = CHL_MAX(cut->tile_bytes, out->resident ? at.end : at.own);
   }

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
   size_t parts, tiles;  // Offsets in the arrays.
   int32_t tile_bytes;   // The most shared memory that a part uses.
+  bool streams;         // Some part with rows is not resident.
   double turn_cycles;   // An estimate.
 } chl_team_cut;
 

@@ -105,13 +105,16 @@ typedef struct {
   int32_t num_rows;   // The states, rounded up to whole groups.
   uint32_t arrivals;  // What each team's counter holds at the launch.
   int32_t num_slots;  // Of alphas.
+  // Two, or one if the last alphas serve as the other. A row has read its own just before it first
+  // writes there, and without checkpoints nothing else needs them.
+  int32_t num_entry_sets;
 
   uint32_t *counters;   // For each team, a line apart.
   float *sums;          // [team][time % 2][sequence / 4][block][4]: shares of total(t) or d(t).
   float *alpha;         // [slot][row]
   float *emissions;     // [frame % 2][pdf]
-  float *entries;       // [frame % 2][row]: g.
-  float *loops;         // [row]: h.
+  float *entries;       // [frames to the end % 2][row]: g.
+  float *loops;         // [row]: h, where it cannot stay in shared memory.
   int32_t *posteriors;  // [frame % ring][pdf]: the denominator's less the numerator's.
 } chl_team_plan;
 

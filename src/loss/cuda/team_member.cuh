@@ -103,7 +103,9 @@ struct Member {
                          quad());
   }
   DEVICE Lines<float4> entries(int32_t t) const {
-    return lines<float4>(plan.entries, 2, t & 1, plan.num_rows, quad());
+    const int32_t frames = job.call.shape.frames, odd = (frames - t) & 1;
+    if (odd == plan.num_entry_sets) return alpha(frames);
+    return lines<float4>(plan.entries, plan.num_entry_sets, odd, plan.num_rows, quad());
   }
   DEVICE Lines<float4> loops() const {
     return lines<float4>(plan.loops, 1, 0, plan.num_rows, quad());
