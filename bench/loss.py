@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from grown_graph import draw_phones, write_grown_graph
 from measure import argument_parser, print_table, processor_name, single_threaded_environment
 from synthetic_graph import write_graph
 
@@ -163,6 +164,7 @@ class Sections:
         self.device, self.scratch = device, scratch
         self.on_gpu = device.name == "cuda"
         folder, an4 = data / "workloads", data / "an4"
+        self.folder = folder
 
         def repeated(egs: Path) -> str:
             return f"ark:cat {f'{egs} ' * 8}|"
@@ -248,23 +250,35 @@ class Sections:
     def scaling(self) -> None:
         self._print_cost_per_frame("Ten times the batch or the frames", [(1280, 50), (128, 500)])
 
-    def graphs(self) -> None:
-        def row(states: int) -> list[str]:
-            workload = Workload("synthetic", self.scratch / f"{states}.fst", pdfs=6000)
-            write_graph(workload.graph, states, workload.pdfs)
+    def _print_graphs(self, title: str, workloads: Iterable[Workload]) -> None:
+        def row(workload: Workload) -> list[str]:
             run = self.device.ours(workload)
-            # Kaldi would take a core several minutes.
-            compared = self.on_gpu and states == 60_000
-            times = (
-                self.device.versus_kaldi(workload) if compared else [duration(run["ms"]), "", ""]
-            )
+            alone = [duration(run["ms"]), "", ""]  # Kaldi would take a core several minutes.
+            times = self.device.versus_kaldi(workload) if self.on_gpu else alone
             cost = 1e9 * run["ms"] / (run["arcs"] * rows_of(run))
-            sizes = f"{states:,}", f"{run['arcs']:,.0f}"
+            sizes = f"{run['states']:,.0f}", f"{run['arcs']:,.0f}"
             return [*sizes, duration(run["prepare_ms"]), *times, f"{cost:.3g} ps"]
 
         header = "States, Arcs, Preparing, chainlat, Kaldi, Times as fast, For an arc and frame"
-        rows = map(row, (6_000, 15_000, 30_000, 60_000))
-        self._print("Synthetic graphs (denominator, 128 x 50)", header, rows)
+        self._print(f"{title} (denominator, 128 x 50)", header, map(row, workloads))
+
+    def grown(self) -> None:
+        phones = draw_phones(self.folder / "biphone" / "phone_lm.fst")
+
+        def grow(extra: int) -> Workload:
+            path = self.scratch / f"grown-{extra}.fst"
+            write_grown_graph(path, self.device.chainlat, self.folder / "triphone", phones, extra)
+            return Workload("grown", path, pdfs=5520)
+
+        self._print_graphs("`triphone` with more LM states", map(grow, (5_000, 12_000, 20_000)))
+
+    def graphs(self) -> None:
+        def draw(states: int) -> Workload:
+            workload = Workload("synthetic", self.scratch / f"{states}.fst", pdfs=6000)
+            write_graph(workload.graph, states, workload.pdfs)
+            return workload
+
+        self._print_graphs("Random graphs", map(draw, (6_000, 15_000, 30_000, 60_000)))
 
     def memory(self) -> None:
         workload = replace(self.denominator, batch=32, frames=3000)

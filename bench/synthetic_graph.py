@@ -14,7 +14,7 @@ ARC = np.dtype([("input", "<i4"), ("output", "<i4"), ("cost", "<f4"), ("next", "
 STATES_IN_A_HISTORY = 20
 
 
-def _header(states: int) -> bytes:
+def header(states: int) -> bytes:
     magic, version, flags, properties, start, unknown = 2125659606, 2, 0, 3, 0, 0
     names = b"".join(struct.pack("<i", len(name)) + name for name in (b"vector", b"standard"))
     numbers = struct.pack("<iiQqqq", version, flags, properties, start, states, unknown)
@@ -38,7 +38,7 @@ def write_graph(path: Path, states: int, pdfs: int, arcs_per_state: int = 28) ->
     arcs["input"][:, 0] = loop_labels
     arcs["output"] = arcs["input"]
     arcs["cost"] = -np.log(random.dirichlet(np.ones(arcs_per_state), states))
-    path.write_bytes(_header(states) + records.tobytes())
+    path.write_bytes(header(states) + records.tobytes())
 
 
 def main() -> None:
