@@ -55,6 +55,13 @@ def draw_phones(language_model: Path) -> bytes:
 def write_grown_graph(path: Path, chainlat: Path, system: Path, phones: bytes, extra: int) -> None:
     """`system` holds a tree and a transition model; `extra` is --num-extra-lm-states."""
     estimate = ["chain-est-phone-lm", f"--num-extra-lm-states={extra}", "ark:-", "-"]
-    make = ["chain-make-den-fst", system / "tree", system / "0.trans_mdl", "-", path, "/dev/null"]
+    make = [
+        "chain-make-den-fst",
+        f"{system}/tree",
+        f"{system}/0.trans_mdl",
+        "-",
+        str(path),
+        "/dev/null",
+    ]
     model = subprocess.run([chainlat, *estimate], input=phones, capture_output=True, check=True)
     subprocess.run([chainlat, *make], input=model.stdout, capture_output=True, check=True)

@@ -43,7 +43,7 @@ static int32_t count_steps(const chl_row_groups *groups, int32_t group) {
   return (int32_t)CHL_DIVIDE_UP(groups->begin[group + 1] - groups->begin[group], CHL_STEP_ENTRIES);
 }
 
-// 0 if the group is not long.
+// 0 if the group is not long, or is direct: the kernel slices that by itself.
 static int32_t steps_in_slice(const chl_team_tile *tile, const chl_tile_encoder *encoder,
                               int32_t group) {
   const int32_t steps = count_steps(encoder->input->groups, group);
@@ -101,7 +101,7 @@ chl_team_tile chl_tile_begin(chl_tile_encoder *encoder, int32_t group) {
   encoder->current++;
   add_group(&tile, encoder, group);
   if (fits(&tile, encoder)) return tile;
-  tile = (chl_team_tile){.direct = true};
+  tile = (chl_team_tile){.num_long = 1, .direct = true};
   encoder->current++;
   add_group(&tile, encoder, group);
   tile.num_sources = CHL_STEP_ENTRIES * tile.num_steps;

@@ -46,8 +46,8 @@ typedef struct {
   int32_t num_groups, num_steps, num_pairs, num_sources, num_pdfs;
   int32_t num_long;    // Of the groups.
   int32_t most_steps;  // Of any group, leaving out its slices.
-  // One group with too many sources for shared memory. They are listed entry by entry, and read
-  // from where they are.
+  // One long group with too many sources for shared memory. They are listed entry by entry, and
+  // read from where they are.
   int32_t direct;
   // The first sources, which are all that the slices and the early groups read.
   int32_t num_early_sources;

@@ -25,10 +25,15 @@ DEVICE void fetch(Frame &frame, const chl_team_row &row) {
   fetch_emissions(frame, row);
 }
 
+// This thread's place among the sums of the first long group's slices.
+DEVICE uint32_t own_slice_sum(const chl_tile_layout &at) {
+  return Part::place_in(at.slice_sums + CHL_LINE_BYTES * (threadIdx.x / QUADS));
+}
+
 DEVICE void run_slices(const Part &part, Cursor &cursor) {
   if (part.tile.num_long == 0) return;
   const chl_tile_layout at = part.layout();
-  uint32_t sums = Part::place_in(at.slice_sums + CHL_LINE_BYTES * (threadIdx.x / QUADS));
+  uint32_t sums = own_slice_sum(at);
 #pragma unroll 1
   for (int index = 0; index < part.tile.num_long; index++) {
     const int32_t steps = shared_at<int32_t>(Part::address(at.slices + 4 * index));
@@ -77,19 +82,31 @@ DEVICE void resident_turn(const Part &part, Frame &frame) {
   run_groups(frame, cursor);
 }
 
-// The one group of a direct tile, with its sources read from global memory.
+// The one group of a direct tile, with its sources read from global memory. The workers take its
+// steps in turn, and the first adds up their sums.
 template <typename Frame>
 DEVICE void run_direct(const Part &part, Frame &frame) {
-  const chl_team_row row = load_row(array_at<chl_team_row>(part.stored(), 0) + quarter_index());
-  const float4 *weights = array_at<float4>(part.stored(), part.layout().weights);
-  const int32_t *states = array_at<int32_t>(part.stored(), part.layout().sources);
-  GroupSums group = {};
-#pragma unroll 2
-  for (int entry = quarter_index(); entry < part.tile.num_sources; entry += CHL_STEP_ENTRIES) {
-    group.add(weights[entry], frame.vector[states[entry]]);
+  const chl_tile_layout at = part.layout();
+  const float4 *weights = array_at<float4>(part.stored(), at.weights);
+  const int32_t *states = array_at<int32_t>(part.stored(), at.sources);
+  GroupSums slice = {};
+#pragma unroll 4
+  for (int entry = threadIdx.x / QUADS; entry < part.tile.num_sources; entry += CHL_SLICE_LINES) {
+    slice.add(weights[entry], frame.vector[states[entry]]);
   }
+  const uint32_t sums = own_slice_sum(at);
+  float4 product = shared_at<float4>(sums) = slice.own_row();
+  meet_workers();
+  if (part.member.warp != 0) return;
+  for (int worker = 1; worker < CHL_TEAM_WORKERS; worker++) {
+    product = product + shared_at<float4>(sums + 4 * CHL_LINE_BYTES * worker);
+  }
+  const chl_team_row row = load_row(array_at<chl_team_row>(part.stored(), 0) + quarter_index());
   fetch(frame, row);
-  frame.finish_row(frame.begin_row(row, 0), 0, group.own_row());
+  const auto terms = frame.begin_row(row, 0);
+  __syncwarp();  // Threads that repeat a short line's last quad read what the others will
+                 // overwrite.
+  frame.finish_row(terms, 0, product);
 }
 
 // For any part.
@@ -118,7 +135,7 @@ DEVICE void streamed_turn(Part &part, Frame &frame) {
       const Cursor cursor = part.first_group();
       if (cursor.more()) fetch(frame, load_row(&cursor.row()));
       run_groups(frame, cursor);
-    } else if (member.warp == 0) {
+    } else {
       run_direct(part, frame);
     }
   }
