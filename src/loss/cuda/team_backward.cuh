@@ -159,7 +159,7 @@ DEVICE void backward_worker(const Member &member, Part &part) {
     entries = frame.entries;
     if (member.finds_scalars()) frame.load_scales();
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
-    member.store_share(t, frame.d);
+    member.store_share(t, frame.d, true);
     end_turn();
     flush_gathered(part, t);
   }
@@ -190,7 +190,7 @@ DEVICE void backward_herald(const Member &member) {
     const Lines<float4> entries = member.entries(t + 1);
     herald.await_team();
     if (is_frame) herald.release_workers();
-    herald.release_porters();
+    meet_porters();
     if (is_frame) {
       part.stage_late_lines(entries);
       subtract_numerator(member, t);
@@ -198,7 +198,7 @@ DEVICE void backward_herald(const Member &member) {
     herald.report();
   }
   herald.await_team();
-  herald.release_porters();
+  meet_porters();
 }
 
 template <Access ACCESS>
@@ -209,7 +209,7 @@ DEVICE void backward_porter(const Porter<ACCESS> &porter) {
     porter.clear_posteriors(t);
   }
   for (int32_t t = member.pass.end; t >= member.pass.begin - CHL_DERIVATIVE_LAG; t--) {
-    if (t < member.pass.end) end_turn();
+    if (t < member.pass.end) meet_porters();
     porter.serve_backward(t - 1, t + CHL_DERIVATIVE_LAG);
   }
 }

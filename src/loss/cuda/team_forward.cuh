@@ -75,7 +75,7 @@ DEVICE void forward_worker(const Member &member, Part &part) {
     alpha = frame.next_alpha;
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
     // When recomputing, the room for the sums holds the backward pass's.
-    if (!pass.recomputing) member.store_share(t + 1, frame.total);
+    member.store_share(t + 1, frame.total, !pass.recomputing);
     end_turn();
   }
   if (pass.recomputing || member.rank() != 0) return;
@@ -93,7 +93,7 @@ DEVICE void forward_herald(const Member &member) {
     const Lines<float4> alpha = member.alpha(t);
     herald.await_team();
     herald.release_workers();
-    if (t + 1 < pass.end) herald.release_porters();
+    if (t + 1 < pass.end) meet_porters();
     part.stage_late_lines(alpha);
     herald.report();
   }
@@ -108,7 +108,7 @@ DEVICE void forward_porter(const Porter<ACCESS> &porter) {
   chl_squares squares[4] = {};
   for (int32_t t = pass.begin; t <= pass.end; t++) {
     if (t < pass.end) porter.write_emissions(t, squares);
-    end_turn();
+    meet_porters();
   }
   if (!pass.recomputing) porter.write_squares(squares);
 }

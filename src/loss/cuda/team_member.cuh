@@ -5,7 +5,7 @@
 //     late lines;
 //   - the workers stage the early lines, and multiply;
 //   - the porters move the outputs and derivatives of other frames;
-//   - all meet, and the herald tells the team, which publishes what the block wrote in the turn.
+//   - the herald meets them all and tells the team, which publishes what the block wrote.
 #ifndef CHL_LOSS_CUDA_TEAM_MEMBER_CUH
 #define CHL_LOSS_CUDA_TEAM_MEMBER_CUH
 
@@ -29,17 +29,18 @@ DEVICE int quarter_index() { return lane_index() / QUADS; }
 
 constexpr int WORKER_THREADS = CHL_WARP * CHL_TEAM_WORKERS;
 
-// Each worker has a barrier of its own with the herald, for the late lines.
+// Each worker has a barrier of its own with the herald, for the late lines. Before changing who
+// meets whom, read what racecheck needs, in docs/loss-cuda.md.
 enum { WORKER_BARRIER, TURN_BARRIER, GO_BARRIER, PORTER_BARRIER, LATE_BARRIERS };
 static_assert(LATE_BARRIERS + CHL_TEAM_WORKERS <= 16, "a block has 16 barriers");
 
-DEVICE void end_turn() { wait_at(TURN_BARRIER, CHL_TEAM_THREADS); }
+DEVICE void end_turn() { wait_at(TURN_BARRIER, WORKER_THREADS + CHL_WARP); }
 DEVICE void await_herald() { wait_at(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
 DEVICE void meet_workers() { wait_at(WORKER_BARRIER, WORKER_THREADS); }
-DEVICE void pass_workers() { pass_by(WORKER_BARRIER, WORKER_THREADS); }
 DEVICE void await_late_lines(int worker) { wait_at(LATE_BARRIERS + worker, 2 * CHL_WARP); }
 DEVICE void release_late_lines(int worker) { pass_by(LATE_BARRIERS + worker, 2 * CHL_WARP); }
-DEVICE void await_herald_as_porter() { wait_at(PORTER_BARRIER, CHL_WARP * (CHL_TEAM_PORTERS + 1)); }
+// The porters and the herald, at the start of a turn and at its end.
+DEVICE void meet_porters() { wait_at(PORTER_BARRIER, CHL_WARP * (CHL_TEAM_PORTERS + 1)); }
 
 // One thread's place in each line of an array in global memory.
 template <typename T>
@@ -123,14 +124,13 @@ struct Member {
            ((2 * team() + (t & 1)) * QUADS + quad) * plan.team_size;
   }
 
-  // Adds the workers' shares of the sum over the states at time `t`, and stores the block's. The
-  // herald could add them after the turn, 1% sooner, but racecheck takes that for a race.
-  DEVICE void store_share(int32_t t, float4 share) const {
+  // Adds the workers' shares of the sum over the states at time `t`, and stores the block's.
+  DEVICE void store_share(int32_t t, float4 share, bool wanted) const {
     header().warp_sums[warp][4 * (lane_index() % QUADS) + quarter_index()] =
         scatter_sum(share, QUADS);
-    if (warp != CHL_TEAM_WORKERS - 1) return pass_workers();
     float *stored = pinned(&sums(t, lane_index() / 4)[rank()].x + lane_index() % 4);
     meet_workers();
+    if (warp != CHL_TEAM_WORKERS - 1 || !wanted) return;
     float parts[4] = {};
 #pragma unroll
     for (int worker = 0; worker < CHL_TEAM_WORKERS; worker++) {
@@ -168,12 +168,10 @@ struct Herald {
   }
 
   DEVICE void release_workers() const { pass_by(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
-  DEVICE void release_porters() const {
-    pass_by(PORTER_BARRIER, CHL_WARP * (CHL_TEAM_PORTERS + 1));
-  }
 
   // Ends the turn, and tells the team.
   DEVICE void report() {
+    meet_porters();
     end_turn();
     if (lane_index() == 0) release_increment(counter());
     arrivals += member.plan.team_size;

@@ -45,7 +45,7 @@ struct Porter {
     const int32_t stride = 16 * CHL_TEAM_PORTERS * member.plan.team_size;
     const bool has_work = quad() < member.num_quads() && first < end;
     RawPatch next_outputs = has_work ? y.load(first) : RawPatch{};
-    if (waits) await_herald_as_porter();
+    if (waits) meet_porters();
     if (has_work) {
       auto next = load(first);
 #pragma unroll 1
