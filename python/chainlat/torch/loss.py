@@ -76,7 +76,9 @@ def _pack(numerators: Numerators, outputs: Tensor, lengths: Tensor | None) -> Pa
 
 def _scaled(saved: Tensor, factors: Tensor) -> Tensor:
     """Multiplies in float32, since a loss scale can overflow float16 where the product does not."""
-    return torch.mul(saved, factors, out=torch.empty_like(saved))
+    if saved.dtype == torch.float32 and factors.dim() == 0:
+        return saved * factors
+    return torch.mul(saved, factors.view(-1, 1, 1), out=torch.empty_like(saved))
 
 
 class _Quotient(torch.autograd.Function):
@@ -102,7 +104,7 @@ class _Quotient(torch.autograd.Function):
         if torch.is_grad_enabled():
             raise RuntimeError("the chain loss has no second derivative: leave create_graph off")
         divisor, derivative, posteriors = ctx.saved_tensors
-        factors = (by_loss / divisor).view(-1, 1, 1)
+        factors = by_loss / divisor
         by_outputs = by_xent = None
         if ctx.needs_input_grad[0]:
             by_outputs = _scaled(derivative, factors)
@@ -177,19 +179,17 @@ def chain_loss(  # type: ignore[misc]
         memory_limit,
         outputs.requires_grad and torch.is_grad_enabled(),
     )
-    columns = results[:, : _operator.WEIGHT + 1].float()
-    terms, xent_objectives = columns[:, : _operator.WEIGHT], None
+    # Each operation from here on costs the host more than it does the GPU, so they are few.
+    terms, weights, _ = results.float().split_with_sizes((_operator.WEIGHT, 1, 1), 1)
+    xent_objectives = None
     total = terms.sum(1) if reduction == "none" else terms.sum()
     if xent_outputs is not None:
         # Padding and failed sequences have zero posteriors, and may have outputs that are NaN.
         xent_objectives = (posteriors * xent_outputs.detach()).nansum((1, 2), dtype=torch.float32)
         part = xent_objectives if reduction == "none" else xent_objectives.sum()
         total = total.add(part, alpha=xent_regularize)
-    if reduction == "mean":
-        # The floor keeps a minibatch whose weights are all zero from giving NaN.
-        divisor = -columns[:, _operator.WEIGHT].sum().clamp_min(1e-10)
-    else:
-        divisor = total.new_full((), -1)
+    # The addend keeps a minibatch whose weights are all zero from giving NaN.
+    divisor = torch.rsub(weights.sum(), -1e-10) if reduction == "mean" else total.new_full((), -1)
     loss: Tensor = _Quotient.apply(
         outputs, xent_outputs, total, divisor, derivative, posteriors, xent_regularize
     )
