@@ -19,13 +19,14 @@ static void normalize_arcs(double *probs, const chl_fst *den) {
   }
 }
 
-// Returns the mass that is left.
+// Returns the mass that is left. Reading memory bounds it, so the arcs' targets are packed apart.
 static double advance(double *next, const double *current, const double *probs,
-                      const chl_fst *den) {
+                      const int32_t *targets, const chl_fst *den) {
   memset(next, 0, (size_t)den->num_states * sizeof *next);
   for (int32_t state = 0; state < den->num_states; state++) {
+    const double mass = current[state];
     for (size_t a = den->arc_begin[state]; a < den->arc_begin[state + 1]; a++) {
-      next[den->arcs[a].next] += current[state] * probs[a];
+      next[targets[a]] += mass * probs[a];
     }
   }
   double total = 0;
@@ -36,18 +37,20 @@ static double advance(double *next, const double *current, const double *probs,
 static chl_status average_occupancy(float *out, const chl_fst *den, chl_arena *arena) {
   const size_t num_states = (size_t)den->num_states;
   double *probs = chl_arena_array(arena, double, chl_fst_num_arcs(den));
+  int32_t *targets = chl_arena_array(arena, int32_t, chl_fst_num_arcs(den));
   double *current = chl_arena_array(arena, double, num_states);
   double *next = chl_arena_array(arena, double, num_states);
   double *sum = chl_arena_array(arena, double, num_states);
   CHL_TRY(arena->status);
   normalize_arcs(probs, den);
+  for (size_t a = 0; a < chl_fst_num_arcs(den); a++) targets[a] = den->arcs[a].next;
   current[den->start] = 1;
   double mass = 1;
   int frames = 0;
   // A graph whose paths all end sooner is averaged over the frames that it has.
   for (; frames < NUM_FRAMES && mass > 0; frames++) {
     for (size_t s = 0; s < num_states; s++) sum[s] += current[s] /= mass;
-    mass = advance(next, current, probs, den);
+    mass = advance(next, current, probs, targets, den);
     CHL_SWAP(current, next);
   }
   if (!isfinite(mass)) return chl_fail(CHL_INVALID, "the graph has a cost that is NaN or too low");
