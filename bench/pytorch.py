@@ -178,14 +178,18 @@ def watch_for_leaks(device: torch.device, steps: int, workers: int) -> None:
     criterion = ChainLoss(sample / "den.fst").to(device)
     dataset = EgsDataset([sample / "egs.ark"] * (steps // 32 + 1), 1, shuffle_buffer=100)
     loader = DataLoader(dataset, batch_size=None, num_workers=workers)
-    rows = []
+    begin = time.perf_counter()
     for step, batch in enumerate(itertools.islice(loader, steps), 1):
         packed = batch.supervision
         outputs = torch.zeros(1, packed.num_frames, packed.num_pdfs, device=device)
         criterion(outputs.requires_grad_(), packed).backward()
-        if step in (steps // 10, steps // 2, steps):
-            rows.append([f"{number:,}" for number in (step, *resources_in_use(device))])
-    print_table(["Minibatches", "Resident, KiB", "GPU, KiB", "Open files"], rows)
+        if step % max(steps // 10, 1) == 0:
+            resident, gpu, files = resources_in_use(device)
+            print(
+                f"{step:,} minibatches in {time.perf_counter() - begin:.0f} s: {resident:,} KiB "
+                f"resident, {gpu:,} KiB on the GPU, {files} open files",
+                flush=True,
+            )
 
 
 def main() -> None:
