@@ -6,7 +6,9 @@
 #include "base/macros.h"
 #include "fst/builder.h"
 #include "fst/moves.h"
+#include "fst/partition.h"
 #include "fst/push.h"
+#include "fst/reverse.h"
 #include "fst/sort.h"
 
 static const float MINIMAL_COST_STEP = 1.0F / 65536;
@@ -60,37 +62,84 @@ static chl_status classify(int32_t *id, merger *m, int32_t state) {
 
 // Revuz's method: going backwards, the classes of a state's destinations are already settled.
 static chl_status classify_sorted(merger *m) {
+  m->class_of = chl_arena_array(&m->arena, int32_t, m->fst->num_states);
+  CHL_TRY(m->arena.status);
   for (int32_t s = m->fst->num_states - 1; s >= 0; s--) CHL_TRY(classify(&m->class_of[s], m, s));
   m->num_classes = chl_intern_count(&m->signatures);
   return CHL_OK;
 }
 
-// Splits each class by its members' signatures. A state that is alone in its class needs none.
-static chl_status split_classes(merger *m, int32_t *new_class, int32_t *sizes) {
-  const int32_t num_states = m->fst->num_states;
-  memset(sizes, 0, (size_t)m->num_classes * sizeof *sizes);
-  for (int32_t s = 0; s < num_states; s++) sizes[m->class_of[s]]++;
+// A state is in doubt when a destination of its has just gone to a new class. Its signature then
+// names that class, so it differs from those of the states that are not in doubt.
+typedef struct {
+  chl_partition classes;
+  chl_sources sources;
+  int32_t *doubted, num_doubted;
+  bool *is_doubted;  // By state.
+  // The doubted states of each signature form a list, which CHL_NO_STATE ends.
+  int32_t *first_alike;  // By signature.
+  int32_t *next_alike;   // By state.
+} refinement;
+
+static chl_status group_doubted(refinement *r, merger *m) {
   chl_intern_reset(&m->signatures);
-  for (int32_t s = 0; s < num_states; s++) {
-    if (sizes[m->class_of[s]] > 1) CHL_TRY(classify(&new_class[s], m, s));
-  }
-  m->num_classes = chl_intern_count(&m->signatures);
-  for (int32_t s = 0; s < num_states; s++) {
-    m->class_of[s] = sizes[m->class_of[s]] > 1 ? new_class[s] : m->num_classes++;
+  for (int32_t i = 0; i < r->num_doubted; i++) {
+    const int32_t state = r->doubted[i], num_known = chl_intern_count(&m->signatures);
+    int32_t id;
+    CHL_TRY(classify(&id, m, state));
+    r->next_alike[state] = id < num_known ? r->first_alike[id] : CHL_NO_STATE;
+    r->first_alike[id] = state;
+    r->is_doubted[state] = false;
   }
   return CHL_OK;
 }
 
-// Moore's method: begin with one class, and split until nothing changes.
-static chl_status classify_any(merger *m) {
-  int32_t *new_class = chl_arena_array(&m->arena, int32_t, m->fst->num_states);
-  int32_t *sizes = chl_arena_array(&m->arena, int32_t, m->fst->num_states);
-  CHL_TRY(m->arena.status);
-  m->num_classes = 1;
-  for (int32_t before = 0; m->num_classes > before;) {
-    before = m->num_classes;
-    CHL_TRY(split_classes(m, new_class, sizes));
+static void split_groups(refinement *r, int32_t num_groups) {
+  int32_t *group = r->doubted;
+  for (int32_t id = 0; id < num_groups; id++) {
+    int32_t count = 0;
+    for (int32_t s = r->first_alike[id]; s != CHL_NO_STATE; s = r->next_alike[s])
+      group[count++] = s;
+    chl_partition_split(&r->classes, group, count);
   }
+}
+
+// A state that is alone in its class is settled.
+static void doubt_sources(refinement *r, int32_t first_new_class) {
+  const chl_partition *classes = &r->classes;
+  r->num_doubted = 0;
+  for (int32_t c = first_new_class; c < classes->num_classes; c++) {
+    for (int32_t i = classes->begin[c]; i < classes->end[c]; i++) {
+      const size_t *range = r->sources.begin + classes->members[i];
+      for (size_t in = range[0]; in < range[1]; in++) {
+        const int32_t source = r->sources.states[in];
+        if (r->is_doubted[source] || chl_class_size(classes, source) == 1) continue;
+        r->is_doubted[source] = true;
+        r->doubted[r->num_doubted++] = source;
+      }
+    }
+  }
+}
+
+// Begins with one class and splits until no state is in doubt. As in Hopcroft's method, only the
+// smaller side of a split raises doubts, so each arc does so at most log2(states) times.
+static chl_status classify_any(merger *m) {
+  const int32_t num_states = m->fst->num_states;
+  refinement r = {.doubted = chl_arena_array(&m->arena, int32_t, num_states),
+                  .is_doubted = chl_arena_array(&m->arena, bool, num_states),
+                  .first_alike = chl_arena_array(&m->arena, int32_t, num_states),
+                  .next_alike = chl_arena_array(&m->arena, int32_t, num_states)};
+  CHL_TRY(chl_partition_init(&r.classes, num_states, &m->arena));
+  CHL_TRY(chl_fst_list_sources(&r.sources, m->fst, &m->arena));
+  m->class_of = r.classes.class_of;
+  for (int32_t s = 0; s < num_states; s++) r.doubted[r.num_doubted++] = s;
+  while (r.num_doubted > 0) {
+    const int32_t num_before = r.classes.num_classes;
+    CHL_TRY(group_doubted(&r, m));
+    split_groups(&r, chl_intern_count(&m->signatures));
+    doubt_sources(&r, num_before);
+  }
+  m->num_classes = r.classes.num_classes;
   return CHL_OK;
 }
 
@@ -124,8 +173,6 @@ static chl_status build_quotient(merger *m) {
 }
 
 static chl_status merge(chl_fst *fst, merger *m) {
-  m->class_of = chl_arena_array(&m->arena, int32_t, fst->num_states);
-  CHL_TRY(m->arena.status);
   CHL_TRY(chl_fst_is_top_sorted(fst) ? classify_sorted(m) : classify_any(m));
   chl_intern_clear(&m->signatures);
   CHL_TRY(build_quotient(m));

@@ -10,8 +10,8 @@
 // are kept once, so each label sequence keeps its best cost. The graph need not be deterministic,
 // and epsilon counts as a label.
 //
-// A topologically sorted graph takes one pass. Any other takes a pass for each label in the longest
-// sequence that is needed to tell two states apart.
+// A topologically sorted graph takes one pass. In any other a state is read again when one of its
+// destinations changes class, which each does at most log2(states) times.
 CHL_MUST_USE chl_status chl_fst_merge_states(chl_fst *fst, float cost_step);
 
 // Makes a deterministic acceptor minimal: pushes its costs, then merges states with a step of

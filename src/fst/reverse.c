@@ -34,6 +34,20 @@ chl_status chl_fst_reverse_arcs(chl_fst *out, const chl_fst *fst) {
   return turn_arcs(out, fst, 0, 0);
 }
 
+chl_status chl_fst_list_sources(chl_sources *out, const chl_fst *fst, chl_arena *arena) {
+  out->begin = chl_arena_array(arena, size_t, (size_t)fst->num_states + 1);
+  out->states = chl_arena_array(arena, int32_t, chl_fst_num_arcs(fst));
+  CHL_TRY(arena->status);
+  find_arc_ends(out->begin, fst->num_states, fst);
+  out->begin[fst->num_states] = chl_fst_num_arcs(fst);
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    for (size_t i = fst->arc_begin[s]; i < fst->arc_begin[s + 1]; i++) {
+      out->states[--out->begin[fst->arcs[i].next]] = s;
+    }
+  }
+  return CHL_OK;
+}
+
 chl_status chl_fst_reverse(chl_fst *fst) {
   if (chl_fst_is_empty(fst)) return CHL_OK;
   size_t num_final = 0;

@@ -180,6 +180,84 @@ static void merging_states_needs_no_determinism(UNUSED_STATE) {
   }
 }
 
+enum { MAX_UNROLLED = 7 * 8 };
+
+// Each state is repeated, and each arc leads to any copy of its destination. One final cost is then
+// changed, which tells apart the states that lead to it, some by a long way round.
+static chl_fst unroll(const chl_fst *fst, int32_t copies, chl_random *random) {
+  chl_builder builder = {0};
+  const int32_t num_states = copies * fst->num_states;
+  chl_builder_ensure_states(&builder, num_states);
+  for (int32_t s = 0; s < num_states; s++) {
+    const int32_t original = s % fst->num_states;
+    chl_builder_set_final(&builder, s,
+                          s == num_states - 1 ? chl_tropical(9) : fst->final[original]);
+    for (size_t i = fst->arc_begin[original]; i < fst->arc_begin[original + 1]; i++) {
+      chl_arc arc = fst->arcs[i];
+      arc.next += fst->num_states * (int32_t)chl_random_below(random, (uint64_t)copies);
+      chl_builder_add_arc(&builder, s, arc);
+    }
+  }
+  chl_fst out = {0};
+  assert_ok(chl_builder_finish(&out, &builder));
+  assert_ok(chl_fst_connect(&out));
+  return out;
+}
+
+static bool can_follow(const chl_fst *fst, bool differ[][MAX_UNROLLED], int32_t s, int32_t t) {
+  for (const chl_arc *a = chl_arcs_begin(fst, s); a != chl_arcs_end(fst, s); a++) {
+    bool found = false;
+    for (const chl_arc *b = chl_arcs_begin(fst, t); b != chl_arcs_end(fst, t); b++) {
+      found |=
+          a->ilabel == b->ilabel && a->weight.graph == b->weight.graph && !differ[a->next][b->next];
+    }
+    if (!found) return false;
+  }
+  return fst->final[s].graph == fst->final[t].graph;
+}
+
+// The plain method: strike out pairs of states until each of a pair can follow the other's arcs.
+static int32_t count_classes(const chl_fst *fst) {
+  bool differ[MAX_UNROLLED][MAX_UNROLLED] = {0};
+  assert_true(fst->num_states <= MAX_UNROLLED);
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (int32_t s = 0; s < fst->num_states; s++) {
+      for (int32_t t = 0; t < fst->num_states; t++) {
+        if (differ[s][t] || can_follow(fst, differ, s, t)) continue;
+        differ[s][t] = differ[t][s] = changed = true;
+      }
+    }
+  }
+  int32_t count = 0;
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    int32_t first_alike = 0;
+    while (differ[s][first_alike]) first_alike++;
+    count += first_alike == s;
+  }
+  return count;
+}
+
+static void merging_states_finds_the_classes_that_pairs_do(UNUSED_STATE) {
+  chl_random random = {9};
+  int num_partly_merged = 0;
+  for (int trial = 0; trial < 5 * TRIALS; trial++) {
+    chl_fst seed = random_acceptor(&random, CYCLES | (trial % 2 ? COSTS : 0));
+    if (chl_fst_is_empty(&seed)) continue;
+    chl_fst fst = unroll(&seed, 2 + trial % 7, &random);
+    const int32_t num_states = fst.num_states, num_classes = count_classes(&fst);
+    const language before = enumerate(&fst);
+    assert_ok(chl_fst_merge_states(&fst, 0.25F));
+    assert_int_equal(fst.num_states, num_classes);
+    const language after = enumerate(&fst);
+    assert_costs(after.best, before.best, 0);
+    num_partly_merged += seed.num_states < num_classes && num_classes < num_states;
+    chl_fst_clear(&seed);
+    chl_fst_clear(&fst);
+  }
+  assert_true(num_partly_merged > TRIALS / 2);
+}
+
 static void composing_multiplies_the_sums_over_paths(UNUSED_STATE) {
   chl_random random = {4};
   int num_empty = 0;
@@ -301,6 +379,7 @@ int main(void) {
       cmocka_unit_test(minimizing_keeps_costs_and_is_minimal),
       cmocka_unit_test(minimizing_sees_through_the_placing_of_costs),
       cmocka_unit_test(merging_states_needs_no_determinism),
+      cmocka_unit_test(merging_states_finds_the_classes_that_pairs_do),
       cmocka_unit_test(composing_multiplies_the_sums_over_paths),
       cmocka_unit_test(summing_epsilons_keeps_the_sums_over_paths),
       cmocka_unit_test(composing_transducers_chains_their_labels),
