@@ -123,21 +123,31 @@ static chl_status read_nodes(parser *p) {
   return CHL_OK;
 }
 
-// Each phone of the window multiplies the states of a graph, whether the tree asks about it or not.
-// So a damaged width, which nothing else in the file contradicts, would use up all memory.
-static chl_status check_window_is_used(const chl_tree *tree) {
+static bool asks_about_a_phone(const node *n) { return n->kind != LEAF && n->key != PDF_CLASS_KEY; }
+
+// Each phone of the window multiplies the states of a graph, so those at its ends that no question
+// asks about are dropped. Many of them mean a damaged width, which nothing else would contradict.
+static chl_status narrow_window(chl_tree *tree) {
   int32_t first = tree->central_position, last = first;
   for (size_t i = 0; i < tree->nodes.size; i++) {
     const node *n = &tree->nodes.data[i];
-    if (n->kind == LEAF || n->key == PDF_CLASS_KEY) continue;
+    if (!asks_about_a_phone(n)) continue;
     first = CHL_MIN(first, n->key);
     last = CHL_MAX(last, n->key);
   }
-  if (CHL_MAX(first, tree->context_width - 1 - last) <= MAX_UNUSED_CONTEXT) return CHL_OK;
-  return chl_fail(CHL_FORMAT,
-                  "the context width is %d, but only positions %d to %d are used, so the width or "
-                  "the central position is damaged; at most %d may be unused at each end",
-                  tree->context_width, first, last, MAX_UNUSED_CONTEXT);
+  if (CHL_MAX(first, tree->context_width - 1 - last) > MAX_UNUSED_CONTEXT) {
+    return chl_fail(
+        CHL_FORMAT,
+        "the context width is %d, but only positions %d to %d are used, so the width or "
+        "the central position is damaged; at most %d may be unused at each end",
+        tree->context_width, first, last, MAX_UNUSED_CONTEXT);
+  }
+  for (size_t i = 0; i < tree->nodes.size; i++) {
+    if (asks_about_a_phone(&tree->nodes.data[i])) tree->nodes.data[i].key -= first;
+  }
+  tree->central_position -= first;
+  tree->context_width = last - first + 1;
+  return CHL_OK;
 }
 
 static chl_status parse(parser *p) {
@@ -158,7 +168,7 @@ static chl_status parse(parser *p) {
   CHL_TRY(chl_expect_token(p->in, "ToPdf"));
   CHL_TRY(read_nodes(p));
   CHL_TRY(chl_expect_token(p->in, "EndContextDependency"));
-  return check_window_is_used(tree);
+  return narrow_window(tree);
 }
 
 static chl_status read_tree(void *tree, chl_input *in) {

@@ -7,7 +7,7 @@
 enum { CHL_MAX_CONTEXT_WIDTH = 32, CHL_NO_PDF = -1 };
 
 typedef struct {
-  int32_t context_width, central_position;
+  int32_t context_width, central_position;  // Without end positions that are never asked about.
   int32_t num_pdfs;
   CHL_VEC(struct chl_tree_node) nodes;  // The root is first.
   chl_ints children, sets;

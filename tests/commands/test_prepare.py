@@ -226,6 +226,16 @@ def test_a_damaged_context_width_is_refused(chainlat, sample, tmp_path):
     assert "the context width is 30, but only positions 0 to 1 are used" in log
 
 
+def test_unused_context_leaves_the_graph_as_it_is(chainlat, sample, tmp_path):
+    tree, head = tmp_path / "tree", b"ContextDependency \4"
+    tree.write_bytes((sample / "tree").read_bytes().replace(head + b"\2", head + b"\5"))
+    assert tree.read_bytes() != (sample / "tree").read_bytes()
+    files = (sample / "0.trans_mdl", sample / "phone_lm.fst")
+    for name, path in {"wide": tree, "usual": sample / "tree"}.items():
+        chainlat("chain-make-den-fst", path, *files, tmp_path / name, "/dev/null")
+    assert (tmp_path / "wide").read_bytes() == (tmp_path / "usual").read_bytes()
+
+
 def supervise(toolkit, system, text, *options, status=0):
     arguments = (*options, *system.files, "ark:-", "ark,t:-")
     return toolkit("chain-get-supervision", *arguments, stdin=text.encode(), status=status)

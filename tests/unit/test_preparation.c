@@ -51,14 +51,20 @@ static void damaged_trees_are_refused(UNUSED_STATE) {
   chl_tree_clear(&tree);
 }
 
-static void wide_trees_need_not_ask_about_every_position(UNUSED_STATE) {
-  static const char *const cases[] = {
-      "ContextDependency 7 3 ToPdf CE 0 EndContextDependency",
-      "ContextDependency 32 16 ToPdf TE 3 1 ( SE 28 [ 1 ] { CE 0 CE 1 } ) EndContextDependency"};
+static void unused_ends_of_the_window_are_dropped(UNUSED_STATE) {
+  static const char NO_CONTEXT[] = "ContextDependency 7 3 ToPdf CE 0 EndContextDependency";
+  static const char WIDE[] =
+      "ContextDependency 32 16 ToPdf TE 3 1 ( SE 28 [ 1 ] { CE 0 CE 1 } ) EndContextDependency";
   chl_tree tree = {0};
-  for (size_t i = 0; i < CHL_COUNT(cases); i++) {
-    assert_ok(parse_tree(&tree, cases[i], strlen(cases[i])));
-  }
+  assert_ok(parse_tree(&tree, NO_CONTEXT, strlen(NO_CONTEXT)));
+  assert_int_equal(tree.context_width, 1);
+  assert_int_equal(tree.central_position, 0);
+  assert_ok(parse_tree(&tree, WIDE, strlen(WIDE)));
+  assert_int_equal(tree.context_width, 26);
+  assert_int_equal(tree.central_position, 13);
+  assert_int_equal(chl_tree_find_pdf(&tree, (int32_t[26]){[25] = 1}, 0), 0);
+  assert_int_equal(chl_tree_find_pdf(&tree, (int32_t[26]){[25] = 2}, 0), 1);
+  assert_int_equal(chl_tree_find_pdf(&tree, (int32_t[26]){[0] = 1}, 0), CHL_NO_PDF);
   chl_tree_clear(&tree);
 }
 
@@ -220,7 +226,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_tree_answers_for_each_window),
       cmocka_unit_test(damaged_trees_are_refused),
-      cmocka_unit_test(wide_trees_need_not_ask_about_every_position),
+      cmocka_unit_test(unused_ends_of_the_window_are_dropped),
       cmocka_unit_test(depth_costs_no_stack),
       cmocka_unit_test(each_allocation_may_fail),
       cmocka_unit_test(threads_may_share_the_tree_the_model_and_the_normalizer),
