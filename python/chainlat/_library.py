@@ -19,6 +19,8 @@ from . import _abi, errors
 
 StrPath = str | os.PathLike[str]
 
+COMMAND_HINT = "; if you trust it, pass allow_commands=True"
+
 _EXCEPTIONS = {
     _abi.INVALID: errors.InvalidError,
     _abi.FORMAT: errors.FormatError,
@@ -48,7 +50,7 @@ def _check_status(status: int, *_: object) -> bool:
     if status not in (_abi.OK, _abi.END):
         message = lib.chl_error_message().decode(errors="replace")
         if message.endswith("commands were not allowed"):
-            message += "; if you trust it, pass allow_commands=True"
+            message += COMMAND_HINT
         raise _EXCEPTIONS.get(status, errors.Error)(message)
     return status == _abi.OK
 

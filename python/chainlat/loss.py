@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _abi
-from ._library import Handle, StrPath, as_integer, as_integers, check_type, lib
+from ._library import COMMAND_HINT, Handle, StrPath, as_integer, as_integers, check_type, lib
+from .errors import UnsupportedError
 from .graph import Graph
 from .packing import Numerators, PackedSupervision, pack_supervision
 
@@ -46,6 +47,15 @@ class Backend:
             lib.chl_loss_compute(self._loss, options, call)
 
 
+def _read_graph(path: StrPath) -> Graph:
+    try:
+        return Graph.read(path)
+    except UnsupportedError as error:
+        if not str(error).endswith(COMMAND_HINT):
+            raise
+        raise UnsupportedError(f"{error} to Graph.read, and use that graph") from None
+
+
 class Denominator:
     """A denominator graph, which is prepared once for each device that uses it.
 
@@ -54,7 +64,7 @@ class Denominator:
     """
 
     def __init__(self, graph: Graph | StrPath, num_pdfs: int | None = None) -> None:
-        self.graph = graph if isinstance(graph, Graph) else Graph.read(graph)
+        self.graph = graph if isinstance(graph, Graph) else _read_graph(graph)
         if num_pdfs is None:
             num_pdfs = int(self.graph.labels.max(initial=0))
         self.num_pdfs = as_integer(num_pdfs, "num_pdfs")

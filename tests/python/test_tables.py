@@ -119,6 +119,11 @@ def test_no_call_runs_a_command_without_leave(sample, tmp_path):
         ran.unlink()
 
 
+def test_a_denominator_says_how_to_read_it_from_a_command(sample):
+    with pytest.raises(chainlat.UnsupportedError, match=r"allow_commands=True to Graph\.read"):
+        chainlat.Denominator(f"cat {sample / 'den.fst'} |")
+
+
 def test_keys_never_reach_a_shell(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     records = {key: [1] for key in ("$(>ran)", "`>ran`", ";>ran|")}
