@@ -132,10 +132,11 @@ typedef struct {
   chl_symbols symbols;
   chl_intern ignored_names;
   chl_score_plan plan;
-  chl_intern keys;           // Of the references.
-  chl_int_lists references;  // Word ids; negative for a word that the symbols lack.
-  bool *is_scored;           // By reference.
-  chl_wer *totals;           // By setting.
+  chl_intern keys;  // Of the references.
+  chl_ints words;   // Of all the references; negative for one that the symbols lack.
+  chl_sizes ends;   // By reference, in `words`.
+  bool *is_scored;  // By reference.
+  chl_wer *totals;  // By setting.
   chl_output out;
 } scorer;
 
@@ -181,19 +182,19 @@ static chl_status keep_reference(void *context, const cli_record *record) {
   const chl_tokens *words = record->input;
   int32_t id;
   CHL_TRY(chl_intern_add(&id, &self->keys, record->key, strlen(record->key)));
-  if ((size_t)id != self->references.ends.size) return chl_fail(CHL_INVALID, "the key is repeated");
+  if ((size_t)id != self->ends.size) return chl_fail(CHL_INVALID, "the key is repeated");
   for (size_t i = 0; i < words->starts.size; i++) {
     const char *word = chl_tokens_at(words, i);
     if (chl_intern_find(&self->ignored_names, word, strlen(word)) >= 0) continue;
-    CHL_TRY(chl_vec_push(&self->references.values, chl_symbols_id(&self->symbols, word)));
+    CHL_TRY(chl_vec_push(&self->words, chl_symbols_id(&self->symbols, word)));
   }
-  return chl_vec_push(&self->references.ends, self->references.values.size);
+  return chl_vec_push(&self->ends, self->words.size);
 }
 
 static chl_span reference_at(const scorer *self, size_t index) {
-  const size_t begin = chl_int_lists_begin(&self->references, index);
-  const size_t size = self->references.ends.data[index] - begin;
-  return (chl_span){size == 0 ? NULL : self->references.values.data + begin, size};
+  const size_t begin = index == 0 ? 0 : self->ends.data[index - 1];
+  const size_t size = self->ends.data[index] - begin;
+  return (chl_span){size == 0 ? NULL : self->words.data + begin, size};
 }
 
 static int32_t find_key(const scorer *self, const char *key) {
@@ -274,7 +275,7 @@ static chl_status score_all(scorer *self, const char *const *args) {
   CHL_TRY(parse_mode(&self->mode, options->mode));
   CHL_TRY(plan_settings(self));
   CHL_TRY(read_references(self, args[1], args[2]));
-  self->is_scored = chl_arena_array(&self->arena, bool, self->references.ends.size);
+  self->is_scored = chl_arena_array(&self->arena, bool, self->ends.size);
   self->totals = chl_arena_array(&self->arena, chl_wer, self->plan.settings.size);
   const cli_lattice_job job = {.steps = {.rspecifier = as_rspecifier(&self->arena, args[0]),
                                          .codec = &chl_any_lattice_codec,
@@ -305,7 +306,8 @@ static chl_status run_score(const void *options, const cli_args *args) {
   chl_vec_clear(&self.plan.settings);
   chl_intern_clear(&self.plan.ignored);
   chl_intern_clear(&self.keys);
-  chl_int_lists_clear(&self.references);
+  chl_vec_clear(&self.words);
+  chl_vec_clear(&self.ends);
   return chl_output_close(&self.out, status);
 }
 

@@ -142,11 +142,6 @@ static chl_status write_int_pairs(chl_output *out, const void *object) {
   return end_record(out);
 }
 
-void chl_int_lists_clear(chl_int_lists *lists) {
-  chl_vec_clear(&lists->values);
-  chl_vec_clear(&lists->ends);
-}
-
 static chl_status take_word(chl_word *out, chl_input *in) {
   chl_skip_blanks(in);
   *out = chl_peek_word(in);

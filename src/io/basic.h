@@ -4,18 +4,6 @@
 
 #include "io/codec.h"
 
-// To add a list, push its values, then push `values.size` to `ends`.
-typedef struct {
-  chl_ints values;
-  chl_sizes ends;
-} chl_int_lists;
-
-static inline size_t chl_int_lists_begin(const chl_int_lists *lists, size_t list) {
-  return list == 0 ? 0 : lists->ends.data[list - 1];
-}
-
-void chl_int_lists_clear(chl_int_lists *lists);
-
 // Words, each followed by a zero.
 typedef struct {
   chl_chars text;
