@@ -139,7 +139,10 @@ static void clear_segments(void *work) { chl_vec_clear((chl_phone_segments *)wor
 static chl_status split_alignment(void *context, const cli_record *record) {
   const phone_lister *self = context;
   const chl_ints *ids = record->input;
-  return chl_split_to_phones(record->work, NULL, &self->model, ids->data, ids->size);
+  bool is_whole;
+  CHL_TRY(chl_split_to_phones(record->work, &is_whole, &self->model, ids->data, ids->size));
+  if (!is_whole) chl_warn("key %s: a phone is cut or broken, so the split is a guess", record->key);
+  return CHL_OK;
 }
 
 static chl_status write_phone_ctm(void *context, const cli_record *record) {

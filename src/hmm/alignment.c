@@ -29,9 +29,11 @@ chl_phone_extent chl_first_phone(const chl_transition_model *model, const int32_
     extent.is_finished = transition->is_final;
     extent.num_frames++;
   }
-  while (reordered && extent.num_frames < count &&
-         chl_transition_of(model, ids[extent.num_frames])->is_self_loop) {
-    extent.num_frames++;
+  const int32_t last_tuple = chl_transition_of(model, ids[extent.num_frames - 1])->tuple;
+  for (; reordered && extent.num_frames < count; extent.num_frames++) {
+    const chl_transition *loop = chl_transition_of(model, ids[extent.num_frames]);
+    if (!loop->is_self_loop) break;
+    if (loop->tuple != last_tuple) extent.is_finished = false;
   }
   return extent;
 }
@@ -42,14 +44,13 @@ chl_status chl_split_to_phones(chl_phone_segments *out, bool *is_whole,
   out->size = 0;
   CHL_TRY(chl_check_transition_ids(model, ids, count));
   const bool reordered = is_reordered(model, ids, count);
-  bool whole = true;
+  *is_whole = true;
   for (size_t begin = 0; begin < count;) {
     const chl_transition *first = chl_transition_of(model, ids[begin]);
     const chl_phone_extent extent = chl_first_phone(model, ids + begin, count - begin, reordered);
-    whole = whole && extent.is_finished && can_start_phone(model, first);
+    if (!extent.is_finished || !can_start_phone(model, first)) *is_whole = false;
     CHL_TRY(chl_vec_push(out, (chl_phone_segment){first->phone, (int32_t)extent.num_frames}));
     begin += extent.num_frames;
   }
-  if (is_whole != NULL) *is_whole = whole;
   return CHL_OK;
 }

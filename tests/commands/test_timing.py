@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -223,6 +225,15 @@ def test_oracle_with_wildcards_cycles_and_missing_references(chainlat, tmp_path)
     assert "fork (oracle) w2 w3 \nfork (reference) w2 w8 \n" in result.log
 
 
+def test_ali_to_phones_warns_of_a_broken_phone(chainlat):
+    """Phone 2 has transition-ids 3 to 6, and phone 3 has 7 to 10. The odd ones are self-loops."""
+    model = Path(__file__).resolve().parent.parent / "data" / "models" / "triples.mdl"
+    text = b"whole 4 3 6 5 8 10\nstray 4 3 6 9 8 10\ncut 4 6 8\n"
+    result = chainlat("ali-to-phones", model, "ark:-", "ark,t:-", stdin=text)
+    assert result.text == "whole 2 3 \nstray 2 3 \ncut 2 3 \n"
+    assert re.findall(r"key (\w+): a phone is cut or broken", result.log) == ["stray", "cut"]
+
+
 def test_compute_wer_modes(chainlat, tmp_path):
     (tmp_path / "truth").write_text("a één two three\nb four five\nc\n", encoding="utf-8")
     args, guesses = [f"ark:{tmp_path}/truth", "ark:-"], "c um\r\na één 2 three\r\n".encode()
@@ -234,6 +245,18 @@ def test_compute_wer_modes(chainlat, tmp_path):
     old_mac = guesses.replace(b"\n", b"")
     assert "[ 2 / 3," in chainlat("compute-wer", "--mode=present", *args, stdin=old_mac).text
     assert "key b" in chainlat("compute-wer", *args, stdin=guesses, status=1).log
+
+
+def test_score_warns_when_the_mbr_band_cannot_widen(chainlat, tmp_path):
+    """The band is then 64 slots wide, and one path skips 200 words."""
+    states, words = 2**20 + 1, 200
+    arcs = "".join(f"{i} {i + 1} {int(i < words)} 0,0,\n" for i in range(states))
+    text = f"far \n{arcs}0 {words} 0 0.5,0,\n{states}\n\n".encode()
+    (tmp_path / "words").write_text("<eps> 0\nyes 1\n")
+    (tmp_path / "text").write_text("far yes\n")
+    args = ["--decode-mbr", "--min-lmwt=1", "--max-lmwt=1", "--word-ins-penalty=0"]
+    result = chainlat("score", *args, "-", tmp_path / "words", tmp_path / "text", stdin=text)
+    assert "key far: the lattice strays far from its hypothesis" in result.log
 
 
 def test_score_marks_the_best_and_accounts_for_every_reference(chainlat, tmp_path):

@@ -122,6 +122,7 @@ static void alignments_split_in_either_order(UNUSED_STATE) {
       {{2, 4, 6}, {1, 2, 3, 1}, false},
       {{2, 6, 8}, {1, 1, 3, 2}, false},
       {{4, 6, 8}, {1, 1, 3, 2}, false},
+      {{2, 1, 4, 7, 6, 8}, {1, 4, 3, 2}, false},
   };
   chl_transition_model model = {0};
   chl_phone_segments found = {0};
