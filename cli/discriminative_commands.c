@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "command.h"
+#include "disc/criterion.h"
 #include "disc/loss.h"
 #include "egs/example.h"
 #include "hmm/transition_model.h"
@@ -68,8 +69,9 @@ static chl_status find_output(void *context, const cli_record *record) {
   const size_t rows = work->output->disc.alignment.size;
   if ((size_t)matrix->rows != rows || matrix->cols != self->model.num_pdfs) {
     return chl_fail(CHL_INVALID,
-                    "its output in %s is %d x %d, but it has %zu frames and the model %d pdfs",
-                    self->outputs_name, matrix->rows, matrix->cols, rows, self->model.num_pdfs);
+                    "its output in %s is %d x %d, but it has %zu frames and the model%s %d pdfs",
+                    self->outputs_name, matrix->rows, matrix->cols, rows, self->model.origin.text,
+                    self->model.num_pdfs);
   }
   return chl_matrix_extract(&work->matrix, matrix, (chl_block){0, matrix->rows, 0, matrix->cols});
 }
@@ -146,6 +148,9 @@ static chl_status configure(scorer *self, const char *model_name) {
   CHL_TRY(chl_read_file(&self->model, &chl_transition_model_codec, model_name, CLI_IO_FLAGS));
   if (*options->log_priors != '\0') {
     CHL_TRY(chl_read_file(&self->log_priors, &chl_vector_codec, options->log_priors, CLI_IO_FLAGS));
+    CHL_TRY(chl_context(
+        chl_check_log_priors(self->log_priors.data, self->log_priors.size, &self->model), "%s",
+        options->log_priors));
   }
   self->config = (chl_disc_config){.size = sizeof self->config,
                                    .criterion = criterion,

@@ -56,7 +56,10 @@ static void clear_oracle_work(void *work) {
 static chl_status add_listed_wildcard(void *context, const chl_lines *lines) {
   oracle_run *self = context;
   const int32_t word = chl_symbols_id(&self->symbols, lines->text);
-  if (word < 0) return chl_fail(CHL_INVALID, "%s is not in the symbol table", lines->text);
+  if (word < 0) {
+    return chl_fail(CHL_INVALID, "%s is not in the symbol table%s", lines->text,
+                    self->symbols.origin.text);
+  }
   return chl_add_wildcard(&self->wildcards, word);
 }
 

@@ -101,11 +101,12 @@ static chl_status gather_parts(void *context, const cli_record *record) {
 }
 
 static chl_status make_path(void *context, const cli_record *record) {
-  (void)context;
+  const path_maker *self = context;
   const chl_ints *alignment = record->input;
   path_parts *parts = record->work;
-  return chl_lattice_from_linear(&parts->path, chl_span_of(alignment), chl_span_of(&parts->words),
-                                 parts->costs);
+  return chl_context(chl_lattice_from_linear(&parts->path, chl_span_of(alignment),
+                                             chl_span_of(&parts->words), parts->costs),
+                     "with its words from %s", self->rspecifiers[WORDS]);
 }
 
 static chl_status write_path(void *context, const cli_record *record) {

@@ -104,6 +104,7 @@ static void clear_work(void *object) {
 
 static chl_status read_normalizer(egs_job *self, const char *rxfilename, float scale) {
   CHL_TRY(chl_read_file(&self->normalizer.fst, &chl_fst_codec, rxfilename, CLI_IO_FLAGS));
+  chl_origin_set(&self->normalizer.origin, rxfilename);
   self->maker.normalizer = &self->normalizer;
   return chl_context(chl_normalizer_prepare(&self->normalizer, scale), "%s", rxfilename);
 }

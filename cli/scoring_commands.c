@@ -208,9 +208,8 @@ static chl_status score_lattice(void *context, const cli_record *record) {
   if (index < 0) return chl_fail(CHL_INVALID, "there is no reference for it");
   for (size_t i = 0; i < chl_fst_num_arcs(lattice); i++) {
     const int32_t word = lattice->arcs[i].olabel;
-    if (word != CHL_EPSILON && chl_symbols_name(&self->symbols, word) == NULL) {
-      return chl_fail(CHL_FORMAT, "word %d is not in the symbol table", word);
-    }
+    const char *name;
+    if (word != CHL_EPSILON) CHL_TRY(chl_symbols_require(&name, &self->symbols, word));
   }
   error_list *errors = record->work;
   CHL_TRY(chl_vec_resize(errors, self->plan.settings.size));

@@ -18,10 +18,8 @@ static chl_status format_line(chl_output *line, const char *key, const char *lab
                               const chl_ints *words, const chl_symbols *symbols) {
   chl_output_printf(line, "%s %s", key, label);
   for (size_t i = 0; i < words->size; i++) {
-    const char *name = chl_symbols_name(symbols, words->data[i]);
-    if (name == NULL) {
-      return chl_fail(CHL_INVALID, "word %d is not in the symbol table", words->data[i]);
-    }
+    const char *name;
+    CHL_TRY(chl_symbols_require(&name, symbols, words->data[i]));
     chl_output_printf(line, "%s ", name);
   }
   chl_output_char(line, '\n');

@@ -27,15 +27,16 @@ chl_status chl_normalizer_prepare(chl_normalizer *normalizer, float scale) {
   return chl_fst_sort_arcs(fst, CHL_INPUT_LABELS);
 }
 
-static chl_status require_path(const chl_fst *fst) {
+static chl_status require_path(const chl_fst *fst, const chl_normalizer *normalizer) {
   if (!chl_fst_is_empty(fst)) return CHL_OK;
-  return chl_fail(CHL_INVALID, "FST was empty after composing with normalization FST");
+  return chl_fail(CHL_INVALID, "FST was empty after composing with normalization FST%s",
+                  normalizer->origin.text);
 }
 
 static chl_status add_costs(chl_fst *fst, const chl_normalizer *normalizer, int32_t max_states) {
   const int64_t max_pairs = CHL_MIN((int64_t)max_states * DEAD_END_ALLOWANCE, INT32_MAX);
   CHL_TRY(chl_fst_compose(fst, fst, &normalizer->fst, (int32_t)max_pairs));
-  return require_path(fst);
+  return require_path(fst, normalizer);
 }
 
 static chl_status normalize_constrained(chl_fst *fst, int32_t num_frames,
@@ -49,7 +50,7 @@ static chl_status normalize_constrained(chl_fst *fst, int32_t num_frames,
   CHL_TRY(chl_fst_minimize(fst));
   CHL_TRY(add_costs(fst, normalizer, max_states));
   CHL_TRY(chl_fst_determinize(fst, max_states));
-  CHL_TRY(require_path(fst));
+  CHL_TRY(require_path(fst, normalizer));
   return chl_fst_minimize(fst);
 }
 
@@ -66,10 +67,11 @@ chl_status chl_normalize_supervision(chl_supervision *supervision, const chl_nor
                     supervision->num_sequences);
   }
   if (normalizer->max_label > supervision->label_dim) {
-    return chl_fail(CHL_INVALID,
-                    "the supervision has %d pdfs but the normalisation FST uses pdf %d: they come "
-                    "from different trees",
-                    supervision->label_dim, normalizer->max_label - 1);
+    return chl_fail(
+        CHL_INVALID,
+        "the supervision has %d pdfs but the normalisation FST%s uses pdf %d: they come "
+        "from different trees",
+        supervision->label_dim, normalizer->origin.text, normalizer->max_label - 1);
   }
   const bool constrained = chl_supervision_is_constrained(supervision);
   chl_fst *fst = constrained ? &supervision->fst : &supervision->sequence_fsts.data[0];

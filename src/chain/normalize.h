@@ -3,11 +3,13 @@
 #ifndef CHL_CHAIN_NORMALIZE_H
 #define CHL_CHAIN_NORMALIZE_H
 
+#include "base/origin.h"
 #include "chain/supervision.h"
 
 typedef struct {
   chl_fst fst;
   int32_t max_label;
+  chl_origin origin;
 } chl_normalizer;
 
 // Checks the normalisation FST that the caller has put in `fst`, scales its costs, and makes it fit

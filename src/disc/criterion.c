@@ -19,19 +19,18 @@ static chl_status check_config(const chl_disc_config *config) {
   return isfinite(config->boost) ? CHL_OK : chl_fail(CHL_INVALID, "the boost is not finite");
 }
 
-static chl_status copy_priors(chl_criterion *out, const chl_disc_config *config) {
-  const size_t num_pdfs = (size_t)out->num_pdfs;
-  if (config->num_log_priors == 0) return CHL_OK;
-  if (config->num_log_priors != num_pdfs) {
-    return chl_fail(CHL_INVALID, "there are %zu log priors, but the model has %zu pdfs",
-                    config->num_log_priors, num_pdfs);
+chl_status chl_check_log_priors(const float *log_priors, size_t count,
+                                const chl_transition_model *model) {
+  if (count != (size_t)model->num_pdfs) {
+    return chl_fail(CHL_INVALID, "there are %zu log priors, but the model%s has %d pdfs", count,
+                    model->origin.text, model->num_pdfs);
   }
-  for (size_t pdf = 0; pdf < num_pdfs; pdf++) {
-    if (isfinite(config->log_priors[pdf]) && config->log_priors[pdf] <= 0) continue;
+  for (size_t pdf = 0; pdf < count; pdf++) {
+    if (isfinite(log_priors[pdf]) && log_priors[pdf] <= 0) continue;
     return chl_fail(CHL_INVALID, "the log prior of pdf %zu is %g, not the log of a probability",
-                    pdf, (double)config->log_priors[pdf]);
+                    pdf, (double)log_priors[pdf]);
   }
-  return chl_vec_assign(&out->log_priors, config->log_priors, num_pdfs);
+  return CHL_OK;
 }
 
 static chl_status make_labels(chl_criterion *out, chl_ints *silences,
@@ -57,8 +56,12 @@ chl_status chl_criterion_init(chl_criterion *out, const chl_transition_model *mo
                          .boost = is_mmi ? config->boost : 0,
                          .drop_frames = config->drop_frames,
                          .one_silence_class = config->one_silence_class,
-                         .num_pdfs = model->num_pdfs};
-  CHL_TRY(copy_priors(out, config));
+                         .num_pdfs = model->num_pdfs,
+                         .model_origin = model->origin};
+  if (config->num_log_priors > 0) {
+    CHL_TRY(chl_check_log_priors(config->log_priors, config->num_log_priors, model));
+    CHL_TRY(chl_vec_assign(&out->log_priors, config->log_priors, config->num_log_priors));
+  }
   chl_ints silences = {0};
   const chl_status status = make_labels(out, &silences, model, config);
   chl_vec_clear(&silences);
@@ -73,7 +76,8 @@ void chl_criterion_clear(chl_criterion *criterion) {
 chl_status chl_criterion_label(chl_frame_label *out, const chl_criterion *criterion, int32_t id) {
   if (id < 1 || (size_t)id >= criterion->labels.size) {
     return chl_fail(CHL_INVALID,
-                    "the model has no transition-id %d; was the example made with another?", id);
+                    "the model%s has no transition-id %d; was the example made with another?",
+                    criterion->model_origin.text, id);
   }
   *out = criterion->labels.data[id];
   return CHL_OK;

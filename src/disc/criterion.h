@@ -18,7 +18,12 @@ typedef struct {
   int32_t num_pdfs;
   CHL_VEC(chl_frame_label) labels;  // By transition-id; item 0 is unused.
   chl_floats log_priors;            // By pdf, or empty.
+  chl_origin model_origin;
 } chl_criterion;
+
+// Gives CHL_INVALID unless there is the log of a probability for each of the model's pdfs.
+CHL_MUST_USE chl_status chl_check_log_priors(const float *log_priors, size_t count,
+                                             const chl_transition_model *model);
 
 // `out` must be zeroed, and is to be cleared even if this fails.
 CHL_MUST_USE chl_status chl_criterion_init(chl_criterion *out, const chl_transition_model *model,

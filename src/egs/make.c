@@ -109,9 +109,9 @@ static chl_status check_lengths(const job *j, int32_t num_frames) {
 static chl_status check_labels(const chl_transition_model *model, int32_t label_dim) {
   if (model == NULL || (size_t)label_dim == model->transitions.size - 1) return CHL_OK;
   return chl_fail(CHL_FORMAT,
-                  "the supervision has %d labels, but the model has %zu transition-ids; make it "
+                  "the supervision has %d labels, but the model%s has %zu transition-ids; make it "
                   "from this model, with --convert-to-pdfs=false",
-                  label_dim, model->transitions.size - 1);
+                  label_dim, model->origin.text, model->transitions.size - 1);
 }
 
 static chl_status set_deriv_weights(chl_floats *out, const job *j, const chl_chunks *chunks,

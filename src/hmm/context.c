@@ -28,14 +28,16 @@ static chl_status find_tuple(int32_t *index, const resolver *r, const int32_t *w
   const int32_t forward = chl_tree_find_pdf(r->tree, window, classes->forward_class);
   const int32_t self_loop = chl_tree_find_pdf(r->tree, window, classes->self_loop_class);
   if (forward == CHL_NO_PDF || self_loop == CHL_NO_PDF) {
-    return chl_fail(CHL_FORMAT, "the tree lacks phone %d, or one of its contexts", phone);
+    return chl_fail(CHL_FORMAT, "the tree%s lacks phone %d, or one of its contexts",
+                    r->tree->origin.text, phone);
   }
   const chl_tuple *tuple = chl_find_tuple(r->model, phone, hmm_state, forward, self_loop);
   if (tuple == NULL) {
-    return chl_fail(CHL_FORMAT,
-                    "the tree and the model do not belong together: the tree gives phone %d the "
-                    "pdfs %d and %d, which the model never does",
-                    phone, forward, self_loop);
+    return chl_fail(
+        CHL_FORMAT,
+        "the tree%s and the model%s do not belong together: the tree gives phone %d the "
+        "pdfs %d and %d, which the model never does",
+        r->tree->origin.text, r->model->origin.text, phone, forward, self_loop);
   }
   *index = (int32_t)(tuple - r->model->tuples.data);
   return CHL_OK;
@@ -102,7 +104,8 @@ static chl_status explore(resolver *r) {
   for (size_t i = 0; i < chl_fst_num_arcs(r->fst); i++) {
     const int32_t phone = r->fst->arcs[i].ilabel;
     if (phone != CHL_EPSILON && chl_topology_find(&r->model->topology, phone) == NULL) {
-      return chl_fail(CHL_FORMAT, "the tree and the model lack phone %d", phone);
+      return chl_fail(CHL_FORMAT, "the tree%s and the model%s lack phone %d", r->tree->origin.text,
+                      r->model->origin.text, phone);
     }
   }
   const history start = {.state = r->fst->start};

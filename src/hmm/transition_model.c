@@ -101,9 +101,11 @@ static chl_status read_parts(chl_transition_model *model, chl_floats *log_probs,
 }
 
 static chl_status read_model(void *object, chl_input *in) {
-  chl_transition_model_clear(object);
+  chl_transition_model *model = object;
+  chl_transition_model_clear(model);
+  chl_origin_set(&model->origin, chl_input_name(in));
   chl_floats log_probs = {0};
-  const chl_status status = read_parts(object, &log_probs, in);
+  const chl_status status = read_parts(model, &log_probs, in);
   chl_vec_clear(&log_probs);
   return status;
 }
@@ -134,8 +136,8 @@ chl_status chl_check_transition_ids(const chl_transition_model *model, const int
   const int64_t highest = (int64_t)model->transitions.size - 1;
   for (size_t i = 0; i < count; i++) {
     if (ids[i] < 1 || ids[i] > highest) {
-      return chl_fail(CHL_INVALID, "transition-id %d is not in the model, which has 1 to %lld",
-                      ids[i], (long long)highest);
+      return chl_fail(CHL_INVALID, "transition-id %d is not in the model%s, which has 1 to %lld",
+                      ids[i], model->origin.text, (long long)highest);
     }
   }
   return CHL_OK;

@@ -3,6 +3,7 @@
 #ifndef CHL_HMM_TRANSITION_MODEL_H
 #define CHL_HMM_TRANSITION_MODEL_H
 
+#include "base/origin.h"
 #include "hmm/topology.h"
 #include "io/codec.h"
 
@@ -24,6 +25,7 @@ typedef struct chl_transition_model {
   CHL_VEC(chl_tuple) tuples;            // In increasing order of their fields.
   CHL_VEC(chl_transition) transitions;  // By transition-id; item 0 is unused.
   int32_t num_pdfs;
+  chl_origin origin;
 } chl_transition_model;
 
 // Reads only. It stops at </TransitionModel>, so it also takes the head of a final.mdl.

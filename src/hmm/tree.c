@@ -152,6 +152,7 @@ static chl_status narrow_window(chl_tree *tree) {
 
 static chl_status parse(parser *p) {
   chl_tree *tree = p->tree;
+  chl_origin_set(&tree->origin, chl_input_name(p->in));
   CHL_TRY(chl_read_header(p->in));
   CHL_TRY(chl_expect_token(p->in, "ContextDependency"));
   CHL_TRY(chl_read_int32(&tree->context_width, p->in));

@@ -11,6 +11,7 @@ typedef struct {
   int32_t num_pdfs;
   CHL_VEC(struct chl_tree_node) nodes;  // The root is first.
   chl_ints children, sets;
+  chl_origin origin;
 } chl_tree;
 
 // Reads only.

@@ -13,6 +13,12 @@ const char *chl_symbols_name(const chl_symbols *symbols, int32_t id) {
   return entry < 0 ? NULL : chl_intern_key(&symbols->names, entry, NULL);
 }
 
+chl_status chl_symbols_require(const char **name, const chl_symbols *symbols, int32_t id) {
+  *name = chl_symbols_name(symbols, id);
+  if (*name != NULL) return CHL_OK;
+  return chl_fail(CHL_INVALID, "word %d is not in the symbol table%s", id, symbols->origin.text);
+}
+
 int32_t chl_symbols_id(const chl_symbols *symbols, const char *name) {
   const int32_t entry = chl_intern_find(&symbols->names, name, strlen(name));
   return entry < 0 ? -1 : chl_symbols_id_at(symbols, entry);
@@ -44,6 +50,7 @@ static chl_status add_line(void *symbols, const chl_lines *lines) {
 
 chl_status chl_symbols_read(chl_symbols *out, const char *rxfilename, uint32_t flags) {
   chl_symbols_clear(out);
+  chl_origin_set(&out->origin, rxfilename);
   chl_status status = chl_read_lines(rxfilename, flags, add_line, out);
   if (status == CHL_OK && chl_symbols_count(out) == 0) {
     status = chl_fail(CHL_FORMAT, "%s: there are no symbols", rxfilename);
@@ -55,4 +62,5 @@ chl_status chl_symbols_read(chl_symbols *out, const char *rxfilename, uint32_t f
 void chl_symbols_clear(chl_symbols *symbols) {
   chl_intern_clear(&symbols->names);
   chl_intern_clear(&symbols->ids);
+  symbols->origin = (chl_origin){0};
 }

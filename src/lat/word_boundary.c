@@ -40,6 +40,7 @@ static chl_status add_line(void *context, const chl_lines *lines) {
 chl_status chl_word_boundaries_read(chl_word_boundaries *out, const char *rxfilename,
                                     uint32_t flags) {
   chl_word_boundaries_clear(out);
+  chl_origin_set(&out->origin, rxfilename);
   chl_status status = chl_read_lines(rxfilename, flags, add_line, out);
   if (status == CHL_OK && out->positions.size == 0) {
     status = chl_fail(CHL_FORMAT, "%s: the word-boundary file is empty", rxfilename);
@@ -51,12 +52,16 @@ chl_status chl_word_boundaries_read(chl_word_boundaries *out, const char *rxfile
 void chl_word_boundaries_clear(chl_word_boundaries *boundaries) {
   chl_intern_clear(&boundaries->phones);
   chl_vec_clear(&boundaries->positions);
+  boundaries->origin = (chl_origin){0};
 }
 
 chl_status chl_find_phone_position(chl_phone_position *out, const chl_word_boundaries *boundaries,
                                    int32_t phone) {
   const int32_t id = chl_intern_find(&boundaries->phones, &phone, sizeof phone);
-  if (id < 0) return chl_fail(CHL_INVALID, "phone %d is not in the word-boundary file", phone);
+  if (id < 0) {
+    return chl_fail(CHL_INVALID, "phone %d is not in the word-boundary file%s", phone,
+                    boundaries->origin.text);
+  }
   *out = boundaries->positions.data[id];
   return CHL_OK;
 }

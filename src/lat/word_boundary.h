@@ -3,6 +3,7 @@
 #define CHL_LAT_WORD_BOUNDARY_H
 
 #include "base/intern.h"
+#include "base/origin.h"
 
 typedef enum {
   CHL_PHONE_NONWORD,  // Silence or noise between words.
@@ -15,6 +16,7 @@ typedef enum {
 typedef struct {
   chl_intern phones;
   CHL_VEC(chl_phone_position) positions;  // By id in `phones`.
+  chl_origin origin;
 } chl_word_boundaries;
 
 // Replaces `out` with a file of lines such as "12 begin". `flags` is 0 or CHL_ALLOW_COMMANDS.

@@ -136,17 +136,21 @@ def test_bad_and_missing_outputs_cost_only_their_examples(score, outputs):
         ("--criterion=mpe", "mmi, smbr or mpfe"),
         ("--silence-phones=1,2", "such as 1:2:3"),
         ("--acoustic-scale=0", "must be positive"),
-        ("--log-priors=echo [ -1 -2 ] |", "2 log priors, but the model has 72 pdfs"),
+        (
+            "--log-priors=echo [ -1 -2 ] |",
+            r"2 log priors, but the model \(.*trans_mdl\) has 72 pdfs",
+        ),
         ("--output-name=other", "no output named other"),
     ],
 )
 def test_bad_options_are_refused(score, outputs, option, message):
-    assert message in score(outputs, option, status=1).log
+    assert re.search(message, score(outputs, option, status=1).log)
 
 
 def test_mismatched_files_are_refused(score, outputs, sample):
     narrow = {key: matrix[:, :70].copy() for key, matrix in outputs.items()}
-    assert "is 22 x 70, but it has 22 frames and the model 72 pdfs" in score(narrow, status=1).log
+    message = f"is 22 x 70, but it has 22 frames and the model ({sample}/0.trans_mdl) 72 pdfs"
+    assert message in score(narrow, status=1).log
     assert "none of the 4 examples" in score({}, status=1).log
     assert "this is a chain one" in score(outputs, egs=f"ark:{sample}/egs.ark", status=1).log
 

@@ -64,7 +64,8 @@ completion PRINTS
 reference PRINTS
 """
 COMMANDS = {name: words for name, *words in map(str.split, re.split(r"\n\b", LINES.strip()))}
-STORED = Path(__file__).resolve().parent.parent / "data" / "discriminative"
+DATA = Path(__file__).resolve().parent.parent / "data"
+STORED = DATA / "discriminative"
 MEMORY_CAP = 2 << 30
 
 
@@ -264,6 +265,33 @@ def test_a_file_of_the_wrong_kind_is_named(case):
     for place in case.inputs:
         wrong = "model" if case.files[place] == "tree" else "tree"
         case.refuses({place: str(case.source / wrong)}, f"looks like a {wrong}")
+
+
+# Sound files that do not go with the rest of the corpus.
+STRANGERS = {
+    "model": (DATA / "models" / "triples.mdl").read_bytes(),
+    "tree": b"ContextDependency 1 0 ToPdf CE 0 EndContextDependency\n",
+    "words.txt": b"<eps> 0\nother 9999\n",
+    "word_boundary.txt": b"9999 nonword\n",
+    "priors.txt": b"[ -1 -2 ]\n",
+    "lm.fst": b"0 0 9999 9999\n0\n",
+    "den.fst": b"0 0 9999 9999\n0\n",
+    "normalization.fst": b"0 0 1 1\n0\n",
+}
+# lattice-draw shows the number of a word that has no name.
+COMPARERS = [
+    name
+    for name, words in COMMANDS.items()
+    if name != "lattice-draw" and any(word.partition("<")[2] in STRANGERS for word in words)
+]
+
+
+@pytest.mark.parametrize("case", COMPARERS, indirect=True)
+def test_a_file_from_another_system_is_named(case):
+    for place in case.inputs:
+        if case.files[place] in STRANGERS:
+            _, _, log = case.run(case.replace(place, STRANGERS[case.files[place]]))
+            assert re.search(r"^(ERROR|WARNING).*changed", "\n".join(log), re.M), (place, log)
 
 
 def cap_memory():

@@ -365,8 +365,11 @@ def test_unaligned_lattices_are_explained(chainlat, tmp_path, lattice, message):
 
 
 def test_an_unknown_phone_ends_the_run(chainlat, tmp_path):
-    result = supervise(chainlat, ToySystem(tmp_path), "a 1 4\nb 2 4\nc 9 4\nd 1 4\n", status=1)
-    assert "key c: the tree and the model lack phone 9" in result.log
+    system = ToySystem(tmp_path)
+    result = supervise(chainlat, system, "a 1 4\nb 2 4\nc 9 4\nd 1 4\n", status=1)
+    assert (
+        f"key c: the tree ({system.tree}) and the model ({system.model}) lack phone 9" in result.log
+    )
     assert list(graphs_of(result.text)) == ["a", "b"]
 
 

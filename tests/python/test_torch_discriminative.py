@@ -132,5 +132,5 @@ def test_misfits_are_refused(make_loss, supervision, sample):
         make_loss()(torch.zeros(4, 22, 72), supervision, torch.ones(22, 4))
     with pytest.raises(ValueError, match="'mmi', 'smbr' or 'mpfe'"):
         make_loss("mpe")
-    with pytest.raises(chainlat.InvalidError, match="2 log priors, but the model has 72 pdfs"):
+    with pytest.raises(chainlat.InvalidError, match=r"2 log priors, but the model .* 72 pdfs"):
         make_loss(log_priors=[-1, -2])

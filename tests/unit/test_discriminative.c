@@ -241,13 +241,15 @@ static void misfits_are_refused(UNUSED_STATE) {
   int32_t *id = &merged.alignment.data[FRAMES];
   const int32_t before = *id;
   *id = 355;
-  assert_fails(solve(&got, &config), CHL_INVALID, "sequence 1: the model has no transition-id 355");
+  assert_fails(solve(&got, &config), CHL_INVALID,
+               "sequence 1: the model (data/sample/0.trans_mdl) has no transition-id 355");
   *id = before;
   CHL_SWAP(merged.num_sequences, merged.frames_per_sequence);
   assert_fails(solve(&got, &config), CHL_INVALID, "does not come apart between sequences 0 and 1");
   CHL_SWAP(merged.num_sequences, merged.frames_per_sequence);
   config.num_log_priors--;
-  assert_fails(solve(&got, &config), CHL_INVALID, "71 log priors, but the model has 72 pdfs");
+  assert_fails(solve(&got, &config), CHL_INVALID,
+               "71 log priors, but the model (data/sample/0.trans_mdl) has 72 pdfs");
 }
 
 static chl_status solve_mmi(void) {
