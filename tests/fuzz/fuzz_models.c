@@ -9,7 +9,8 @@
 
 static void split_to_phones(const chl_transition_model *model, chl_span ids) {
   chl_phone_segments segments = {0};
-  fuzz_expect(chl_split_to_phones(&segments, NULL, model, ids.data, ids.size) == CHL_OK);
+  bool is_whole;
+  fuzz_expect(chl_split_to_phones(&segments, &is_whole, model, ids.data, ids.size) == CHL_OK);
   size_t num_frames = 0;
   for (size_t i = 0; i < segments.size; i++) num_frames += (size_t)segments.data[i].num_frames;
   fuzz_expect(num_frames == ids.size);
