@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -132,5 +133,6 @@ def test_misfits_are_refused(make_loss, supervision, sample):
         make_loss()(torch.zeros(4, 22, 72), supervision, torch.ones(22, 4))
     with pytest.raises(ValueError, match="'mmi', 'smbr' or 'mpfe'"):
         make_loss("mpe")
-    with pytest.raises(chainlat.InvalidError, match=r"2 log priors, but the model .* 72 pdfs"):
+    message = f"2 log priors, but the model ({sample}/0.trans_mdl) has 72 pdfs"
+    with pytest.raises(chainlat.InvalidError, match=re.escape(message)):
         make_loss(log_priors=[-1, -2])
