@@ -159,6 +159,31 @@ static void a_state_joined_to_thousands(UNUSED_STATE) {
   check_and_clear(&problem);
 }
 
+// When the network fits, the derivative is the sum over the states that are wrong. Here each has
+// a posterior under half of CUDA's fixed-point unit, so plain rounding would give zero.
+static void tiny_posteriors_add_up(UNUSED_STATE) {
+  enum { STATES = 5000, FRAMES = 4, PDFS = 2 };
+  chl_builder builder = {0};
+  chl_builder_ensure_states(&builder, STATES);
+  chl_builder_add_arc(&builder, 0, (chl_arc){1, 1, 0, chl_tropical(0)});
+  for (int32_t s = 1; s < STATES; s++) {
+    chl_builder_add_arc(&builder, 0, (chl_arc){2, 2, s, chl_tropical(22)});
+    chl_builder_add_arc(&builder, s, (chl_arc){1, 1, 0, chl_tropical((float)s / STATES)});
+  }
+  chl_fst den = {0};
+  assert_ok(chl_builder_finish(&den, &builder));
+  loss_case problem = new_loss_case(den, PDFS, 1);
+  add_numerator(&problem, random_looped_graph(&problem.random, 2, 1), FRAMES, 1, NULL);
+  draw_outputs(&problem, 0);
+  loss_answer got = solve(&problem, backend, 1), wanted = solve(&problem, CHL_BACKEND_REFERENCE, 1);
+  for (int i = 0; i < FRAMES * PDFS; i++) {
+    assert_near(got.derivative.data[i] / wanted.derivative.data[i], 1, 0.1);
+  }
+  clear_answer(&got);
+  clear_answer(&wanted);
+  clear_loss_case(&problem);
+}
+
 // On CUDA their groups are sliced, several to a tile. With few blocks a part has several tiles.
 static void states_joined_to_hundreds(UNUSED_STATE) {
   enum { STATES = 4000, HUBS = 22 };
@@ -352,6 +377,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(lengths_replace_the_packed_ones),
       cmocka_unit_test(a_state_joined_to_thousands),
       cmocka_unit_test(states_joined_to_hundreds),
+      cmocka_unit_test(tiny_posteriors_add_up),
       cmocka_unit_test(every_batch_size),
       cmocka_unit_test(the_same_bits_whatever_the_threads),
       cmocka_unit_test(a_memory_limit_is_kept),

@@ -106,7 +106,14 @@ DEVICE float *sequence_scales(const chl_gpu_job &job, int32_t sequence) {
   return job.scales + sequence * (job.call.shape.frames + int64_t{1});
 }
 
-DEVICE int32_t to_fixed(float posterior) { return __float2int_rn(posterior * CHL_POSTERIOR_ONE); }
+// What to add to a state's or an arc's posterior before rounding it. Most are under half a unit
+// when the network fits, and would all be lost. Steps of the golden ratio cover [-1/2, 1/2] evenly,
+// so that sums come out right; a zero stays zero.
+DEVICE float dither(uint32_t index) { return static_cast<int32_t>(index * 0x9e3779b9u) * 0x1p-32f; }
+
+DEVICE int32_t to_fixed(float posterior, uint32_t index) {
+  return __float2int_rn(posterior * CHL_POSTERIOR_ONE + dither(index));
+}
 
 // What writing a sequence's derivatives needs to know, once it has its result.
 struct Outcome {

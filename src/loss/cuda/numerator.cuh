@@ -107,7 +107,7 @@ DEVICE void numerator_backward(const Numerator &n, double log_prob) {
         const chl_packed_arc arc = graph.out_arcs[a];
         const double ahead = next_beta[arc.state] + n.score(arc, frame);
         sum.add(ahead);
-        const int32_t posterior = to_fixed(__expf(static_cast<float>(behind + ahead)));
+        const int32_t posterior = to_fixed(__expf(static_cast<float>(behind + ahead)), a);
         if (posterior != 0) atomicAdd(&n.columns[frame.offset + arc.column].posterior, posterior);
       }
       n.betas[t % 2 * num_states + state] = sum.value();

@@ -95,7 +95,7 @@ DEVICE void plain_step_back(const PlainSequence &s, const Outcome &outcome, int3
       const float b = fminf(scales[t + 1] * (last ? 1 : next[arc.state] + leak), CHL_MAX_BETA);
       const float ahead = arc.prob * (s.emissions()[arc.pdf] * b);
       sum += ahead;
-      atomicAdd(s.posteriors() + arc.pdf, to_fixed(behind * ahead));
+      atomicAdd(s.posteriors() + arc.pdf, to_fixed(behind * ahead, static_cast<uint32_t>(a)));
     }
     sum = fminf(warp_sum(sum), 1e38f);
     if (lane_index() == 0) s.beta(t)[state] = sum;

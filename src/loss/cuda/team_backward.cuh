@@ -127,8 +127,9 @@ struct BackwardFrame {
     entries[row.state] = g;
     (RESIDENT ? shared_at<float4>(own_line) : loops[row.state]) = h;
     d = row.entry_leak * g + (row.initial * h + d);
-    gather_posteriors(gathered + CHL_LINE_BYTES * row.loop_slot, terms.looped * b);
-    gather_posteriors(gathered + CHL_LINE_BYTES * row.entry_slot, terms.entered * b);
+    const float4 noise = splat(dither(row.state));
+    gather_posteriors(gathered + CHL_LINE_BYTES * row.loop_slot, terms.looped * b - noise);
+    gather_posteriors(gathered + CHL_LINE_BYTES * row.entry_slot, terms.entered * b + noise);
   }
 };
 
