@@ -18,7 +18,7 @@ foreach(source ${test_sources})
 endforeach()
 
 # The loop over records is the program's, not the library's.
-target_sources(test_records PRIVATE ${PROJECT_SOURCE_DIR}/cli/records.c)
+target_sources(test_records PRIVATE ${PROJECT_SOURCE_DIR}/cli/frame/records.c)
 target_include_directories(test_records PRIVATE ${PROJECT_SOURCE_DIR}/cli)
 
 add_subdirectory(scarcity)

@@ -16,6 +16,6 @@ foreach(source ${targets})
 endforeach()
 
 # The option grammar is the program's, not the library's.
-target_sources(fuzz_options PRIVATE ${PROJECT_SOURCE_DIR}/cli/arguments.c
-                                    ${PROJECT_SOURCE_DIR}/cli/suggest.c)
+target_sources(fuzz_options PRIVATE ${PROJECT_SOURCE_DIR}/cli/frame/arguments.c
+                                    ${PROJECT_SOURCE_DIR}/cli/frame/suggest.c)
 target_include_directories(fuzz_options PRIVATE ${PROJECT_SOURCE_DIR}/cli ../unit)

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "arguments.h"
 #include "base/number.h"
+#include "frame/arguments.h"
 #include "support/option_table.h"
 #include "table_checks.h"
 

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "frame/records.h"
 #include "io/basic.h"
-#include "records.h"
 #include "support/check.h"
 #include "support/files.h"
 

@@ -1,8 +1,0 @@
-#ifndef CLI_DOCTOR_H
-#define CLI_DOCTOR_H
-
-#include "command.h"
-
-chl_status cli_run_doctor(const void *options, const cli_args *args);
-
-#endif
