@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from chainlat import _abi
+from chainlat._abi import loss as loss_abi
 from chainlat.torch import ChainLoss, EgsDataset, Minibatch, PackedSupervision, _operator
 from measure import ROOT, print_table, processor_name
 
@@ -49,14 +49,14 @@ def milliseconds(work: Work, device: torch.device, seconds: float, queued: int =
 def bare_c_call(criterion: ChainLoss, outputs: Tensor, packed: PackedSupervision) -> Work:
     """chl_loss_compute alone, with its arguments and memory made beforehand."""
     backend = _operator.backend_for(criterion.denominator, outputs.device)
-    options = _abi.LossOptions(
+    options = loss_abi.LossOptions(
         leaky_hmm_coefficient=criterion.leaky_hmm_coefficient,
         out_of_range_regularize=criterion.out_of_range_regularize,
     )
-    shape = _abi.BatchShape(*outputs.shape[:2], packed.num_cells)
+    shape = loss_abi.BatchShape(*outputs.shape[:2], packed.num_cells)
     workspace = outputs.new_empty(backend.workspace_size(options, shape), dtype=torch.uint8)
     results, derivative, _ = _operator._allocate(outputs, None, with_derivative=True)
-    call = _abi.LossCall(
+    call = loss_abi.LossCall(
         shape=shape,
         packed=packed.data.data_ptr(),
         outputs=_operator._view(outputs),

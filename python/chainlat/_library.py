@@ -16,19 +16,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _abi, errors
+from ._abi import common as common_abi
+from ._abi import status as status_abi
 
 StrPath = str | os.PathLike[str]
 
 COMMAND_HINT = "; if you trust it, pass allow_commands=True"
 
 _EXCEPTIONS = {
-    _abi.INVALID: errors.InvalidError,
-    _abi.FORMAT: errors.FormatError,
-    _abi.IO: errors.StreamError,
-    _abi.NOMEM: errors.OutOfMemoryError,
-    _abi.LIMIT: errors.LimitError,
-    _abi.UNSUPPORTED: errors.UnsupportedError,
-    _abi.DEVICE: errors.DeviceError,
+    status_abi.INVALID: errors.InvalidError,
+    status_abi.FORMAT: errors.FormatError,
+    status_abi.IO: errors.StreamError,
+    status_abi.NOMEM: errors.OutOfMemoryError,
+    status_abi.LIMIT: errors.LimitError,
+    status_abi.UNSUPPORTED: errors.UnsupportedError,
+    status_abi.DEVICE: errors.DeviceError,
 }
 
 
@@ -47,12 +49,12 @@ def _find_library() -> Path:
 
 def _check_status(status: int, *_: object) -> bool:
     """Returns False at the end of the input, and True after any other success."""
-    if status not in (_abi.OK, _abi.END):
+    if status not in (status_abi.OK, status_abi.END):
         message = lib.chl_error_message().decode(errors="replace")
         if message.endswith("commands were not allowed"):
             message += COMMAND_HINT
         raise _EXCEPTIONS.get(status, errors.Error)(message)
-    return status == _abi.OK
+    return status == status_abi.OK
 
 
 class _Library:
@@ -67,7 +69,7 @@ class _Library:
         result, *arguments = _abi.PROTOTYPES[name]
         function = self._symbols[name]
         function.argtypes = arguments
-        if result is _abi.Status:
+        if result is common_abi.Status:
             function.errcheck = _check_status  # type: ignore[assignment]
         else:
             function.restype = result
@@ -78,14 +80,14 @@ class _Library:
 lib = _Library(_find_library())
 
 
-@_abi.LogHandler  # type: ignore[untyped-decorator]
+@status_abi.LogHandler  # type: ignore[untyped-decorator]
 def _log(_context: int, level: int, message: bytes) -> None:
     severity = logging.WARNING if level < 0 else logging.INFO
     logging.getLogger("chainlat").log(severity, "%s", message.decode(errors="replace"))
 
 
 lib.chl_set_log_handler(_log, None, 0)
-atexit.register(lib.chl_set_log_handler, _abi.LogHandler(), None, 0)
+atexit.register(lib.chl_set_log_handler, status_abi.LogHandler(), None, 0)
 
 
 class Handle:
@@ -136,7 +138,7 @@ def check_type(value: object, cls: type) -> None:
 
 
 def command_flags(allow_commands: bool) -> int:
-    return _abi.ALLOW_COMMANDS if allow_commands else 0
+    return status_abi.ALLOW_COMMANDS if allow_commands else 0
 
 
 def copy_array(address: int | None, dtype: Any, *shape: int) -> NDArray[Any]:

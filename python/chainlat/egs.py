@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _abi
+from ._abi import egs as egs_abi
+from ._abi import table as table_abi
 from ._library import as_floats, as_integer, as_integers, check_type, copy_array, encode, lib
 from ._object import Object, new_object
 from .graph import Graph
@@ -53,7 +54,7 @@ class Supervision(_Sequences):
     end-to-end one may have cycles.
     """
 
-    _TYPE = _abi.TYPE_SUPERVISION
+    _TYPE = table_abi.TYPE_SUPERVISION
 
     def __init__(
         self,
@@ -64,7 +65,7 @@ class Supervision(_Sequences):
         weight: float = 1.0,
         constrained: bool = False,
     ) -> None:
-        info = _abi.SupervisionInfo(
+        info = egs_abi.SupervisionInfo(
             weight=weight,
             num_sequences=1,
             num_frames=as_integer(num_frames, "num_frames"),
@@ -82,8 +83,8 @@ class Supervision(_Sequences):
         return merged
 
     @cached_property
-    def _info(self) -> _abi.SupervisionInfo:
-        info = _abi.SupervisionInfo()
+    def _info(self) -> egs_abi.SupervisionInfo:
+        info = egs_abi.SupervisionInfo()
         lib.chl_supervision_get_info(info, self._handle)
         return info
 
@@ -106,11 +107,11 @@ class Supervision(_Sequences):
 class DiscriminativeSupervision(_Sequences):
     """Supervision for MMI, sMBR and MPE."""
 
-    _TYPE = _abi.TYPE_DISC_SUPERVISION
+    _TYPE = table_abi.TYPE_DISC_SUPERVISION
 
     @cached_property
-    def _info(self) -> _abi.DiscSupervisionInfo:
-        info = _abi.DiscSupervisionInfo()
+    def _info(self) -> egs_abi.DiscSupervisionInfo:
+        info = egs_abi.DiscSupervisionInfo()
         lib.chl_disc_supervision_get_info(info, self._handle)
         return info
 
@@ -142,7 +143,7 @@ class ExampleOutput(NamedTuple):
     """[sequences, frames]."""
 
 
-def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> _abi.ExampleInputInfo:
+def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> egs_abi.ExampleInputInfo:
     """Adds what the result points to, to `arrays`."""
     features = as_floats(part.features, "features", 2)
     rows, cols = features.shape
@@ -150,7 +151,7 @@ def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> _abi.Ex
         raise ValueError(f"{name}: indexes need shape {(rows, 3)}, not {np.shape(part.indexes)}")
     indexes = as_integers(np.ravel(part.indexes), "indexes")
     arrays += [features, indexes]
-    return _abi.ExampleInputInfo(
+    return egs_abi.ExampleInputInfo(
         name=encode(name),
         rows=rows,
         cols=cols,
@@ -159,9 +160,11 @@ def _describe_input(name: str, part: ExampleInput, arrays: list[Any]) -> _abi.Ex
     )
 
 
-def _describe_output(name: str, part: ExampleOutput, arrays: list[Any]) -> _abi.ExampleOutputInfo:
+def _describe_output(
+    name: str, part: ExampleOutput, arrays: list[Any]
+) -> egs_abi.ExampleOutputInfo:
     supervision = part.supervision
-    info = _abi.ExampleOutputInfo(
+    info = egs_abi.ExampleOutputInfo(
         name=encode(name),
         first_frame=as_integer(part.first_frame, "first_frame"),
         frame_step=as_integer(part.frame_step, "frame_step"),
@@ -180,7 +183,7 @@ def _describe_output(name: str, part: ExampleOutput, arrays: list[Any]) -> _abi.
     return info
 
 
-def _copy_output(info: _abi.ExampleOutputInfo) -> ExampleOutput:
+def _copy_output(info: egs_abi.ExampleOutputInfo) -> ExampleOutput:
     supervision = (
         Supervision._copy_of(info.chain)
         if info.chain
@@ -200,7 +203,7 @@ class Example(Object):
     Its arrays are read-only: to change an example, make another from its parts.
     """
 
-    _TYPE = _abi.TYPE_EXAMPLE
+    _TYPE = table_abi.TYPE_EXAMPLE
 
     def __init__(
         self, inputs: Mapping[str, ExampleInput], outputs: Mapping[str, ExampleOutput]
@@ -211,9 +214,9 @@ class Example(Object):
         self._handle = new_object(self._TYPE)
         lib.chl_example_from_parts(
             self._handle,
-            (ctypes.POINTER(_abi.ExampleInputInfo) * len(ins))(*ins),
+            (ctypes.POINTER(egs_abi.ExampleInputInfo) * len(ins))(*ins),
             len(ins),
-            (ctypes.POINTER(_abi.ExampleOutputInfo) * len(outs))(*outs),
+            (ctypes.POINTER(egs_abi.ExampleOutputInfo) * len(outs))(*outs),
             len(outs),
         )
 
@@ -228,7 +231,9 @@ class Example(Object):
     def inputs(self) -> Mapping[str, ExampleInput]:
         inputs: dict[str, ExampleInput] = {}
         for index in itertools.count():
-            if not lib.chl_example_get_input(info := _abi.ExampleInputInfo(), self._handle, index):
+            if not lib.chl_example_get_input(
+                info := egs_abi.ExampleInputInfo(), self._handle, index
+            ):
                 break
             features = np.empty((info.rows, info.cols), np.float32)
             indexes = np.empty((info.rows, 3), np.int32)
@@ -243,7 +248,7 @@ class Example(Object):
         outputs: dict[str, ExampleOutput] = {}
         for index in itertools.count():
             if not lib.chl_example_get_output(
-                info := _abi.ExampleOutputInfo(), self._handle, index
+                info := egs_abi.ExampleOutputInfo(), self._handle, index
             ):
                 break
             outputs[os.fsdecode(info.name)] = _copy_output(info)

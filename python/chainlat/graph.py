@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _abi
+from ._abi import graph as graph_abi
+from ._abi import table as table_abi
 from ._library import as_floats, as_integers, lib
 from ._object import Object, new_object
 
@@ -33,7 +34,7 @@ class Automaton(Object):
 
     def _build(self, kind: int, start: int, arrays: dict[str, NDArray[Any]]) -> None:
         """`arrays` holds fields of chl_graph_arrays."""
-        fields = _abi.GraphArrays(
+        fields = graph_abi.GraphArrays(
             kind=kind,
             start=start,
             num_states=len(arrays["final_graph_costs"]),
@@ -52,8 +53,8 @@ class Automaton(Object):
         lib.chl_graph_from_arrays(self._handle, fields)
 
     @cached_property
-    def _counts(self) -> _abi.GraphArrays:
-        counts = _abi.GraphArrays()
+    def _counts(self) -> graph_abi.GraphArrays:
+        counts = graph_abi.GraphArrays()
         lib.chl_graph_to_arrays(counts, self._handle)
         return counts
 
@@ -61,7 +62,9 @@ class Automaton(Object):
     def _arrays(self) -> dict[str, NDArray[Any]]:
         layout = _array_layout(self._counts)
         arrays: dict[str, NDArray[Any]] = {name: np.empty(*form) for name, form in layout.items()}
-        fields = _abi.GraphArrays(**{name: array.ctypes.data for name, array in arrays.items()})
+        fields = graph_abi.GraphArrays(
+            **{name: array.ctypes.data for name, array in arrays.items()}
+        )
         lib.chl_graph_to_arrays(fields, self._handle)
         for array in arrays.values():
             array.flags.writeable = False
@@ -92,7 +95,7 @@ class Automaton(Object):
         return f"<{type(self).__name__} of {self.num_states} states and {self.num_arcs} arcs>"
 
 
-def _array_layout(counts: _abi.GraphArrays) -> dict[str, tuple[int, type]]:
+def _array_layout(counts: graph_abi.GraphArrays) -> dict[str, tuple[int, type]]:
     """The length and type of each array."""
     arcs, states = counts.num_arcs, counts.num_states
     return {
@@ -117,7 +120,7 @@ class Graph(Automaton):
     infinite for those that are not final. Arcs may come in any order.
     """
 
-    _TYPE = _abi.TYPE_GRAPH
+    _TYPE = table_abi.TYPE_GRAPH
 
     def __init__(
         self,
@@ -140,7 +143,7 @@ class Graph(Automaton):
         if output_labels is not None:
             arrays["output_labels"] = as_integers(output_labels, "output_labels")
         self._add_final_costs(arrays, start, final_costs)
-        self._build(_abi.GRAPH_TROPICAL, start, arrays)
+        self._build(graph_abi.GRAPH_TROPICAL, start, arrays)
 
     @property
     def labels(self) -> NDArray[np.int32]:

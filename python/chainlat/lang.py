@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from . import _abi
+from ._abi import table as table_abi
 from ._library import Handle, StrPath, as_integers, command_flags, encode, lib
 from ._object import new_object
 
@@ -12,9 +12,9 @@ class TransitionModel:
     """What transition-ids mean, from a 0.trans_mdl or the head of a final.mdl."""
 
     def __init__(self, path: StrPath, *, allow_commands: bool = False) -> None:
-        self._handle = new_object(_abi.TYPE_TRANSITION_MODEL)
+        self._handle = new_object(table_abi.TYPE_TRANSITION_MODEL)
         arguments = (encode(path), command_flags(allow_commands))
-        lib.chl_object_read(self._handle, _abi.TYPE_TRANSITION_MODEL, *arguments)
+        lib.chl_object_read(self._handle, table_abi.TYPE_TRANSITION_MODEL, *arguments)
 
 
 class WordBoundaries:

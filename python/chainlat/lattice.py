@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _abi, errors
+from . import errors
+from ._abi import graph as graph_abi
+from ._abi import lattice as lattice_abi
+from ._abi import table as table_abi
 from ._library import Handle, as_floats, as_integers, check_type, copy_array, lib
 from .graph import Automaton, FinalCosts
 from .lang import SymbolTable, TransitionModel, WordBoundaries
@@ -49,10 +52,10 @@ class Drawing:
     words: SymbolTable | None
 
     def dot(self) -> str:
-        return self._draw(_abi.RENDER_DOT)
+        return self._draw(lattice_abi.RENDER_DOT)
 
     def svg(self) -> str:
-        return self._draw(_abi.RENDER_SVG)
+        return self._draw(lattice_abi.RENDER_SVG)
 
     def _draw(self, form: int) -> str:
         words = _handle_of(self.words, SymbolTable)
@@ -91,7 +94,7 @@ class Lattice(Automaton):
     transition-ids, and final costs are graph costs.
     """
 
-    _TYPE = _abi.TYPE_LATTICE
+    _TYPE = table_abi.TYPE_LATTICE
 
     def __init__(
         self,
@@ -120,11 +123,11 @@ class Lattice(Automaton):
             lengths = [0, *map(len, strings), *[0] * len(arrays["final_graph_costs"])]
             arrays["string_offsets"] = np.cumsum(lengths, dtype=np.int64)
             arrays["symbols"] = np.concatenate([np.empty(0, np.int32), *strings])
-        self._build(_abi.GRAPH_COMPACT_LATTICE, start, arrays)
+        self._build(graph_abi.GRAPH_COMPACT_LATTICE, start, arrays)
 
     @property
     def compact(self) -> bool:
-        return bool(self._counts.kind == _abi.GRAPH_COMPACT_LATTICE)
+        return bool(self._counts.kind == graph_abi.GRAPH_COMPACT_LATTICE)
 
     @property
     def words(self) -> NDArray[np.int32]:
@@ -173,7 +176,7 @@ class Lattice(Automaton):
 
     def paths(self) -> Iterator[LatticePath]:
         """Every path, best first, each found only when it is asked for."""
-        path = _abi.Path()
+        path = lattice_abi.Path()
         with Handle(lib.chl_nbest_new, lib.chl_nbest_free, self._handle) as search:
             while lib.chl_nbest_next(path, search):
                 words = copy_array(path.words, np.int32, path.num_words)
@@ -205,7 +208,7 @@ class Lattice(Automaton):
     def frame_posteriors(self, model: TransitionModel | None = None) -> FramePosteriors:
         """The posteriors of the transition-ids at each frame or, given a model, of its pdfs."""
         arguments = (self._handle, _handle_of(model, TransitionModel))
-        records = _records(lib.chl_lattice_frame_posteriors, _abi.FramePosterior, *arguments)
+        records = _records(lib.chl_lattice_frame_posteriors, lattice_abi.FramePosterior, *arguments)
         return FramePosteriors(*(records[name].copy() for name in ("frame", "id", "probability")))
 
     def timed_words(
@@ -222,7 +225,9 @@ class Lattice(Automaton):
         `frame_shift` is in seconds, and by default that of chain models.
         """
         aligners = (_handle_of(model, TransitionModel), _handle_of(boundaries, WordBoundaries))
-        records = _records(lib.chl_lattice_ctm, _abi.CtmWord, self._handle, *aligners, minimum_risk)
+        records = _records(
+            lib.chl_lattice_ctm, lattice_abi.CtmWord, self._handle, *aligners, minimum_risk
+        )
         return [
             TimedWord(word, begin * frame_shift, (end - begin) * frame_shift, confidence)
             for word, confidence, begin, end in records.tolist()

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _abi
+from ._abi import loss as loss_abi
 from ._library import COMMAND_HINT, Handle, StrPath, as_integer, as_integers, check_type, lib
 from .errors import UnsupportedError
 from .graph import Graph
@@ -32,17 +32,17 @@ class SequenceStatus(enum.IntEnum):
 class Backend:
     """A denominator graph, prepared for one device."""
 
-    def __init__(self, graph: Graph, num_pdfs: int, config: _abi.LossConfig) -> None:
+    def __init__(self, graph: Graph, num_pdfs: int, config: loss_abi.LossConfig) -> None:
         self._loss = Handle(lib.chl_loss_new, lib.chl_loss_free, graph._handle, num_pdfs, config)
         self._lock = threading.Lock()  # Calls release the GIL, and must not overlap.
 
-    def workspace_size(self, options: _abi.LossOptions, shape: _abi.BatchShape) -> int:
+    def workspace_size(self, options: loss_abi.LossOptions, shape: loss_abi.BatchShape) -> int:
         size = ctypes.c_size_t()
         with self._lock:
             lib.chl_loss_workspace_size(size, self._loss, options, shape)
         return size.value
 
-    def compute(self, options: _abi.LossOptions, call: _abi.LossCall) -> None:
+    def compute(self, options: loss_abi.LossOptions, call: loss_abi.LossCall) -> None:
         with self._lock:
             lib.chl_loss_compute(self._loss, options, call)
 
@@ -69,7 +69,9 @@ class Denominator:
             num_pdfs = int(self.graph.labels.max(initial=0))
         self.num_pdfs = as_integer(num_pdfs, "num_pdfs")
         self._backends: dict[tuple[int, int, int], Backend] = {}
-        self._backend(_abi.BACKEND_REFERENCE)  # Reports a faulty graph now, not at the first step.
+        self._backend(
+            loss_abi.BACKEND_REFERENCE
+        )  # Reports a faulty graph now, not at the first step.
         self._number = next(_numbers)
         denominators[self._number] = self
 
@@ -77,7 +79,7 @@ class Denominator:
         key = (kind, cuda_device, num_threads)
         if key not in self._backends:
             threads = as_integer(num_threads, "num_threads")
-            config = _abi.LossConfig(backend=kind, cuda_device=cuda_device, num_threads=threads)
+            config = loss_abi.LossConfig(backend=kind, cuda_device=cuda_device, num_threads=threads)
             self._backends.setdefault(key, Backend(self.graph, self.num_pdfs, config))
         return self._backends[key]
 
@@ -134,10 +136,10 @@ def check_supervision(
 
 def loss_options(
     leaky: float, l2: float, out_of_range: float, memory_limit: int
-) -> _abi.LossOptions:
+) -> loss_abi.LossOptions:
     if not 0 <= memory_limit < 2**63:
         raise ValueError(f"memory_limit must be a number of bytes, or 0, not {memory_limit}")
-    return _abi.LossOptions(
+    return loss_abi.LossOptions(
         leaky_hmm_coefficient=leaky,
         l2_regularize=l2,
         out_of_range_regularize=out_of_range,
@@ -162,11 +164,11 @@ class ChainResult(NamedTuple):
     """The numerator's, weighted: the targets of a cross-entropy output."""
 
 
-def _view(array: NDArray[np.float32] | None) -> _abi.Tensor:
+def _view(array: NDArray[np.float32] | None) -> loss_abi.Tensor:
     if array is None:
-        return _abi.Tensor()
+        return loss_abi.Tensor()
     _, frames, pdfs = array.shape
-    return _abi.Tensor(array.ctypes.data, _abi.FLOAT32, frames * pdfs, pdfs)
+    return loss_abi.Tensor(array.ctypes.data, loss_abi.FLOAT32, frames * pdfs, pdfs)
 
 
 def chain_objective(
@@ -197,7 +199,7 @@ def chain_objective(
         num_threads: The results do not depend on it.
         memory_limit: Caps the workspace, in bytes, at the price of recomputing; 0 for no cap.
     """
-    kinds = {"cpu": _abi.BACKEND_CPU, "reference": _abi.BACKEND_REFERENCE}
+    kinds = {"cpu": loss_abi.BACKEND_CPU, "reference": loss_abi.BACKEND_REFERENCE}
     if backend not in kinds:
         raise ValueError(f"backend must be 'cpu' or 'reference', not {backend!r}")
     scores = np.ascontiguousarray(outputs, np.float32)
@@ -212,12 +214,12 @@ def chain_objective(
     options = loss_options(
         leaky_hmm_coefficient, l2_regularize, out_of_range_regularize, memory_limit
     )
-    shape = _abi.BatchShape(*scores.shape[:2], supervision.num_cells)
+    shape = loss_abi.BatchShape(*scores.shape[:2], supervision.num_cells)
     workspace = np.empty(prepared.workspace_size(options, shape), np.uint8)
-    results = np.empty(len(scores), np.dtype(_abi.SequenceResult))
+    results = np.empty(len(scores), np.dtype(loss_abi.SequenceResult))
     by_outputs = np.empty_like(scores) if derivative else None
     targets = np.empty_like(scores) if posteriors else None
-    call = _abi.LossCall(
+    call = loss_abi.LossCall(
         shape=shape,
         packed=supervision.data.ctypes.data,
         lengths=None if frames is None else frames.ctypes.data,

@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _abi
+from ._abi import table as table_abi
 from ._library import (
     Handle,
     as_floats,
@@ -54,19 +54,19 @@ class RecordType(ABC, Generic[T]):
 
 class _ArrayType(RecordType[NDArray[Any]]):
     def _copy(self, lent: Any) -> NDArray[Any]:
-        view = _abi.Array()
+        view = table_abi.Array()
         lib.chl_array_get(view, self._id, lent)
-        dtype = np.int32 if self._id == _abi.TYPE_INTEGERS else np.float32
-        shape = (view.rows, view.cols) if self._id == _abi.TYPE_MATRIX else (view.cols,)
+        dtype = np.int32 if self._id == table_abi.TYPE_INTEGERS else np.float32
+        shape = (view.rows, view.cols) if self._id == table_abi.TYPE_MATRIX else (view.cols,)
         return copy_array(view.data, dtype, *shape)
 
     def _to_object(self, value: NDArray[Any]) -> Handle:
-        if self._id == _abi.TYPE_INTEGERS:
+        if self._id == table_abi.TYPE_INTEGERS:
             array: NDArray[Any] = as_integers(value, "an alignment")
         else:
-            array = as_floats(value, "a record", 2 if self._id == _abi.TYPE_MATRIX else 1)
+            array = as_floats(value, "a record", 2 if self._id == table_abi.TYPE_MATRIX else 1)
         handle = new_object(self._id)
-        view = _abi.Array(array.ctypes.data, *np.atleast_2d(array).shape)
+        view = table_abi.Array(array.ctypes.data, *np.atleast_2d(array).shape)
         lib.chl_array_set(handle, self._id, view)
         return handle
 
@@ -89,9 +89,9 @@ class _ObjectType(RecordType[ObjectT]):
         return value._handle
 
 
-MATRIX: RecordType[NDArray[np.float32]] = _ArrayType(_abi.TYPE_MATRIX)
-VECTOR: RecordType[NDArray[np.float32]] = _ArrayType(_abi.TYPE_VECTOR)
-ALIGNMENT: RecordType[NDArray[np.int32]] = _ArrayType(_abi.TYPE_INTEGERS)
+MATRIX: RecordType[NDArray[np.float32]] = _ArrayType(table_abi.TYPE_MATRIX)
+VECTOR: RecordType[NDArray[np.float32]] = _ArrayType(table_abi.TYPE_VECTOR)
+ALIGNMENT: RecordType[NDArray[np.int32]] = _ArrayType(table_abi.TYPE_INTEGERS)
 GRAPH: RecordType[Graph] = _ObjectType(Graph)
 LATTICE: RecordType[Lattice] = _ObjectType(Lattice)
 SUPERVISION: RecordType[Supervision] = _ObjectType(Supervision)

@@ -1,6 +1,7 @@
 """Faults that any command can meet, tried on each of its inputs and outputs in turn."""
 
 import gzip
+import importlib
 import os
 import random
 import re
@@ -13,7 +14,8 @@ from pathlib import Path
 import pytest
 
 # "<name" is an input that `corpus` makes, and ">" an output. PRINTS marks a report on standard
-# output. A new command needs a line here.
+# output. A new command needs a line here, or in a module of support/command_lines, which has
+# LINES of its own and a `prepare(folder, chainlat, sample)` that adds their inputs to the corpus.
 LINES = """
 chain-objective --device=cpu <den.fst ark:<egs ark:<outputs ark:> ark:> PRINTS
 chain-benchmark --device=cpu --repeats=1 <den.fst ark:<egs PRINTS
@@ -63,7 +65,17 @@ compute-wer ark:<text.txt ark:<best.txt PRINTS
 completion PRINTS
 reference PRINTS
 """
-COMMANDS = {name: words for name, *words in map(str.split, re.split(r"\n\b", LINES.strip()))}
+SUBJECTS = [
+    importlib.import_module(f"support.command_lines.{path.stem}")
+    for path in sorted(Path(__file__).resolve().parents[1].glob("support/command_lines/*.py"))
+]
+COMMANDS = {
+    name: words
+    for lines in [LINES, *(subject.LINES for subject in SUBJECTS)]
+    for name, *words in map(str.split, re.split(r"\n\b", lines.strip()))
+}
+# Commands that read or write whole folders, and have such tests of their own.
+EXEMPT = {"doctor", "kaldi-links"}.union(*(getattr(subject, "EXEMPT", ()) for subject in SUBJECTS))
 DATA = Path(__file__).resolve().parent.parent / "data"
 STORED = DATA / "discriminative"
 MEMORY_CAP = 2 << 30
@@ -124,6 +136,8 @@ def corpus(chainlat, sample, tmp_path_factory):
         for key, labels in ids.items():
             arcs = "".join(f"{i} {i + 1} {label} 0\n" for i, label in enumerate(labels))
             graphs.write(f"{key}\n{arcs}{len(labels)}\n\n")
+    for subject in SUBJECTS:
+        subject.prepare(folder, chainlat, sample)
     widths = ",".join(str(len(labels)) for labels in ids.values())
     return folder, {"WIDTHS": widths, "LAST": keys[-1]}
 
@@ -202,7 +216,7 @@ def case(request, build, corpus, tmp_path):
 
 def test_no_command_is_left_out(chainlat):
     names = re.findall(r"^### (\S+)$", chainlat("reference").text, re.M)
-    assert set(names) == {*COMMANDS, "doctor", "kaldi-links"}
+    assert set(names) == {*COMMANDS, *EXEMPT}
 
 
 def test_a_full_disk_is_an_error(case):

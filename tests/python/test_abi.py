@@ -12,6 +12,8 @@ import pytest
 
 import chainlat
 from chainlat import _abi
+from chainlat._abi import common as common_abi
+from chainlat._abi import loss as loss_abi
 from chainlat._library import lib
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
@@ -22,12 +24,12 @@ def c_name(struct):
 
 
 def layout_assertions():
-    for name, value in vars(_abi).items():
+    for name, value in (item for module in _abi.MODULES for item in vars(module).items()):
         if name.isupper() and isinstance(value, int):
             yield f"CHL_{name} == {value}"
         if not isinstance(value, type) or not issubclass(value, ctypes.Structure):
             continue
-        if value is not _abi.Sized:
+        if value is not common_abi.Sized:
             struct = c_name(value)
             yield f"sizeof({struct}) == {ctypes.sizeof(value)}"
             for field, _ in value._fields_:
@@ -54,8 +56,8 @@ def test_prototypes_are_those_of_the_headers():
     }
     scalars = {"bool": ctypes.c_bool, "float": ctypes.c_float, "double": ctypes.c_double}
     scalars |= {f"{n}_t": getattr(ctypes, f"c_{n}") for n in ("int32", "int64", "uint32", "uint64")}
-    scalars |= {"size_t": ctypes.c_size_t, "void": None, "chl_status": _abi.Status}
-    scalars |= {"chl_batch_shape": _abi.BatchShape}
+    scalars |= {"size_t": ctypes.c_size_t, "void": None, "chl_status": common_abi.Status}
+    scalars |= {"chl_batch_shape": loss_abi.BatchShape}
 
     for name, prototype in _abi.PROTOTYPES.items():
         result, arguments = declared[name]
@@ -72,8 +74,8 @@ def test_prototypes_are_those_of_the_headers():
 def test_the_manual_lists_every_public_name(module):
     if module.endswith("torch"):
         pytest.importorskip("torch")
-    page = (INCLUDE.parent / "docs" / "python.md").read_text()
-    listed = re.findall(r"`(\w+)`", page.split("## Names")[1].split("\n## ")[0])
+    pages = " ".join(page.read_text() for page in (INCLUDE.parent / "docs").glob("*.md"))
+    listed = re.findall(r"`(?:[\w.]+\.)?(\w+)[`(]", pages)
     assert set(importlib.import_module(module).__all__) <= set(listed)
 
 

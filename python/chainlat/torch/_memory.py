@@ -6,16 +6,17 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from .. import _abi, profile
+from .. import profile
+from .._abi import profile as profile_abi
 from .._library import lib
 
 
 @contextmanager
 def recorded(device: torch.device, tensors: dict[str, Tensor]) -> Iterator[None]:
     """Names the blocks of `tensors`, and on a GPU also states all that torch's allocator holds."""
-    ordinal, flags = _abi.DEVICE_CPU, 0
+    ordinal, flags = profile_abi.DEVICE_CPU, 0
     if device.type == "cuda":
-        ordinal, flags = device.index, _abi.MEMORY_POOLED
+        ordinal, flags = device.index, profile_abi.MEMORY_POOLED
         in_use, reserved = torch.cuda.memory_allocated(device), torch.cuda.memory_reserved(device)
         lib.chl_memory_set_pool(b"torch", ordinal, in_use, reserved)
         profile._pooled_devices.add(ordinal)

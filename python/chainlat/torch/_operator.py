@@ -10,20 +10,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _abi, profile
+from .. import profile
+from .._abi import loss as loss_abi
 from ..loss import Backend, Denominator, denominators, loss_options
 from . import _memory
 
 ELEMENT_TYPES = {
-    torch.float32: _abi.FLOAT32,
-    torch.float16: _abi.FLOAT16,
-    torch.bfloat16: _abi.BFLOAT16,
+    torch.float32: loss_abi.FLOAT32,
+    torch.float16: loss_abi.FLOAT16,
+    torch.bfloat16: loss_abi.BFLOAT16,
 }
 
 # A row of `results` is a chl_sequence_result: four doubles, then two int32 in the room of a fifth.
 OBJECTIVE, L2_TERM, OUT_OF_RANGE_TERM, WEIGHT = range(4)
-STATUS_AS_INT32 = _abi.SequenceResult.status.offset // ctypes.sizeof(ctypes.c_int32)
-_RESULT_COLUMNS = ctypes.sizeof(_abi.SequenceResult) // ctypes.sizeof(ctypes.c_double)
+STATUS_AS_INT32 = loss_abi.SequenceResult.status.offset // ctypes.sizeof(ctypes.c_int32)
+_RESULT_COLUMNS = ctypes.sizeof(loss_abi.SequenceResult) // ctypes.sizeof(ctypes.c_double)
 
 _NAME = "chainlat::chain_objective"
 
@@ -39,9 +40,9 @@ torch.library.define(
 
 def backend_for(denominator: Denominator, device: torch.device) -> Backend:
     if device.type == "cuda":
-        return denominator._backend(_abi.BACKEND_CUDA, cuda_device=device.index)
+        return denominator._backend(loss_abi.BACKEND_CUDA, cuda_device=device.index)
     if device.type == "cpu":
-        return denominator._backend(_abi.BACKEND_CPU, num_threads=torch.get_num_threads())
+        return denominator._backend(loss_abi.BACKEND_CPU, num_threads=torch.get_num_threads())
     raise ValueError(f"the chain loss runs on the CPU and on CUDA, not on {device}")
 
 
@@ -56,10 +57,10 @@ def _on_device(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.to(device).contiguous()
 
 
-def _view(tensor: Tensor) -> _abi.Tensor:
+def _view(tensor: Tensor) -> loss_abi.Tensor:
     if tensor.dim() != 3:
-        return _abi.Tensor()
-    return _abi.Tensor(tensor.data_ptr(), ELEMENT_TYPES[tensor.dtype], *tensor.stride()[:2])
+        return loss_abi.Tensor()
+    return loss_abi.Tensor(tensor.data_ptr(), ELEMENT_TYPES[tensor.dtype], *tensor.stride()[:2])
 
 
 def _allocate(
@@ -95,11 +96,11 @@ def _forward(
     options = loss_options(
         leaky_hmm_coefficient, l2_regularize, out_of_range_regularize, memory_limit
     )
-    shape = _abi.BatchShape(*outputs.shape[:2], num_cells)
+    shape = loss_abi.BatchShape(*outputs.shape[:2], num_cells)
     workspace_size = backend.workspace_size(options, shape)
     workspace = outputs.new_empty((workspace_size,), dtype=torch.uint8)
     results, derivative, posteriors = _allocate(outputs, xent_outputs, with_derivative)
-    call = _abi.LossCall(
+    call = loss_abi.LossCall(
         shape=shape,
         packed=packed.data_ptr(),
         lengths=None if lengths is None else lengths.data_ptr(),

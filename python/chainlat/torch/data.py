@@ -14,7 +14,7 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
-from .. import _abi
+from .._abi import loader as loader_abi
 from .._library import Handle, StrPath, as_integer, command_flags, encode, lib
 from ..egs import DiscriminativeSupervision
 from ._transport import Form, Parcel, empty_tensors
@@ -79,7 +79,7 @@ def _receive(fields: dict[str, Any], names: list[str], parcel: Parcel) -> Miniba
 ForkingPickler.register(Minibatch, _send)
 
 
-def _fetch_tensors(view: _abi.Minibatch, loader: Handle) -> dict[str, Tensor]:
+def _fetch_tensors(view: loader_abi.Minibatch, loader: Handle) -> dict[str, Tensor]:
     """The features, and copies of whichever other arrays the loader lends."""
     count = view.num_sequences
     lent = {
@@ -132,7 +132,7 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
             raise ValueError("shuffle_buffer and context cannot be negative, nor world_size zero")
         if not isinstance(batch_size, str):
             batch_size = f"{batch_size}" if drop_last else f"1:{batch_size}"
-        left, right = context or (_abi.STORED_CONTEXT, _abi.STORED_CONTEXT)
+        left, right = context or (loader_abi.STORED_CONTEXT, loader_abi.STORED_CONTEXT)
         sources = [egs] if isinstance(egs, str | os.PathLike) else egs
         self._rspecifiers = [encode(_rspecifier(source)) for source in sources]
         self._config = {
@@ -162,7 +162,7 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
     def _open(self) -> Handle:
         epoch, first_step = self._position.tolist()
         worker = get_worker_info()
-        config = _abi.LoaderConfig(
+        config = loader_abi.LoaderConfig(
             **self._config,
             rspecifiers=(ctypes.c_char_p * len(self._rspecifiers))(*self._rspecifiers),
             num_rspecifiers=len(self._rspecifiers),
@@ -173,10 +173,10 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
         )
         return Handle(lib.chl_loader_new, lib.chl_loader_free, config)
 
-    def _supervision(self, view: _abi.Minibatch, packed: Tensor | None) -> S:
+    def _supervision(self, view: loader_abi.Minibatch, packed: Tensor | None) -> S:
         raise NotImplementedError
 
-    def _fetch(self, view: _abi.Minibatch, loader: Handle) -> Minibatch[S]:
+    def _fetch(self, view: loader_abi.Minibatch, loader: Handle) -> Minibatch[S]:
         tensors = _fetch_tensors(view, loader)
         return Minibatch(
             step=view.step,
@@ -191,7 +191,7 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
         )
 
     def __iter__(self) -> Iterator[Minibatch[S]]:
-        view = _abi.Minibatch()
+        view = loader_abi.Minibatch()
         with self._open() as loader:
             while lib.chl_loader_next(view, loader):
                 yield self._fetch(view, loader)
@@ -219,7 +219,7 @@ class EgsDataset(_EgsDataset[PackedSupervision]):
         allow_commands: Whether a specifier or an scp line may run a shell command.
     """
 
-    def _supervision(self, view: _abi.Minibatch, packed: Tensor | None) -> PackedSupervision:
+    def _supervision(self, view: loader_abi.Minibatch, packed: Tensor | None) -> PackedSupervision:
         if packed is None:
             raise ValueError("these are discriminative examples: use DiscriminativeEgsDataset")
         return PackedSupervision(
@@ -235,7 +235,7 @@ class DiscriminativeEgsDataset(_EgsDataset[DiscriminativeSupervision]):
     """As `EgsDataset`, for the examples of MMI, sMBR and MPE."""
 
     def _supervision(
-        self, view: _abi.Minibatch, packed: Tensor | None
+        self, view: loader_abi.Minibatch, packed: Tensor | None
     ) -> DiscriminativeSupervision:
         if not view.discriminative:
             raise ValueError("these are chain examples: use EgsDataset")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from .. import _abi
+from .._abi import discriminative as discriminative_abi
 from .._library import (
     Handle,
     StrPath,
@@ -28,7 +28,11 @@ from .loss import Reduction, _check_reduction
 
 Criterion = Literal["mmi", "smbr", "mpfe"]
 
-_CRITERIA = {"mmi": _abi.CRITERION_MMI, "smbr": _abi.CRITERION_SMBR, "mpfe": _abi.CRITERION_MPFE}
+_CRITERIA = {
+    "mmi": discriminative_abi.CRITERION_MMI,
+    "smbr": discriminative_abi.CRITERION_SMBR,
+    "mpfe": discriminative_abi.CRITERION_MPFE,
+}
 
 
 class DiscriminativeDetails(NamedTuple):
@@ -56,7 +60,7 @@ class _Lattices:
         if isinstance(model, str | os.PathLike):
             model = TransitionModel(model)
         check_type(model, TransitionModel)
-        config = _abi.DiscConfig(
+        config = discriminative_abi.DiscConfig(
             silence_phones=silences.ctypes.data,
             num_silence_phones=len(silences),
             log_priors=priors.ctypes.data,
@@ -84,7 +88,7 @@ class _Lattices:
         """Also gives the gradient of the objectives' sum."""
         host = scores.detach().to("cpu", torch.float32).contiguous()
         gradient = torch.empty_like(host)
-        results = (_abi.DiscResult * num_sequences)()
+        results = (discriminative_abi.DiscResult * num_sequences)()
         lib.chl_disc_loss_compute(results, gradient.data_ptr(), self._handle, host.data_ptr())
         details = DiscriminativeDetails(
             objective=host.new_tensor([r.objective for r in results], dtype=torch.float64),

@@ -1,0 +1,42 @@
+"""chainlat/egs.h"""
+
+from ctypes import POINTER, c_bool, c_char_p, c_float, c_int32, c_size_t, c_void_p
+
+from .common import Prototypes, Sized, Status, fields
+
+
+class SupervisionInfo(Sized):
+    _fields_ = fields(
+        (c_float, "weight"), (c_int32, "num_sequences num_frames num_pdfs"), (c_bool, "constrained")
+    )
+
+
+class DiscSupervisionInfo(Sized):
+    _fields_ = fields(
+        (c_float, "weight"), (c_int32, "num_sequences num_frames"), (c_void_p, "alignment lattice")
+    )
+
+
+class ExampleInputInfo(Sized):
+    _fields_ = fields((c_char_p, "name"), (c_int32, "rows cols"), (c_void_p, "features indexes"))
+
+
+class ExampleOutputInfo(Sized):
+    _fields_ = fields(
+        (c_char_p, "name"),
+        (c_int32, "first_frame frame_step"),
+        (c_void_p, "chain discriminative deriv_weights"),
+    )
+
+
+PROTOTYPES: Prototypes = {
+    "chl_supervision_get_info": (Status, POINTER(SupervisionInfo), c_void_p),
+    "chl_supervision_get_graph": (c_void_p, c_void_p, c_size_t),
+    "chl_supervision_from_graphs": (Status, c_void_p, POINTER(SupervisionInfo), c_void_p),
+    "chl_supervision_merge": (Status, c_void_p, c_void_p, c_size_t),
+    "chl_disc_supervision_get_info": (Status, POINTER(DiscSupervisionInfo), c_void_p),
+    "chl_example_get_input": (Status, POINTER(ExampleInputInfo), c_void_p, c_size_t),
+    "chl_example_get_output": (Status, POINTER(ExampleOutputInfo), c_void_p, c_size_t),
+    "chl_example_from_parts": (Status, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t),
+    "chl_example_merge": (Status, c_void_p, c_void_p, c_size_t),
+}

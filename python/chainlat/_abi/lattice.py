@@ -1,0 +1,54 @@
+"""chainlat/lattice.h"""
+
+import ctypes
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int32,
+    c_size_t,
+    c_uint32,
+    c_void_p,
+)
+
+from .common import PointerOut, Prototypes, Sized, SizeOut, Status, fields
+
+RENDER_DOT, RENDER_SVG = range(2)
+
+
+class Path(Sized):
+    _fields_ = fields(
+        (c_double, "graph_cost acoustic_cost"),
+        (c_void_p, "words"),
+        (c_size_t, "num_words"),
+        (c_void_p, "alignment"),
+        (c_size_t, "num_frames"),
+    )
+
+
+class FramePosterior(ctypes.Structure):
+    _fields_ = fields((c_int32, "frame id"), (c_float, "probability"))
+
+
+class CtmWord(ctypes.Structure):
+    _fields_ = fields((c_int32, "word"), (c_float, "confidence begin end"))
+
+
+PROTOTYPES: Prototypes = {
+    "chl_symbol_table_read": (Status, PointerOut, c_char_p, c_uint32),
+    "chl_symbol_table_free": (None, c_void_p),
+    "chl_symbol_table_name": (c_char_p, c_void_p, c_int32),
+    "chl_symbol_table_id": (c_int32, c_void_p, c_char_p),
+    "chl_boundary_table_read": (Status, PointerOut, c_char_p, c_uint32),
+    "chl_boundary_table_free": (None, c_void_p),
+    "chl_lattice_scale": (Status, c_void_p, c_void_p, c_double, c_double, c_double),
+    "chl_nbest_new": (Status, PointerOut, c_void_p),
+    "chl_nbest_next": (Status, POINTER(Path), c_void_p),
+    "chl_nbest_free": (None, c_void_p),
+    "chl_lattice_arc_posteriors": (Status, c_void_p, POINTER(c_double), c_void_p),
+    "chl_lattice_frame_posteriors": (Status, PointerOut, SizeOut, c_void_p, c_void_p),
+    "chl_lattice_ctm": (Status, PointerOut, SizeOut, c_void_p, c_void_p, c_void_p, c_bool),
+    "chl_lattice_render": (Status, PointerOut, c_void_p, c_void_p, c_int32),
+}
