@@ -17,18 +17,32 @@ extern const cli_command cli_align_commands[];
 extern const cli_command cli_confidence_commands[];
 extern const cli_command cli_inspect_commands[];
 extern const cli_command cli_scoring_commands[];
+extern const cli_command cli_decode_commands[];
+extern const cli_command cli_forced_commands[];
+extern const cli_command cli_lm_commands[];
+extern const cli_command cli_graph_commands[];
+extern const cli_command cli_latgen_commands[];
+extern const cli_command cli_rescore_commands[];
+extern const cli_command cli_combine_commands[];
 
 const cli_family cli_families[] = {
+    {"Decoding", cli_decode_commands},
+    {"Forced alignment", cli_forced_commands},
+    {"Language models", cli_lm_commands},
     {"The LF-MMI loss", cli_loss_commands},
     {"Chain graphs and supervision", cli_prepare_commands},
     {"Making examples", cli_make_egs_commands},
     {"Training examples", cli_egs_commands},
+    {"Kaldi's graphs", cli_graph_commands},
+    {"Decoding with Kaldi's graphs", cli_latgen_commands},
     {"Best paths", cli_nbest_commands},
     {"N-best lists", cli_linear_commands},
     {"Editing lattices", cli_edit_commands},
     {"Pruning lattices", cli_prune_commands},
+    {"Combining lattices", cli_combine_commands},
+    {"Rescoring lattices", cli_rescore_commands},
     {"Discriminative training", cli_discriminative_commands},
-    {"Alignment", cli_align_commands},
+    {"Aligning lattices", cli_align_commands},
     {"Posteriors and confidence", cli_confidence_commands},
     {"Inspecting lattices", cli_inspect_commands},
     {"Scoring", cli_scoring_commands},

@@ -2,6 +2,9 @@
 #ifndef CHAINLAT_CHAINLAT_H
 #define CHAINLAT_CHAINLAT_H
 
+#include "chainlat/align.h"
+#include "chainlat/ctc.h"
+#include "chainlat/decoder.h"
 #include "chainlat/discriminative.h"
 #include "chainlat/egs.h"
 #include "chainlat/graph.h"
@@ -9,7 +12,9 @@
 #include "chainlat/loader.h"
 #include "chainlat/loss.h"
 #include "chainlat/profile.h"
+#include "chainlat/score.h"
 #include "chainlat/status.h"
 #include "chainlat/table.h"
+#include "chainlat/units.h"
 
 #endif

@@ -5,6 +5,8 @@ For training, see `chainlat.torch`. Nothing else imports torch.
 
 from . import profile
 from ._library import lib as _lib
+from .alignment import *  # noqa: F403
+from .decoder import *  # noqa: F403
 from .egs import DiscriminativeSupervision, Example, ExampleInput, ExampleOutput, Supervision
 from .errors import (
     DeviceError,
@@ -21,6 +23,7 @@ from .lang import SymbolTable, TransitionModel, WordBoundaries
 from .lattice import Drawing, FramePosteriors, Lattice, LatticePath, TimedWord, format_ctm
 from .loss import ChainResult, Denominator, SequenceStatus, chain_objective
 from .packing import PackedSupervision, pack_supervision
+from .scoring import *  # noqa: F403
 from .tables import (
     ALIGNMENT,
     EXAMPLE,
@@ -35,6 +38,7 @@ from .tables import (
     read_table,
     write_table,
 )
+from .units import *  # noqa: F403
 
 __version__: str = _lib.chl_version().decode()
 

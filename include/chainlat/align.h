@@ -1,0 +1,4 @@
+#ifndef CHAINLAT_ALIGN_H
+#define CHAINLAT_ALIGN_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef CHAINLAT_CTC_H
+#define CHAINLAT_CTC_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef CHAINLAT_DECODER_H
+#define CHAINLAT_DECODER_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef CHAINLAT_SCORE_H
+#define CHAINLAT_SCORE_H
+
+#endif

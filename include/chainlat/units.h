@@ -1,0 +1,4 @@
+#ifndef CHAINLAT_UNITS_H
+#define CHAINLAT_UNITS_H
+
+#endif

@@ -1,0 +1,115 @@
+// What the columns of a network's outputs mean: its units (phones, letters or word pieces), how
+// words are spelled with them, and which column each of a unit's frames emits. Units count from 0.
+#ifndef CHL_LANG_UNITS_H
+#define CHL_LANG_UNITS_H
+
+#include "fst/fst.h"
+#include "lang/lexicon.h"
+
+enum { CHL_NO_UNIT = -1 };
+
+typedef enum {
+  CHL_UNIT_TEXT,       // Spells part of a word.
+  CHL_UNIT_BLANK,      // CTC's blank.
+  CHL_UNIT_SEPARATOR,  // Parts words: "|", a space, or "▁" alone.
+  CHL_UNIT_SILENCE,    // The optional silence of a chain model.
+  CHL_UNIT_SPECIAL,    // Such as <s> or <unk>. Only a lexicon or the unknown word may use it.
+} chl_unit_role;
+
+typedef struct {
+  chl_unit_role role;
+  bool begins_word;  // A word piece with "▁" in front.
+  int32_t skipped;   // Bytes of its name before its text: those of that mark.
+} chl_unit_info;
+
+typedef enum {
+  // Column u is unit u. A unit repeats freely, blanks may come anywhere, and one must part two
+  // equal units.
+  CHL_UNITS_CTC,
+  // A unit emits one column on its first frame and another on each later one, and both may depend
+  // on the unit before it: see chl_chain_columns. Transitions are free.
+  CHL_UNITS_CHAIN,
+  // A Kaldi tree with right context, or another HMM. Only a compiled graph can search it.
+  CHL_UNITS_GENERAL,
+} chl_unit_topology;
+
+typedef struct {
+  int32_t first, later;
+} chl_column_pair;
+
+typedef struct chl_units {
+  chl_intern names;
+  CHL_VEC(chl_unit_info) info;
+  int32_t blank, separator, silence;  // Or CHL_NO_UNIT.
+  int32_t unknown;       // Stands for a word that cannot be spelled, in training; or CHL_NO_UNIT.
+  bool spells;           // Units are letters or pieces, so a word needs no lexicon entry.
+  bool has_pieces;       // Words are parted by `begins_word`, not by a separator alone.
+  int32_t longest_text;  // Of a unit, in bytes.
+  // The probabilities of `silence` at each end of an utterance, and between words.
+  float edge_silence, inner_silence;
+  // Its symbols are units, with no separator at either end. It may be empty for CTC. For a chain
+  // model of letters it has the training words: nothing but a vocabulary parts words there.
+  chl_lexicon lexicon;
+
+  chl_unit_topology topology;
+  int32_t num_columns;
+  bool has_left_context;
+  CHL_VEC(chl_column_pair) columns;
+
+  struct chl_training_graphs *training;  // NULL unless made from transcripts or read from a folder.
+  chl_origin origin;
+} chl_units;
+
+static inline int32_t chl_units_count(const chl_units *units) {
+  return chl_intern_count(&units->names);
+}
+
+static inline const char *chl_unit_name(const chl_units *units, int32_t unit) {
+  return chl_intern_key(&units->names, unit, NULL);
+}
+
+// What the unit adds to a word's spelling.
+static inline const char *chl_unit_text(const chl_units *units, int32_t unit) {
+  return chl_unit_name(units, unit) + units->info.data[unit].skipped;
+}
+
+// For CHL_UNITS_CHAIN. `left` is the unit before, silence included, or CHL_NO_UNIT at the start.
+static inline chl_column_pair chl_chain_columns(const chl_units *units, int32_t left,
+                                                int32_t unit) {
+  const size_t row = units->has_left_context ? (size_t)(left + 1) : 0;
+  return units->columns.data[row * (size_t)chl_units_count(units) + (size_t)unit];
+}
+
+// Replaces `out` with the units of a CTC model, a token for each column. `blank` is the blank's
+// name or number; if NULL or empty, it is the token named <pad>, <blk>, <blank> or the like, else
+// the first.
+CHL_MUST_USE chl_status chl_units_set_tokens(chl_units *out, const char *const *tokens,
+                                             size_t count, const char *blank);
+// The same from a tokens.txt (a token on each line, with or without its number) or a vocab.json.
+CHL_MUST_USE chl_status chl_units_read_tokens(chl_units *out, const char *rxfilename,
+                                              const char *blank, uint32_t flags);
+// Replaces the lexicon. A phone that is no unit is an error that names its line.
+CHL_MUST_USE chl_status chl_units_read_lexicon(chl_units *units, const char *rxfilename,
+                                               uint32_t flags);
+void chl_units_clear(chl_units *units);
+
+// The ways to say one word. A zeroed one is ready; it keeps its memory from word to word.
+typedef struct {
+  chl_span units;
+  float cost;
+} chl_spelling;
+
+typedef struct {
+  CHL_VEC(chl_spelling) ways;
+  chl_ints spelled;
+  chl_chars scratch;
+} chl_spellings;
+
+// Gives the lexicon's pronunciations of the word or, failing that and if the units spell, its
+// longest tokens from the left. No way is left if it cannot be spelled. The spans last until the
+// next call.
+CHL_MUST_USE chl_status chl_units_spell(chl_spellings *out, const chl_units *units,
+                                        const char *word, size_t length);
+void chl_spellings_clear(chl_spellings *spellings);
+
+#endif
