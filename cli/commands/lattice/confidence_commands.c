@@ -269,15 +269,11 @@ static chl_status write_ctm(void *context, const cli_record *record) {
   ctm_maker *self = context;
   const chl_mbr *mbr = &((const mbr_work *)record->work)->mbr;
   count_result(&self->run, record->key, mbr);
-  const float shift = self->options->frame_shift;
+  const chl_ctm_format format = {self->options->frame_shift, self->options->confidence_digits,
+                                 true};
+  chl_write_ctm(&self->ctm, record->key, &mbr->words, format);
   double confidence = 0;
-  for (size_t i = 0; i < mbr->words.size; i++) {
-    const chl_timed_word *word = &mbr->words.data[i];
-    const chl_ctm_line line = {shift * word->begin, shift * (word->end - word->begin), word->word,
-                               &word->posterior};
-    chl_write_ctm_line(&self->ctm, record->key, line, self->options->confidence_digits);
-    confidence += word->posterior;
-  }
+  for (size_t i = 0; i < mbr->words.size; i++) confidence += mbr->words.data[i].posterior;
   chl_info("For utterance %s, Bayes Risk %g, avg. confidence per-word %g", record->key,
            mbr->sausage.risk, mean(confidence, mbr->words.size));
   return chl_output_commit(&self->ctm);

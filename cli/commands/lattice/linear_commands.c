@@ -225,7 +225,8 @@ static const chl_option ctm_table[] = {
 typedef struct {
   const ctm_options *options;
   const char *rspecifier;
-  int digits;
+  chl_ctm_format format;
+  chl_timed_words words;
   chl_output output;
 } ctm_writer;
 
@@ -243,18 +244,10 @@ static chl_status check_path(void *context, const cli_record *record) {
 static chl_status write_ctm(void *context, const cli_record *record) {
   ctm_writer *self = context;
   const chl_fst *path = record->input;
-  const float shift = self->options->frame_shift;
+  CHL_TRY(chl_path_timed_words(&self->words, path, self->options->print_silence));
+  chl_write_ctm(&self->output, record->key, &self->words, self->format);
   int32_t state = path->start;
-  for (size_t frame = 0; !chl_fst_is_final(path, state);) {
-    const chl_arc *arc = chl_arcs_begin(path, state);
-    const size_t length = chl_strings_get(&path->strings, arc->weight.string).size;
-    if (arc->olabel != CHL_EPSILON || self->options->print_silence) {
-      const chl_ctm_line line = {shift * (float)frame, shift * (float)length, arc->olabel, NULL};
-      chl_write_ctm_line(&self->output, record->key, line, self->digits);
-    }
-    frame += length;
-    state = arc->next;
-  }
+  while (!chl_fst_is_final(path, state)) state = chl_arcs_begin(path, state)->next;
   if (path->final[state].string != 0) {
     chl_warn("%s: key %s: the final weight has frames, so the words are probably not aligned",
              self->rspecifier, record->key);
@@ -263,7 +256,8 @@ static chl_status write_ctm(void *context, const cli_record *record) {
 }
 
 static chl_status run_to_ctm(const void *options, const cli_args *args) {
-  ctm_writer self = {options, args->values[0], choose_digits(options), {.binary = false}};
+  ctm_writer self = {.options = options, .rspecifier = args->values[0]};
+  self.format = (chl_ctm_format){self.options->frame_shift, choose_digits(options), false};
   CHL_TRY(chl_output_open(&self.output, args->values[1], CLI_IO_FLAGS));
   const cli_lattice_job job = {.steps = {.rspecifier = args->values[0],
                                          .codec = &chl_any_lattice_codec,
@@ -274,7 +268,9 @@ static chl_status run_to_ctm(const void *options, const cli_args *args) {
                                          .transform = check_path,
                                          .emit = write_ctm}};
   cli_counts counts;
-  CHL_TRY(chl_output_close(&self.output, cli_run_lattice_job(&counts, &job)));
+  const chl_status status = cli_run_lattice_job(&counts, &job);
+  chl_vec_clear(&self.words);
+  CHL_TRY(chl_output_close(&self.output, status));
   chl_info("Converted %zu linear lattices to ctm format; %zu had errors.", counts.done,
            counts.failed);
   return cli_require_done(&counts, args->values[0]);

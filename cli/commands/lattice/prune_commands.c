@@ -8,9 +8,7 @@
 #include "fst/prune.h"
 #include "fst/sort.h"
 #include "lat/convert.h"
-#include "lat/determinize.h"
-#include "lat/frame_costs.h"
-#include "lat/minimize.h"
+#include "lat/determinize_plan.h"
 #include "lat/prepare.h"
 
 static void warn_if_emptied(const char *rspecifier, const cli_record *record, bool was_empty) {
@@ -107,12 +105,12 @@ static chl_status run_prune(const void *given, const cli_args *args) {
   return cli_require_done(&counts, args->values[0]);
 }
 
-// lattice-determinize-pruned.
+// lattice-determinize-pruned and lattice-determinize-phone-pruned.
 
 typedef struct {
   chl_determinize_options search;
   float acoustic_scale;
-  bool minimize, write_compact;
+  bool minimize, write_compact, phone_determinize, word_determinize;
   int32_t num_threads;
 } determinize_options;
 
@@ -129,45 +127,38 @@ static const chl_option determinize_table[] = {
     {0},
 };
 
+static const chl_option determinize_phone_table[] = {
+    {.type = CHL_OPTION_GROUP, .group = determinize_table},
+    CHL_OPTION(determinize_options, word_determinize, "word-determinize", "true",
+               "Keep one path for each sequence of words"),
+    CHL_OPTION(
+        determinize_options, phone_determinize, "phone-determinize", "true",
+        "With --word-determinize=false, keep one path for each sequence of words and phones"),
+    {0},
+};
+
 typedef struct {
-  const determinize_options *options;
+  chl_determinize_plan plan;
   const char *rspecifier;
   size_t num_short;  // Lattices that did not reach the beam, or came out empty.
 } determinizer;
 
 typedef struct {
-  chl_frame_costs frame_costs;
   double reached_beam;
   bool was_empty;
 } determinize_work;
 
-static void clear_determinize_work(void *work) {
-  chl_frame_costs_clear(&((determinize_work *)work)->frame_costs);
-}
-
 static chl_status determinize(void *context, const cli_record *record) {
-  const determinize_options *options = ((const determinizer *)context)->options;
+  const determinizer *self = context;
   determinize_work *work = record->work;
-  chl_fst *lattice = record->input;
-  work->was_empty = chl_fst_is_empty(lattice);
-  const chl_status collected =
-      options->write_compact ? CHL_INVALID : chl_frame_costs_collect(&work->frame_costs, lattice);
-  if (collected != CHL_INVALID) CHL_TRY(collected);
-
-  chl_fst_scale(lattice, 1, options->acoustic_scale);
-  CHL_TRY(chl_lattice_determinize(lattice, &work->reached_beam, &options->search));
-  if (options->minimize) CHL_TRY(chl_lattice_minimize(lattice, options->search.delta));
-  chl_fst_scale(lattice, 1, 1.0 / options->acoustic_scale);
-  if (options->write_compact) return CHL_OK;
-  CHL_TRY(chl_lattice_convert(lattice, CHL_FST_LATTICE));
-  return collected == CHL_OK ? chl_frame_costs_apply(lattice, &work->frame_costs)
-                             : chl_fst_top_sort(lattice);
+  work->was_empty = chl_fst_is_empty(record->input);
+  return chl_lattice_determinize_by_plan(record->input, &work->reached_beam, &self->plan);
 }
 
 static chl_status report_beam(void *context, const cli_record *record) {
   determinizer *self = context;
   const determinize_work *work = record->work;
-  const double beam = self->options->search.beam;
+  const double beam = self->plan.search.beam;
   warn_if_emptied(self->rspecifier, record, work->was_empty);
   if (work->reached_beam < beam) {
     chl_warn("%s: key %s: a limit on size was reached, so the effective beam was %g, not %g",
@@ -177,28 +168,51 @@ static chl_status report_beam(void *context, const cli_record *record) {
   return CHL_OK;
 }
 
-static chl_status run_determinize(const void *given, const cli_args *args) {
-  const determinize_options *options = given;
-  determinizer self = {.options = options, .rspecifier = args->values[0]};
+// `args` are the input and the output.
+static chl_status determinize_all(const determinize_options *options, chl_distinction distinction,
+                                  const chl_transition_model *model, const char *const *args) {
   CHL_TRY(cli_check_scale("acoustic-scale", options->acoustic_scale, true));
-  const cli_lattice_job job = {.steps = {.rspecifier = args->values[0],
+  determinizer self = {.plan = {.search = options->search,
+                                .acoustic_scale = options->acoustic_scale,
+                                .distinction = distinction,
+                                .model = model,
+                                .minimize = options->minimize,
+                                .state_level = !options->write_compact},
+                       .rspecifier = args[0]};
+  const cli_lattice_job job = {.steps = {.rspecifier = args[0],
                                          .codec = &chl_any_lattice_codec,
                                          .num_threads = options->num_threads,
                                          .context = &self,
                                          .work_size = sizeof(determinize_work),
-                                         .clear_work = clear_determinize_work,
                                          .transform = determinize,
                                          .emit = report_beam},
                                .policy = CLI_KEEP_EMPTY,
-                               .wspecifier = args->values[1],
+                               .wspecifier = args[1],
                                .output_codec = &chl_any_lattice_codec};
   cli_counts counts;
   CHL_TRY(cli_run_lattice_job(&counts, &job));
-  chl_info(
-      "Done %zu lattices, determinization finished earlier than specified by the beam (or "
-      "output was empty) on %zu of these.",
-      counts.done, self.num_short);
-  return cli_require_done(&counts, args->values[0]);
+  chl_info("Determinised %zu lattices; %zu came out empty or with a narrower beam.", counts.done,
+           self.num_short);
+  return cli_require_done(&counts, args[0]);
+}
+
+static chl_status run_determinize(const void *options, const cli_args *args) {
+  return determinize_all(options, CHL_DISTINCT_WORDS, NULL, args->values);
+}
+
+static chl_status run_determinize_phone(const void *given, const cli_args *args) {
+  const determinize_options *options = given;
+  const chl_distinction distinction =
+      chl_distinction_of(options->phone_determinize, options->word_determinize);
+  if (distinction == CHL_DISTINCT_PATHS) {
+    chl_warn("--phone-determinize and --word-determinize are false, so lattices are only copied");
+  }
+  chl_transition_model model = {0};
+  chl_status status =
+      chl_read_file(&model, &chl_transition_model_codec, args->values[0], CLI_IO_FLAGS);
+  if (status == CHL_OK) status = determinize_all(options, distinction, &model, args->values + 1);
+  chl_transition_model_clear(&model);
+  return status;
 }
 
 const cli_command cli_prune_commands[] = {
@@ -222,5 +236,16 @@ const cli_command cli_prune_commands[] = {
      .options_size = sizeof(determinize_options),
      .replaces_kaldi = true,
      .run = run_determinize},
+    {.name = "lattice-determinize-phone-pruned",
+     .summary = "Keep only the best path of each sequence of words, or of words and phones",
+     .arguments = "<model> <lattice-rspecifier> <lattice-wspecifier>",
+     .details = "With --word-determinize=true this is lattice-determinize-pruned: Kaldi's first "
+                "pass over phones does not change the paths within the beam, and is left out.",
+     .min_args = 3,
+     .max_args = 3,
+     .options = determinize_phone_table,
+     .options_size = sizeof(determinize_options),
+     .replaces_kaldi = true,
+     .run = run_determinize_phone},
     {0},
 };

@@ -9,22 +9,20 @@
 #include "frame/values.h"
 #include "io/basic.h"
 #include "io/symbols.h"
+#include "lat/references.h"
 #include "lat/score.h"
 #include "lat/score_table.h"
-
-// What becomes of a reference that has no hypothesis.
-typedef enum { REFUSE_ABSENT, SKIP_ABSENT, COUNT_ABSENT } absence_mode;
 
 #define MODE_OPTION(owner, default_value)                                                          \
   CHL_OPTION(owner, mode, "mode", default_value,                                                   \
              "For a reference with no hypothesis: strict fails, present skips it, all counts its " \
              "words as deleted")
 
-static chl_status parse_mode(absence_mode *out, const char *text) {
+static chl_status parse_mode(chl_absence_mode *out, const char *text) {
   static const char *const names[] = {"strict", "present", "all"};
   int32_t choice;
   CHL_TRY(cli_find_choice(&choice, "mode", text, names, CHL_COUNT(names)));
-  *out = (absence_mode)choice;
+  *out = (chl_absence_mode)choice;
   return CHL_OK;
 }
 
@@ -50,7 +48,7 @@ static const chl_option wer_table[] = {
 };
 
 typedef struct {
-  absence_mode mode;
+  chl_absence_mode mode;
   const char *hypothesis_rspecifier;
   chl_lookup *hypotheses;
   chl_intern vocabulary;
@@ -65,8 +63,8 @@ static chl_status compare_sentence(void *context, const cli_record *record) {
   const void *hypothesis;
   CHL_TRY(chl_lookup_find(&hypothesis, self->hypotheses, record->key));
   self->num_absent += hypothesis == NULL;
-  if (hypothesis == NULL && self->mode == SKIP_ABSENT) return CHL_OK;
-  if (hypothesis == NULL && self->mode == REFUSE_ABSENT) {
+  if (hypothesis == NULL && self->mode == CHL_SKIP_ABSENT) return CHL_OK;
+  if (hypothesis == NULL && self->mode == CHL_REFUSE_ABSENT) {
     return chl_fail(CHL_INVALID, "%s has no hypothesis for it; --mode=present would skip it",
                     self->hypothesis_rspecifier);
   }
@@ -127,15 +125,13 @@ static const chl_option score_table[] = {
 
 typedef struct {
   const score_options *options;
-  absence_mode mode;
+  chl_absence_mode mode;
   chl_arena arena;
   chl_symbols symbols;
   chl_intern ignored_names;
   chl_score_plan plan;
-  chl_intern keys;  // Of the references.
-  chl_ints words;   // Of all the references; negative for one that the symbols lack.
-  chl_sizes ends;   // By reference, in `words`.
-  bool *is_scored;  // By reference.
+  chl_references references;  // A word that the symbols lack is negative.
+  chl_ints words;
   chl_wer *totals;  // By setting.
   chl_output out;
 } scorer;
@@ -180,32 +176,20 @@ static chl_status plan_ignored_words(scorer *self) {
 static chl_status keep_reference(void *context, const cli_record *record) {
   scorer *self = context;
   const chl_tokens *words = record->input;
-  int32_t id;
-  CHL_TRY(chl_intern_add(&id, &self->keys, record->key, strlen(record->key)));
-  if ((size_t)id != self->ends.size) return chl_fail(CHL_INVALID, "the key is repeated");
+  self->words.size = 0;
   for (size_t i = 0; i < words->starts.size; i++) {
     const char *word = chl_tokens_at(words, i);
     if (chl_intern_find(&self->ignored_names, word, strlen(word)) >= 0) continue;
     CHL_TRY(chl_vec_push(&self->words, chl_symbols_id(&self->symbols, word)));
   }
-  return chl_vec_push(&self->ends, self->words.size);
-}
-
-static chl_span reference_at(const scorer *self, size_t index) {
-  const size_t begin = index == 0 ? 0 : self->ends.data[index - 1];
-  const size_t size = self->ends.data[index] - begin;
-  return (chl_span){size == 0 ? NULL : self->words.data + begin, size};
-}
-
-static int32_t find_key(const scorer *self, const char *key) {
-  return chl_intern_find(&self->keys, key, strlen(key));
+  return chl_references_add(&self->references, record->key, chl_span_of(&self->words));
 }
 
 static chl_status score_lattice(void *context, const cli_record *record) {
   const scorer *self = context;
   const chl_fst *lattice = record->input;
-  const int32_t index = find_key(self, record->key);
-  if (index < 0) return chl_fail(CHL_INVALID, "there is no reference for it");
+  chl_span reference;
+  CHL_TRY(chl_references_find(&reference, &self->references, record->key));
   for (size_t i = 0; i < chl_fst_num_arcs(lattice); i++) {
     const int32_t word = lattice->arcs[i].olabel;
     const char *name;
@@ -214,8 +198,7 @@ static chl_status score_lattice(void *context, const cli_record *record) {
   error_list *errors = record->work;
   CHL_TRY(chl_vec_resize(errors, self->plan.settings.size));
   const char *caveat;
-  CHL_TRY(chl_lattice_score(errors->data, &caveat, record->input, reference_at(self, index),
-                            &self->plan));
+  CHL_TRY(chl_lattice_score(errors->data, &caveat, record->input, reference, &self->plan));
   if (caveat != NULL) chl_warn("key %s: %s", record->key, caveat);
   return CHL_OK;
 }
@@ -223,26 +206,8 @@ static chl_status score_lattice(void *context, const cli_record *record) {
 static chl_status add_to_totals(void *context, const cli_record *record) {
   scorer *self = context;
   const error_list *errors = record->work;
-  bool *is_scored = &self->is_scored[find_key(self, record->key)];
-  if (*is_scored) return chl_fail(CHL_INVALID, "the key is repeated");
-  *is_scored = true;
+  CHL_TRY(chl_references_mark_scored(&self->references, record->key));
   for (size_t i = 0; i < errors->size; i++) chl_wer_add(&self->totals[i], &errors->data[i]);
-  return CHL_OK;
-}
-
-static chl_status settle_absent(int64_t *num_absent, scorer *self) {
-  for (int32_t index = 0; index < chl_intern_count(&self->keys); index++) {
-    if (self->is_scored[index]) continue;
-    ++*num_absent;
-    if (self->mode == REFUSE_ABSENT) {
-      return chl_fail(CHL_INVALID, "there is no usable lattice for %s",
-                      (const char *)chl_intern_key(&self->keys, index, NULL));
-    }
-    const int64_t length = (int64_t)reference_at(self, index).size;
-    for (size_t i = 0; self->mode == COUNT_ABSENT && i < self->plan.settings.size; i++) {
-      chl_wer_add(&self->totals[i], &(chl_word_errors){.deletions = length, .words = length});
-    }
-  }
   return CHL_OK;
 }
 
@@ -274,7 +239,6 @@ static chl_status score_all(scorer *self, const char *const *args) {
   CHL_TRY(parse_mode(&self->mode, options->mode));
   CHL_TRY(plan_settings(self));
   CHL_TRY(read_references(self, args[1], args[2]));
-  self->is_scored = chl_arena_array(&self->arena, bool, self->ends.size);
   self->totals = chl_arena_array(&self->arena, chl_wer, self->plan.settings.size);
   const cli_lattice_job job = {.steps = {.rspecifier = as_rspecifier(&self->arena, args[0]),
                                          .codec = &chl_any_lattice_codec,
@@ -288,8 +252,9 @@ static chl_status score_all(scorer *self, const char *const *args) {
   cli_counts counts;
   CHL_TRY(cli_run_lattice_job(&counts, &job));
   CHL_TRY(cli_require_done(&counts, args[0]));
-  int64_t num_absent = 0;
-  CHL_TRY(settle_absent(&num_absent, self));
+  int64_t num_absent;
+  CHL_TRY(chl_references_settle(&num_absent, self->totals, self->plan.settings.size,
+                                &self->references, self->mode));
   CHL_TRY(chl_output_open(&self->out, "-", 0));
   const size_t num_weights = (size_t)(options->max_lmwt - options->min_lmwt) + 1;
   chl_write_score_table(&self->out, &self->plan, num_weights, self->totals, num_absent);
@@ -304,9 +269,8 @@ static chl_status run_score(const void *options, const cli_args *args) {
   chl_intern_clear(&self.ignored_names);
   chl_vec_clear(&self.plan.settings);
   chl_intern_clear(&self.plan.ignored);
-  chl_intern_clear(&self.keys);
+  chl_references_clear(&self.references);
   chl_vec_clear(&self.words);
-  chl_vec_clear(&self.ends);
   return chl_output_close(&self.out, status);
 }
 
