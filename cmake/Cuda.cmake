@@ -9,7 +9,10 @@ option(CHAINLAT_NVTX "Show ranges to NVTX tools if the NVTX 3 headers are found"
 
 # Machine code also runs on the later minor versions: 80 serves 86 and 89.
 set(gpu_families 60 70 75 80 90 100 120)
-file(GLOB kernel_source CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/loss/cuda/kernels.cu)
+# Each .cu file under src/ is a module, named by its path there.
+file(GLOB_RECURSE kernel_modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
+     ${PROJECT_SOURCE_DIR}/src/*.cu)
+list(TRANSFORM kernel_modules REPLACE "\\.cu$" "")
 set(kernel_folder ${PROJECT_BINARY_DIR}/kernels)
 
 # Sets <out>_version, as "12.6", and <out>_architectures, those of `wanted` that it can compile for.
@@ -30,8 +33,10 @@ function(describe_nvcc out nvcc wanted)
 endfunction()
 
 # Compiles one image, of kind "cubin" or "ptx", and adds it to the table in images.c.
-function(add_image nvcc version kind architecture)
-  set(image ${kernel_folder}/cuda-${version}-${architecture}.${kind})
+function(add_image module nvcc version kind architecture)
+  string(MAKE_C_IDENTIFIER ${module} stem)
+  set(kernel_source ${PROJECT_SOURCE_DIR}/src/${module}.cu)
+  set(image ${kernel_folder}/cuda-${version}-${architecture}-${stem}.${kind})
   separate_arguments(flags UNIX_COMMAND "${CHAINLAT_NVCC_FLAGS}")
   if(CHAINLAT_WERROR)
     list(APPEND flags --Werror all-warnings)
@@ -40,7 +45,7 @@ function(add_image nvcc version kind architecture)
     cmake_policy(SET CMP0116 NEW)
     set(dependencies DEPFILE ${image}.d)
   else()
-    file(GLOB dependencies ${PROJECT_SOURCE_DIR}/src/loss/*.h ${PROJECT_SOURCE_DIR}/src/loss/cuda/*)
+    file(GLOB_RECURSE dependencies ${PROJECT_SOURCE_DIR}/src/*.h ${PROJECT_SOURCE_DIR}/src/*.cuh)
   endif()
   add_custom_command(
     OUTPUT ${image}
@@ -48,15 +53,15 @@ function(add_image nvcc version kind architecture)
             -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include ${flags}
             -MD -MF ${image}.d -o ${image} ${kernel_source}
     DEPENDS ${kernel_source} ${dependencies}
-    COMMENT "Compiling the kernels to ${kind} for sm_${architecture} with CUDA ${version}"
+    COMMENT "Compiling ${module}.cu to ${kind} for sm_${architecture} with CUDA ${version}"
     VERBATIM)
 
-  string(MAKE_C_IDENTIFIER chl_${kind}_${version}_${architecture} symbol)
+  string(MAKE_C_IDENTIFIER chl_${stem}_${kind}_${version}_${architecture} symbol)
   string(COMPARE EQUAL ${kind} ptx is_ptx)
   set(image_files ${image_files} ${image} PARENT_SCOPE)
   set(image_data "${image_data}EMBED(${symbol}, \"${image}\");\n" PARENT_SCOPE)
-  set(image_rows "${image_rows}    {\"${version}\", ${architecture}, ${is_ptx}, ${symbol}},\n"
-      PARENT_SCOPE)
+  set(row "\"${module}\", \"${version}\", ${architecture}, ${is_ptx}, ${symbol}")
+  set(image_rows "${image_rows}    {${row}},\n" PARENT_SCOPE)
 endfunction()
 
 # The loader takes the first image that suits, so the newest machine code leads. The PTX comes last;
@@ -75,19 +80,21 @@ macro(add_all_images)
   list(REMOVE_ITEM wanted ${first_architectures})
   if(CHAINLAT_SECOND_NVCC)
     describe_nvcc(second ${CHAINLAT_SECOND_NVCC} "${wanted}")
-    foreach(architecture ${second_architectures})
-      add_image(${CHAINLAT_SECOND_NVCC} ${second_version} cubin ${architecture})
-      list(REMOVE_ITEM wanted ${architecture})
-    endforeach()
+    list(REMOVE_ITEM wanted "" ${second_architectures})
   endif()
   if(wanted AND CHAINLAT_CUDA_ARCHITECTURES)
     message(FATAL_ERROR "CUDA ${first_version} cannot compile for: ${wanted}")
   endif()
-  foreach(architecture ${first_architectures})
-    add_image(${CHAINLAT_NVCC} ${first_version} cubin ${architecture})
-  endforeach()
   list(GET first_architectures -1 oldest)
-  add_image(${CHAINLAT_NVCC} ${first_version} ptx ${oldest})
+  foreach(module ${kernel_modules})
+    foreach(architecture ${second_architectures})
+      add_image(${module} ${CHAINLAT_SECOND_NVCC} ${second_version} cubin ${architecture})
+    endforeach()
+    foreach(architecture ${first_architectures})
+      add_image(${module} ${CHAINLAT_NVCC} ${first_version} cubin ${architecture})
+    endforeach()
+    add_image(${module} ${CHAINLAT_NVCC} ${first_version} ptx ${oldest})
+  endforeach()
   message(STATUS "GPU kernels: CUDA ${first_version} for ${first_architectures}")
 endmacro()
 
@@ -106,9 +113,7 @@ if(CHAINLAT_CUDA AND CHAINLAT_NVCC)
     file(GLOB target_folders ${root}/targets/*/include)
     list(APPEND toolkit_folders ${root}/include ${target_folders})
   endforeach()
-  if(kernel_source)
-    add_all_images()
-  endif()
+  add_all_images()
 else()
   message(STATUS "GPU kernels: none, so only the CPU back end will work")
 endif()

@@ -1,6 +1,6 @@
 #include "gpu/device.h"
 
-#include "gpu/timeline.h"
+#include "gpu/timed_ranges.h"
 
 // Values of CUdevice_attribute.
 enum {

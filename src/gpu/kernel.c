@@ -20,12 +20,13 @@ static bool suits(const chl_gpu_image *image, const chl_gpu *gpu) {
 }
 
 static chl_status load_embedded(chl_gpu_module *out, const chl_gpu_image **chosen,
-                                const chl_gpu *gpu, bool only_ptx) {
+                                const chl_gpu *gpu, const char *name, bool only_ptx) {
   if (chl_gpu_images[0].data == NULL) {
     return chl_fail(CHL_DEVICE, "this build has no GPU kernels; build again with nvcc on PATH");
   }
   const chl_gpu_image *refused = NULL;
   for (const chl_gpu_image *image = chl_gpu_images; image->data != NULL; image++) {
+    if (strcmp(image->module, name) != 0) continue;
     if (!suits(image, gpu) || (only_ptx && !image->is_ptx)) continue;
     const chl_status status = CHL_CU(cuModuleLoadData, out, image->data);
     if (status == CHL_OK) *chosen = image;
@@ -45,17 +46,18 @@ static chl_status load_embedded(chl_gpu_module *out, const chl_gpu_image **chose
                   chl_error_message());
 }
 
-static chl_status load(chl_gpu_module *out, const chl_gpu_image **chosen, const chl_gpu *gpu) {
+static chl_status load(chl_gpu_module *out, const chl_gpu_image **chosen, const chl_gpu *gpu,
+                       const char *name) {
   const char *setting = secure_getenv("CHAINLAT_KERNELS");
-  if (setting == NULL || *setting == '\0') return load_embedded(out, chosen, gpu, false);
-  if (strcmp(setting, "ptx") == 0) return load_embedded(out, chosen, gpu, true);
+  if (setting == NULL || *setting == '\0') return load_embedded(out, chosen, gpu, name, false);
+  if (strcmp(setting, "ptx") == 0) return load_embedded(out, chosen, gpu, name, true);
   return chl_context(CHL_CU(cuModuleLoad, out, setting), "CHAINLAT_KERNELS=%s", setting);
 }
 
 chl_status chl_gpu_module_load(chl_gpu_module *out, const chl_gpu_image **chosen,
-                               const chl_gpu *gpu) {
+                               const chl_gpu *gpu, const char *name) {
   const chl_gpu_image *image = NULL;
-  const chl_status status = load(out, &image, gpu);
+  const chl_status status = load(out, &image, gpu, name);
   if (status != CHL_OK) *out = NULL;
   if (chosen != NULL) *chosen = image;
   return status;

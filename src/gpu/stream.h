@@ -2,7 +2,9 @@
 #ifndef CHL_GPU_STREAM_H
 #define CHL_GPU_STREAM_H
 
-#include "gpu/device.h"
+#include <stdbool.h>
+
+#include "gpu/driver.h"
 
 // The stream does not synchronise with the default one.
 CHL_MUST_USE chl_status chl_gpu_stream_new(chl_gpu_stream *out);

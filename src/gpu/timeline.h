@@ -4,6 +4,7 @@
 #define CHL_GPU_TIMELINE_H
 
 #include "gpu/device.h"
+#include "gpu/timed_ranges.h"
 #include "prof/range.h"
 
 typedef struct {
@@ -25,8 +26,5 @@ void chl_gpu_range_end(const chl_gpu_range *range);
     chl_gpu_range_end(&open_gpu_range);                                          \
     gpu_range_status;                                                            \
   })
-
-// Waits for the timed work, and writes its ranges to the trace.
-void chl_gpu_timeline_flush(void);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include <stdint.h>
 
-#include "loss/portable.h"
+#include "gpu/portable.h"
 
 // For the times 0 to `frames`.
 CHL_PORTABLE int64_t chl_alpha_slots(int32_t frames, int32_t interval) {

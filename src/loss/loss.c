@@ -3,8 +3,8 @@
 #include "base/macros.h"
 #include "base/number.h"
 #include "base/sized.h"
+#include "base/tensor.h"
 #include "loss/backend.h"
-#include "loss/tensor.h"
 #include "prof/ledger.h"
 #include "prof/range.h"
 

@@ -9,7 +9,7 @@
 #define CHL_LOSS_PACKED_H
 
 #include "chainlat/loss.h"
-#include "loss/portable.h"
+#include "gpu/portable.h"
 
 enum { CHL_PACKED_MAGIC = 0x6c686331 };
 

@@ -1,9 +1,9 @@
 // The reference back end: the definitions, in float64, one sequence and one arc at a time.
 #include "base/log_math.h"
 #include "base/macros.h"
+#include "base/tensor.h"
 #include "loss/backend.h"
 #include "loss/sequence.h"
-#include "loss/tensor.h"
 #include "prof/range.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/tensor.h"
 #include "gpu/stream.h"
-#include "loss/tensor.h"
 #include "prof/host_memory.h"
 #include "prof/ledger.h"
 

@@ -17,7 +17,7 @@ Dimensions threadIdx, blockIdx, blockDim, gridDim;
 
 namespace {
 
-constexpr unsigned WARP = 32, STACK_BYTES = 8 << 10, GUARD_BYTES = 4096;
+constexpr unsigned WARP = 32, STACK_BYTES = 32 << 10, GUARD_BYTES = 4096;
 constexpr char POISON = -1;
 
 struct Barrier {
@@ -28,6 +28,7 @@ struct Block {
   Dimensions index;
   std::vector<char> shared;
   Barrier barriers[16];
+  int votes = 0;
 };
 
 struct Warp;
@@ -54,11 +55,6 @@ jmp_buf scheduler;
 bool gave_way;
 unsigned unfinished;
 const Barrier never;
-
-[[noreturn]] void fail(const char *message) {
-  std::fprintf(stderr, "emulator: %s\n", message);
-  std::abort();
-}
 
 void suspend(const Barrier *awaited) {
   current->awaited = awaited;
@@ -123,7 +119,8 @@ void run_blocks(unsigned first, unsigned count, unsigned shared_bytes) {
   std::vector<Block> blocks(count);
   std::vector<Warp> warps(count * block_warps);
   for (unsigned i = 0; i < count; i++) {
-    blocks[i].index = {(first + i) % gridDim.x, (first + i) / gridDim.x, 0};
+    blocks[i].index = {(first + i) % gridDim.x, (first + i) / gridDim.x % gridDim.y,
+                       (first + i) / gridDim.x / gridDim.y};
     blocks[i].shared.assign(shared_bytes + GUARD_BYTES, POISON);
   }
   for (unsigned i = 0; i < unfinished; i++) {
@@ -154,9 +151,15 @@ void run_blocks(unsigned first, unsigned count, unsigned shared_bytes) {
 
 }  // namespace
 
+void fail(const char *message) {
+  std::fprintf(stderr, "emulator: %s\n", message);
+  std::abort();
+}
+
 void run_grid(unsigned shared_bytes, bool cooperative, const std::function<void()> &kernel) {
+  if (blockDim.x % WARP != 0) fail("a block must be whole warps");
   body = &kernel;
-  const unsigned blocks = gridDim.x * gridDim.y, together = cooperative ? blocks : 1;
+  const unsigned blocks = gridDim.x * gridDim.y * gridDim.z, together = cooperative ? blocks : 1;
   for (unsigned first = 0; first < blocks; first += together)
     run_blocks(first, together, shared_bytes);
 }
@@ -166,12 +169,23 @@ void wait_at(int barrier, int count) { meet(current->warp->block->barriers[barri
 void pass_by(int barrier, int count) { arrive(current->warp->block->barriers[barrier], count); }
 void wait_for_warp() { meet(current->warp->barrier, WARP); }
 
-uint64_t exchange_in_warp(uint64_t value, int lane_mask) {
+const uint64_t *share_in_warp(unsigned lanes, uint64_t value) {
+  if (lanes != 0xffffffff) fail("shuffles and votes must name the whole warp");
   uint64_t *values = current->warp->values[current->exchanges++ % 2];
-  const unsigned lane = current->index % WARP;
-  values[lane] = value;
+  values[current->index % WARP] = value;
   wait_for_warp();
-  return values[lane ^ lane_mask];
+  return values;
+}
+
+int count_in_block(bool vote) {
+  int &votes = current->warp->block->votes;
+  votes += vote;
+  wait_at(0, blockDim.x);
+  const int count = votes;
+  wait_at(0, blockDim.x);
+  votes -= vote;
+  wait_at(0, blockDim.x);
+  return count;
 }
 
 void let_others_run() {

@@ -1,5 +1,6 @@
 // Archives of examples, chain and discriminative, and every stage from there to the loss.
 #include "base/macros.h"
+#include "base/tensor.h"
 #include "chain/fit.h"
 #include "chain/normalize.h"
 #include "disc/split.h"
@@ -12,7 +13,6 @@
 #include "fst/builder.h"
 #include "io/token.h"
 #include "loss/runner.h"
-#include "loss/tensor.h"
 #include "table_checks.h"
 
 enum { MAX_STATES = 500, MAX_EXAMPLES = 3, NUM_PDFS = 6, MAX_LOSS_FRAMES = 64 };

@@ -10,13 +10,14 @@
 
 // These take the place of the embedded images when the test is linked.
 const chl_gpu_image chl_gpu_images[] = {
-    {"13.0", 90, false, (const unsigned char *)"refused"},
-    {"11.8", 90, false, (const unsigned char *)"\177ELF"},
-    {"11.8", 89, false, (const unsigned char *)"\177ELF"},
-    {"11.8", 80, false, (const unsigned char *)"\177ELF"},
-    {"11.8", 75, false, (const unsigned char *)"\177ELF"},
-    {"11.8", 75, true, (const unsigned char *)".version 7.8"},
-    {"13.0", 60, true, (const unsigned char *)"refused"},
+    {"a", "13.0", 90, false, (const unsigned char *)"refused"},
+    {"a", "11.8", 90, false, (const unsigned char *)"\177ELF"},
+    {"a", "11.8", 89, false, (const unsigned char *)"\177ELF"},
+    {"a", "11.8", 80, false, (const unsigned char *)"\177ELF"},
+    {"a", "11.8", 75, false, (const unsigned char *)"\177ELF"},
+    {"a", "11.8", 75, true, (const unsigned char *)".version 7.8"},
+    {"a", "13.0", 60, true, (const unsigned char *)"refused"},
+    {"b", "11.8", 90, true, (const unsigned char *)".version 7.8"},
     {0},
 };
 
@@ -55,12 +56,12 @@ static void describes_devices(UNUSED_STATE) {
   assert_fails(chl_gpu_open(&other, -1), CHL_DEVICE, "there is no GPU -1");
 }
 
-static chl_status load_for(ptrdiff_t *index, int architecture) {
+static chl_status load_for(ptrdiff_t *index, int architecture, const char *name) {
   chl_gpu device = gpu;
   device.architecture = architecture;
   chl_gpu_module module;
   const chl_gpu_image *image;
-  CHL_TRY(chl_gpu_module_load(&module, &image, &device));
+  CHL_TRY(chl_gpu_module_load(&module, &image, &device, name));
   chl_gpu_module_free(module);
   *index = image == NULL ? -1 : image - chl_gpu_images;
   return CHL_OK;
@@ -68,7 +69,7 @@ static chl_status load_for(ptrdiff_t *index, int architecture) {
 
 static void expect_image(int architecture, ptrdiff_t expected) {
   ptrdiff_t index = -2;
-  assert_ok(load_for(&index, architecture));
+  assert_ok(load_for(&index, architecture, "a"));
   assert_int_equal(index, expected);
 }
 
@@ -78,14 +79,16 @@ static void takes_the_first_image_that_suits_and_loads(UNUSED_STATE) {
   expect_image(90, driver_is_old() ? PTX : 1);
   expect_image(86, driver_is_old() ? PTX : 3);
   expect_image(120, PTX);
-  assert_fails(load_for(&index, 70), CHL_DEVICE, "refuses the kernels from CUDA 13.0");
-  assert_fails(load_for(&index, 52), CHL_DEVICE, "-DCHAINLAT_CUDA_ARCHITECTURES=52");
+  assert_ok(load_for(&index, 90, "b"));
+  assert_int_equal(index, 7);
+  assert_fails(load_for(&index, 70, "a"), CHL_DEVICE, "refuses the kernels from CUDA 13.0");
+  assert_fails(load_for(&index, 52, "a"), CHL_DEVICE, "-DCHAINLAT_CUDA_ARCHITECTURES=52");
   setenv("CHAINLAT_KERNELS", "ptx", 1);
   expect_image(90, PTX);
   setenv("CHAINLAT_KERNELS", "LICENSE", 1);
   expect_image(90, -1);
   setenv("CHAINLAT_KERNELS", "no-such.cubin", 1);
-  assert_fails(load_for(&index, 90), CHL_DEVICE, "CHAINLAT_KERNELS=no-such.cubin");
+  assert_fails(load_for(&index, 90, "a"), CHL_DEVICE, "CHAINLAT_KERNELS=no-such.cubin");
   unsetenv("CHAINLAT_KERNELS");
 }
 

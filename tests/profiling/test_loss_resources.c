@@ -200,7 +200,7 @@ static chl_status open_gpu(void) {
   CHL_TRY(chl_gpu_open(&gpu, 0));
   stand_in = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "stand_in_log");
   chl_gpu_module module;
-  CHL_TRY(chl_on_gpu(&gpu, chl_gpu_module_load(&module, NULL, &gpu)));
+  CHL_TRY(chl_on_gpu(&gpu, chl_gpu_module_load(&module, NULL, &gpu, "loss/cuda/kernels")));
   return chl_on_gpu(&gpu, (chl_gpu_module_free(module), CHL_OK));
 }
 

@@ -8,11 +8,11 @@
 
 #include "base/log_math.h"
 #include "base/macros.h"
+#include "base/tensor.h"
 #include "fst/builder.h"
-#include "loss/cpu/isa.h"
+#include "loss/cpu/kernel_table.h"
 #include "loss/cpu/kernels.h"
 #include "loss/cpu/log_table.h"
-#include "loss/tensor.h"
 #include "support/check.h"
 #include "support/loss_case.h"
 
@@ -33,7 +33,8 @@ static chl_lane_rows rows_of_type(int32_t type) {
 }
 
 static void for_each_width(void (*check)(const chl_cpu_kernels *, int32_t), int32_t type) {
-  for (int i = 0; isa->kernels[i] != NULL; i++) check(isa->kernels[i], type);
+  const chl_cpu_kernels *const *kernels = chl_cpu_kernels_of(isa);
+  for (int i = 0; kernels[i] != NULL; i++) check(kernels[i], type);
 }
 
 static void check_exp(const chl_cpu_kernels *kernels, int32_t type) {

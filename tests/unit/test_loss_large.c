@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "loss/tensor.h"
+#include "base/tensor.h"
 #include "support/check.h"
 #include "support/loss_case.h"
 

@@ -6,13 +6,13 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/random.h"
+#include "base/tensor.h"
 #include "commands/loss/loss_commands.h"
 #include "egs/example.h"
 #include "frame/progress.h"
 #include "frame/values.h"
 #include "io/table.h"
 #include "loss/batch.h"
-#include "loss/tensor.h"
 #include "prof/ledger.h"
 
 typedef struct {

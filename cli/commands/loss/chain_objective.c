@@ -1,11 +1,11 @@
 // chain-objective: gathers examples and their outputs into minibatches, and reports on each
 // example.
 #include "base/log.h"
+#include "base/tensor.h"
 #include "commands/loss/loss_commands.h"
 #include "egs/example.h"
 #include "frame/records.h"
 #include "io/matrix.h"
-#include "loss/tensor.h"
 
 // An example that waits in the minibatch.
 typedef struct {

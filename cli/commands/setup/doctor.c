@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "base/number.h"
+#include "base/simd/isa.h"
 #include "commands/setup/self_check.h"
 #include "gpu/kernel.h"
 #include "gpu/memory.h"
 #include "gpu/nvml.h"
-#include "loss/cpu/isa.h"
 #include "prof/range.h"
 
 static void print_label(const char *label) { printf("  %-16s", label); }
@@ -25,6 +25,7 @@ static void print_kernels(void) {
   print_label("GPU kernels");
   if (chl_gpu_images[0].data == NULL) printf("none: to use a GPU, build again with nvcc on PATH");
   for (const chl_gpu_image *image = chl_gpu_images; image->data != NULL; image++) {
+    if (strcmp(image->module, chl_gpu_images[0].module) != 0) break;
     if (image == chl_gpu_images || strcmp(image->toolkit, image[-1].toolkit) != 0) {
       printf("%sCUDA %s: ", image == chl_gpu_images ? "" : "; ", image->toolkit);
     } else {
@@ -83,7 +84,7 @@ static chl_status print_gpu_details(const chl_gpu *gpu) {
   chl_gpu_module module;
   const chl_gpu_image *image;
   print_label("  kernels");
-  if (chl_gpu_module_load(&module, &image, gpu) != CHL_OK) {
+  if (chl_gpu_module_load(&module, &image, gpu, "loss/cuda/kernels") != CHL_OK) {
     print_missing("none");
   } else if (image == NULL) {
     printf("from the file in CHAINLAT_KERNELS\n");

@@ -6,9 +6,9 @@
 #include "commands/setup/self_check.h"
 
 #include "base/random.h"
+#include "base/tensor.h"
 #include "fst/builder.h"
 #include "loss/runner.h"
-#include "loss/tensor.h"
 
 enum { STATES = 50, PDFS = 12, SEQUENCES = 5, FRAMES = 9 };
 

@@ -9,7 +9,7 @@
 #include "loss/checkpoints.h"
 #include "loss/cpu/block.h"
 #include "loss/cpu/float_mode.h"
-#include "loss/cpu/isa.h"
+#include "loss/cpu/kernel_table.h"
 
 typedef struct {
   const chl_isa *isa;
@@ -63,7 +63,7 @@ static void cpu_close(void *backend) {
 
 // The narrowest that hold `count` sequences, or else the widest.
 static const chl_cpu_kernels *kernels_for(const cpu_backend *self, size_t count) {
-  const chl_cpu_kernels *const *kernels = self->isa->kernels;
+  const chl_cpu_kernels *const *kernels = chl_cpu_kernels_of(self->isa);
   while ((size_t)kernels[0]->lanes < count && kernels[1] != NULL) kernels++;
   return kernels[0];
 }

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/tensor.h"
 #include "loss/cpu/numerator.h"
-#include "loss/tensor.h"
 #include "prof/range.h"
 
 typedef struct {

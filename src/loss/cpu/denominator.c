@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/tensor.h"
 #include "loss/checkpoints.h"
-#include "loss/tensor.h"
 
 int32_t chl_den_longest(const chl_den_block *block) {
   int32_t longest = 0;

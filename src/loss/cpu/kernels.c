@@ -1,10 +1,5 @@
 // The kernels for one instruction set and one number of lanes. Compiled as it is, this file gives
-// portable ones for four lanes; cmake/Cpu.cmake compiles it again for each of the others.
-#ifndef KERNELS
-#define KERNELS chl_baseline_4
-#define LANES 4
-#define ISA_baseline
-#endif
+// portable ones for four lanes; kernels.cmake compiles it again for each of the others.
 
 #include "loss/cpu/kernels.h"
 
@@ -24,6 +19,6 @@ static chl_backward_sums backward(const chl_backward_step *step) {
   return step->plan->graph != NULL ? backward_by_arcs(step) : backward_by_matrix(step);
 }
 
-const chl_cpu_kernels KERNELS = {
+const chl_cpu_kernels WITH_LANES(WITH_ISA(chl)) = {
     LANES, read_rows, sum_array, write_rows, keep, restore, forward, backward,
 };

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "loss/tensor.h"
+#include "base/tensor.h"
 
 // Occupancy is only ever shared out, so leaving some behind changes no posterior by more than that.
 // Most states of a long utterance have far less than this, which is itself far below rounding.

@@ -49,7 +49,7 @@ static chl_status choose_strategy(cuda *self, const chl_den_graph *graph) {
 
 static chl_status load(cuda *self, const chl_den_graph *graph) {
   chl_cuda_device *device = &self->device;
-  CHL_TRY(chl_gpu_module_load(&device->module, NULL, &device->gpu));
+  CHL_TRY(chl_gpu_module_load(&device->module, NULL, &device->gpu, "loss/cuda/kernels"));
   CHL_TRY(
       chl_gpu_kernel_find(&self->numerator, &device->gpu, device->module, "chl_numerator_kernel"));
   CHL_TRY(chl_gpu_kernel_find(&self->results, &device->gpu, device->module, "chl_results_kernel"));

@@ -2,24 +2,11 @@
 #ifndef CHL_LOSS_CUDA_COMMON_CUH
 #define CHL_LOSS_CUDA_COMMON_CUH
 
+#include "gpu/elements.cuh"
+#include "gpu/warp.cuh"
 #include "loss/checkpoints.h"
 #include "loss/cuda/job.h"
-#include "loss/cuda/primitives.cuh"
 #include "loss/sequence.h"
-
-DEVICE int lane_index() { return threadIdx.x % CHL_WARP; }
-DEVICE int warp_index() { return threadIdx.x / CHL_WARP; }
-DEVICE int num_warps() { return blockDim.x / CHL_WARP; }
-
-template <typename T>
-DEVICE T exchange(T value, int lane_mask) {
-  return __shfl_xor_sync(0xffffffff, value, lane_mask);
-}
-
-DEVICE float4 exchange(float4 v, int lane_mask) {
-  return {exchange(v.x, lane_mask), exchange(v.y, lane_mask), exchange(v.z, lane_mask),
-          exchange(v.w, lane_mask)};
-}
 
 DEVICE float component(float4 v, int k) { return k == 0 ? v.x : k == 1 ? v.y : k == 2 ? v.z : v.w; }
 DEVICE float4 splat(float s) { return {s, s, s, s}; }
@@ -41,54 +28,6 @@ DEVICE float4 swizzled(float4 v, int bits) {
 DEVICE float scatter_sum(float4 v, int stride) {
   v = swizzled(v, lane_index() / stride);
   return v.x + exchange(v.y, stride) + (exchange(v.z, 2 * stride) + exchange(v.w, 3 * stride));
-}
-
-// Every lane of each run of `lanes` gets the same sum, added in a fixed order.
-template <typename T>
-DEVICE T warp_sum(T value, int lanes = CHL_WARP) {
-#pragma unroll
-  for (int mask = 1; mask < lanes; mask *= 2) value = value + exchange(value, mask);
-  return value;
-}
-
-// Likewise for the block. `room` is shared memory for a value from each warp.
-template <typename T>
-DEVICE T block_sum(T value, T *room) {
-  value = warp_sum(value);
-  __syncthreads();
-  if (lane_index() == 0) room[warp_index()] = value;
-  __syncthreads();
-  return warp_sum(lane_index() < num_warps() ? room[lane_index()] : T{});
-}
-
-DEVICE int64_t row_start(const chl_tensor &tensor, int32_t sequence, int32_t frame) {
-  return sequence * tensor.sequence_stride + frame * tensor.frame_stride;
-}
-
-// For the two 16-bit types, in the low half of `bits`.
-DEVICE float from_half_bits(const chl_tensor &tensor, uint32_t bits) {
-  return tensor.type == CHL_FLOAT16 ? from_float16(static_cast<uint16_t>(bits))
-                                    : __uint_as_float(bits << 16);
-}
-
-DEVICE float load_element(const chl_tensor &tensor, int64_t index) {
-  if (tensor.type == CHL_FLOAT32) return static_cast<const float *>(tensor.data)[index];
-  return from_half_bits(tensor, static_cast<const uint16_t *>(tensor.data)[index]);
-}
-
-// `value` must not be a NaN.
-DEVICE uint32_t to_half_bits(const chl_tensor &tensor, float value) {
-  const uint32_t bits = __float_as_uint(value);
-  return tensor.type == CHL_FLOAT16 ? to_float16(value) : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
-
-DEVICE void store_element(const chl_tensor &tensor, int64_t index, float value) {
-  if (tensor.type == CHL_FLOAT32) {
-    static_cast<float *>(tensor.data)[index] = value;
-  } else {
-    static_cast<uint16_t *>(tensor.data)[index] =
-        static_cast<uint16_t>(to_half_bits(tensor, value));
-  }
 }
 
 // x(t, pdf) of an output. The clamp also turns a NaN into a number, which keeps it from spreading;

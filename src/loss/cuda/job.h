@@ -3,9 +3,9 @@
 #define CHL_LOSS_CUDA_JOB_H
 
 #include "chainlat/loss.h"
+#include "gpu/portable.h"
 
 enum {
-  CHL_WARP = 32,
   CHL_NUMERATOR_THREADS = 128,
   CHL_NUMERATOR_SHARED_BYTES = 32 << 10,
   CHL_RESULT_THREADS = 256,

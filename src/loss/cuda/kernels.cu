@@ -1,4 +1,4 @@
-// The one file that nvcc compiles. The host code that launches these kernels is C.
+// The module of the chain loss. The host code that launches these kernels is C.
 #include "loss/cuda/numerator.cuh"
 #include "loss/cuda/plain.cuh"
 #include "loss/cuda/results.cuh"

@@ -137,8 +137,8 @@ DEVICE void run_numerator(const chl_gpu_job &job, const chl_packed_sequence &siz
 }
 
 // The recursions wait on one load after another, so a graph that fits is run from shared memory.
-KERNEL(CHL_NUMERATOR_THREADS)
-chl_numerator_kernel(const chl_gpu_job job, const int32_t shared_bytes) {
+KERNEL(chl_numerator_kernel, CHL_NUMERATOR_THREADS, const chl_gpu_job job,
+       const int32_t shared_bytes) {
   const int32_t sequence = blockIdx.x,
                 frames = chl_sequence_frames(&job.call, job.num_pdfs, sequence);
   if (frames < 0) return;

@@ -35,8 +35,8 @@ struct PlainSequence {
   }
 };
 
-KERNEL(CHL_PLAIN_THREADS)
-chl_plain_forward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_plain_plan plan) {
+KERNEL(chl_plain_forward, IF_EMULATED(64, CHL_PLAIN_THREADS), const chl_gpu_job job,
+       const chl_gpu_pass pass, const chl_plain_plan plan) {
   const PlainSequence s = {job, plan, pass.first_sequence + static_cast<int32_t>(blockIdx.x)};
   const int32_t end = min(pass.end, chl_sequence_frames(&job.call, job.num_pdfs, s.index));
   double *room = reinterpret_cast<double *>(shared_memory());
@@ -106,8 +106,8 @@ DEVICE void plain_step_back(const PlainSequence &s, const Outcome &outcome, int3
   __syncthreads();
 }
 
-KERNEL(CHL_PLAIN_THREADS)
-chl_plain_backward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_plain_plan plan) {
+KERNEL(chl_plain_backward, IF_EMULATED(64, CHL_PLAIN_THREADS), const chl_gpu_job job,
+       const chl_gpu_pass pass, const chl_plain_plan plan) {
   const PlainSequence s = {job, plan, pass.first_sequence + static_cast<int32_t>(blockIdx.x)};
   const Outcome outcome = read_outcome(job, s.index);
   const chl_tensor &outputs = job.call.outputs, &derivative = job.call.derivative;

@@ -3,7 +3,7 @@
 #include "loss/cuda/common.cuh"
 
 // A block for each sequence of the pass.
-KERNEL(CHL_RESULT_THREADS) chl_results_kernel(const chl_gpu_job job, const chl_gpu_pass pass) {
+KERNEL(chl_results_kernel, CHL_RESULT_THREADS, const chl_gpu_job job, const chl_gpu_pass pass) {
   const int32_t sequence = pass.first_sequence + blockIdx.x;
   const int32_t frames = chl_sequence_frames(&job.call, job.num_pdfs, sequence);
   chl_sequence_sums sums = {};
@@ -32,7 +32,7 @@ KERNEL(CHL_RESULT_THREADS) chl_results_kernel(const chl_gpu_job job, const chl_g
 // both kinds are near one and the derivative is their tiny difference, so this gives the
 // numerator's the same total as the denominator's. A block takes a sequence; the derivative must be
 // float32.
-KERNEL(CHL_RESULT_THREADS) chl_balance_kernel(const chl_gpu_job job) {
+KERNEL(chl_balance_kernel, CHL_RESULT_THREADS, const chl_gpu_job job) {
   constexpr int LANES = 4;
   const Outcome outcome = read_outcome(job, blockIdx.x);
   for (int32_t t = threadIdx.x / LANES; t < outcome.frames; t += blockDim.x / LANES) {
@@ -47,7 +47,7 @@ KERNEL(CHL_RESULT_THREADS) chl_balance_kernel(const chl_gpu_job job) {
 }
 
 // Blocks along x take sequences, and those along y share the frames; a warp writes a row.
-KERNEL(CHL_RESULT_THREADS) chl_xent_kernel(const chl_gpu_job job) {
+KERNEL(chl_xent_kernel, CHL_RESULT_THREADS, const chl_gpu_job job) {
   const chl_tensor &xent = job.call.xent_derivative;
   const Outcome outcome = read_outcome(job, blockIdx.x);
   for (int32_t t = blockIdx.y * num_warps() + warp_index(); t < job.call.shape.frames;

@@ -215,8 +215,8 @@ DEVICE void backward_porter(const Porter<ACCESS> &porter) {
   }
 }
 
-KERNEL(CHL_TEAM_THREADS)
-chl_team_backward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_team_plan plan) {
+KERNEL(chl_team_backward, CHL_TEAM_THREADS, const chl_gpu_job job, const chl_gpu_pass pass,
+       const chl_team_plan plan) {
   const Member member = {job, pass, plan};
   if (warp_index() == 0) {
     const int sequence = lane_index();

@@ -114,8 +114,8 @@ DEVICE void forward_porter(const Porter<ACCESS> &porter) {
 }
 
 // The bound is above the launch's threads, to leave registers for the numerator's kernel.
-KERNEL(CHL_TEAM_THREADS + CHL_NUMERATOR_THREADS)
-chl_team_forward(const chl_gpu_job job, const chl_gpu_pass pass, const chl_team_plan plan) {
+KERNEL(chl_team_forward, CHL_TEAM_THREADS + CHL_NUMERATOR_THREADS, const chl_gpu_job job,
+       const chl_gpu_pass pass, const chl_team_plan plan) {
   const Member member = {job, pass, plan};
   if (warp_index() == 0) {
     const int sequence = lane_index();

@@ -10,8 +10,8 @@
 #ifndef CHL_LOSS_CUDA_TEAM_LAYOUT_H
 #define CHL_LOSS_CUDA_TEAM_LAYOUT_H
 
+#include "gpu/portable.h"
 #include "loss/cuda/job.h"
-#include "loss/portable.h"
 
 enum {
   CHL_TEAM_SEQUENCES = 32,

@@ -1,9 +1,9 @@
 #include "support/loss_case.h"
 
 #include "base/macros.h"
+#include "base/tensor.h"
 #include "fst/builder.h"
 #include "gpu/stream.h"
-#include "loss/tensor.h"
 #include "support/check.h"
 
 static int32_t below(chl_random *random, int32_t bound) {

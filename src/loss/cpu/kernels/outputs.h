@@ -2,8 +2,8 @@
 #ifndef CHL_LOSS_CPU_KERNELS_OUTPUTS_H
 #define CHL_LOSS_CPU_KERNELS_OUTPUTS_H
 
+#include "base/simd/elements.h"
 #include "loss/cpu/kernels.h"
-#include "loss/cpu/kernels/elements.h"
 #include "loss/sequence.h"
 
 INLINE vec clamp(vec y) { return at_most(at_least(y, -CHL_OUTPUT_LIMIT), CHL_OUTPUT_LIMIT); }

@@ -3,8 +3,8 @@
 #ifndef CHL_LOSS_CPU_KERNELS_ROWS_H
 #define CHL_LOSS_CPU_KERNELS_ROWS_H
 
+#include "base/simd/elements.h"
 #include "loss/cpu/kernels.h"
-#include "loss/cpu/kernels/elements.h"
 #include "loss/cpu/kernels/outputs.h"
 
 INLINE void load_tile_as(vec tile[WIDTH], void *const *rows, int32_t type, size_t pdf,

@@ -3,8 +3,8 @@
 #ifndef CHL_LOSS_CPU_KERNELS_SINGLE_ROW_H
 #define CHL_LOSS_CPU_KERNELS_SINGLE_ROW_H
 
+#include "base/simd/elements.h"
 #include "loss/cpu/kernels.h"
-#include "loss/cpu/kernels/elements.h"
 #include "loss/cpu/kernels/outputs.h"
 
 INLINE vec load_outputs(const chl_lane_rows *rows, size_t pdf) {

@@ -1,6 +1,6 @@
 // Plain access to a tensor in host memory, whatever its element type.
-#ifndef CHL_LOSS_TENSOR_H
-#define CHL_LOSS_TENSOR_H
+#ifndef CHL_BASE_TENSOR_H
+#define CHL_BASE_TENSOR_H
 
 #include "chainlat/loss.h"
 

@@ -1,10 +1,23 @@
 // The vector type, and all that differs between instruction sets. A block's LANES lanes take PARTS
 // vectors of WIDTH floats; a block of one lane uses only the first float of one vector.
-#ifndef CHL_LOSS_CPU_KERNELS_VECTOR_H
-#define CHL_LOSS_CPU_KERNELS_VECTOR_H
+#ifndef CHL_BASE_SIMD_VECTOR_H
+#define CHL_BASE_SIMD_VECTOR_H
 
 #include <stdint.h>
 #include <string.h>
+
+// cmake/Cpu.cmake defines these for all but the portable form.
+#ifndef ISA
+#define ISA baseline
+#define ISA_baseline
+#define LANES 4
+#endif
+
+// Names for what a variant exports: name_avx2, name_8.
+#define WITH_ISA(name) SUFFIXED(name, ISA)
+#define WITH_LANES(name) SUFFIXED(name, LANES)
+#define SUFFIXED(name, suffix) PASTED(name, suffix)
+#define PASTED(name, suffix) name##_##suffix
 
 #if defined(ISA_avx512)
 #include <immintrin.h>

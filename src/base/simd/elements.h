@@ -1,9 +1,9 @@
 // Vector forms of chl_element_get and chl_element_set.
-#ifndef CHL_LOSS_CPU_KERNELS_ELEMENTS_H
-#define CHL_LOSS_CPU_KERNELS_ELEMENTS_H
+#ifndef CHL_BASE_SIMD_ELEMENTS_H
+#define CHL_BASE_SIMD_ELEMENTS_H
 
-#include "loss/cpu/kernels/vector.h"
-#include "loss/tensor.h"
+#include "base/simd/vector.h"
+#include "base/tensor.h"
 
 INLINE bits widen(halves h) {
 #if WIDTH == 16

@@ -1,4 +1,4 @@
-#include "loss/tensor.h"
+#include "base/tensor.h"
 
 #include <math.h>
 #include <string.h>

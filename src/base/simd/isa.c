@@ -1,10 +1,8 @@
-#include "loss/cpu/isa.h"
+#include "base/simd/isa.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "loss/cpu/kernels.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -24,20 +22,15 @@ static bool has_avx2(void) {
 static bool has_avx512(void) { return has_avx2() && __builtin_cpu_supports("avx512f"); }
 #endif
 
-// cmake/Cpu.cmake makes these.
-extern const chl_cpu_kernels chl_baseline_1, chl_baseline_4, chl_baseline_8;
-extern const chl_cpu_kernels chl_avx2_1, chl_avx2_4, chl_avx2_8, chl_avx2_16, chl_avx512_16;
-extern const chl_cpu_kernels chl_neon_1, chl_neon_4, chl_neon_8, chl_neon_16;
-
 const chl_isa chl_isas[] = {
-    {"baseline", always, {&chl_baseline_1, &chl_baseline_4, &chl_baseline_8}},
+    {"baseline", always},
 #if defined(__x86_64__)
-    {"avx2", has_avx2, {&chl_avx2_1, &chl_avx2_4, &chl_avx2_8, &chl_avx2_16}},
-    {"avx512", has_avx512, {&chl_avx2_1, &chl_avx2_4, &chl_avx2_8, &chl_avx512_16}},
+    {"avx2", has_avx2},
+    {"avx512", has_avx512},
 #elif defined(__aarch64__)
-    {"neon", always, {&chl_neon_1, &chl_neon_4, &chl_neon_8, &chl_neon_16}},
+    {"neon", always},
 #endif
-    {NULL, NULL, {NULL}},
+    {NULL, NULL},
 };
 
 static chl_status refuse(const char *wanted) {

@@ -1,13 +1,17 @@
-// Everything that needs PTX or differs between architectures. The tests' emulator replaces this
-// file.
-#ifndef CHL_LOSS_CUDA_PRIMITIVES_CUH
-#define CHL_LOSS_CUDA_PRIMITIVES_CUH
+// Everything that needs PTX or differs between architectures. Kernels use these and the CUDA
+// built-ins of tests/emulator/builtins.hh, which replaces this file where they run on the host.
+#ifndef CHL_GPU_PRIMITIVES_CUH
+#define CHL_GPU_PRIMITIVES_CUH
 
 #include <stdint.h>
 
-#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
+// Begins the definition of a kernel for blocks of up to `threads`; its parameters follow.
+#define KERNEL(name, threads, ...) \
+  extern "C" __global__ void __launch_bounds__(threads, 1) name(__VA_ARGS__)
 #define DEVICE __device__ __forceinline__
+#define IF_EMULATED(emulated, real) (real)
 
+// All shared memory is dynamic: the launch gives its size.
 DEVICE char *shared_memory() {
   extern __shared__ float4 dynamic_shared[];
   return reinterpret_cast<char *>(dynamic_shared);
@@ -32,10 +36,34 @@ DEVICE void copy_async(uint32_t to, const void *from) {
 #endif
 }
 
+// The same for 4 bytes, through the L1 cache.
+DEVICE void copy_word_async(uint32_t to, const void *from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from) : "memory");
+#else
+  shared_at<uint32_t>(to) = *static_cast<const uint32_t *>(from);
+#endif
+}
+
 // Waits for this thread's copies.
 DEVICE void finish_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// Closes a group of this thread's copies.
+DEVICE void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all but the latest `PENDING` groups.
+template <int PENDING>
+DEVICE void finish_copies_but() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 #endif
 }
 
@@ -82,11 +110,26 @@ DEVICE uint32_t add_scaled_half(uint32_t base, uint32_t pair, int half) {
 #endif
 }
 
-// For results that are normal numbers. The error is about that of rounding `y` itself.
-DEVICE float quick_exp(float y) {
+// Within two units in the last place. A result below the normal numbers becomes zero.
+DEVICE float quick_exp2(float y) {
   float x;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(y * 1.44269504F));
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(y));
   return x;
+}
+
+// The error is about that of rounding `y` itself.
+DEVICE float quick_exp(float y) { return quick_exp2(y * 1.44269504F); }
+
+// Every lane gets the largest of the warp's values.
+DEVICE int32_t warp_max(int32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(0xffffffff, value);
+#else
+  for (int mask = 1; mask < 32; mask *= 2) {
+    value = max(value, __shfl_xor_sync(0xffffffff, value, mask));
+  }
+  return value;
+#endif
 }
 
 // `value` must be the same throughout the warp. Knowing that, the compiler makes cheaper branches.
