@@ -27,7 +27,8 @@ chl_status chl_fit_checker_init(chl_fit_checker *checker, const chl_fst *den_gra
     }
   }
   CHL_TRY(chl_builder_finish(&checker->graph, &builder));
-  return chl_fst_sort_arcs(&checker->graph, CHL_INPUT_LABELS);
+  CHL_TRY(chl_fst_sort_arcs(&checker->graph, CHL_INPUT_LABELS));
+  return chl_matcher_init(&checker->matcher, &checker->graph, CHL_NO_BACKOFF);
 }
 
 void chl_fit_checker_clear(chl_fit_checker *checker) {
@@ -44,7 +45,8 @@ chl_status chl_check_fit(chl_fit_checker *checker, const chl_supervision *superv
   CHL_TRY(chl_unmerge_supervision(&checker->sequences, supervision));
   for (size_t n = 0; n < checker->sequences.graphs.size; n++) {
     const chl_fst *numerator = &checker->sequences.graphs.data[n];
-    CHL_TRY(chl_fst_compose(&checker->common, numerator, &checker->graph, MAX_COMMON_STATES));
+    CHL_TRY(
+        chl_fst_compose_with(&checker->common, numerator, &checker->matcher, MAX_COMMON_STATES));
     if (chl_fst_is_empty(&checker->common)) {
       return chl_fail(CHL_INVALID, "the graph can produce no label sequence of numerator %zu", n);
     }

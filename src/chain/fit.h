@@ -7,11 +7,13 @@
 #define CHL_CHAIN_FIT_H
 
 #include "chain/unmerge.h"
+#include "fst/matcher.h"
 
 // A zeroed checker is empty.
 typedef struct {
   // Sorted by label. Every old state is final, and a new start state has the arcs of them all.
   chl_fst graph;
+  chl_matcher matcher;  // Borrows `graph`.
   int32_t max_label;
   chl_sequence_graphs sequences;
   chl_fst common;  // The paths that a numerator shares with `graph`.

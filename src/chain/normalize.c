@@ -24,7 +24,8 @@ chl_status chl_normalizer_prepare(chl_normalizer *normalizer, float scale) {
   for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
     normalizer->max_label = CHL_MAX(normalizer->max_label, fst->arcs[i].ilabel);
   }
-  return chl_fst_sort_arcs(fst, CHL_INPUT_LABELS);
+  CHL_TRY(chl_fst_sort_arcs(fst, CHL_INPUT_LABELS));
+  return chl_matcher_init(&normalizer->matcher, fst, CHL_NO_BACKOFF);
 }
 
 static chl_status require_path(const chl_fst *fst, const chl_normalizer *normalizer) {
@@ -35,7 +36,7 @@ static chl_status require_path(const chl_fst *fst, const chl_normalizer *normali
 
 static chl_status add_costs(chl_fst *fst, const chl_normalizer *normalizer, int32_t max_states) {
   const int64_t max_pairs = CHL_MIN((int64_t)max_states * DEAD_END_ALLOWANCE, INT32_MAX);
-  CHL_TRY(chl_fst_compose(fst, fst, &normalizer->fst, (int32_t)max_pairs));
+  CHL_TRY(chl_fst_compose_with(fst, fst, &normalizer->matcher, (int32_t)max_pairs));
   return require_path(fst, normalizer);
 }
 

@@ -5,9 +5,11 @@
 
 #include "base/origin.h"
 #include "chain/supervision.h"
+#include "fst/matcher.h"
 
 typedef struct {
   chl_fst fst;
+  chl_matcher matcher;  // Borrows `fst`.
   int32_t max_label;
   chl_origin origin;
 } chl_normalizer;

@@ -54,7 +54,8 @@ typedef struct {
   chl_arena arena;
   uint8_t *marks;
   int32_t *stack;  // Later, the new ids.
-  chl_fst filtered, reversed;
+  size_t depth;
+  chl_fst filtered;
 } connect_scratch;
 
 // Marks all states in two passes and returns true, unless an arc leads to a lower state.
@@ -76,17 +77,30 @@ static bool mark_in_order(uint8_t *marks, const chl_fst *fst, const bool *keep_a
   return true;
 }
 
-// Gives `mark` to `root` and all that it reaches.
-static void spread_mark(connect_scratch *scratch, const chl_fst *fst, int32_t root, uint8_t mark) {
-  if (scratch->marks[root] & mark) return;
-  scratch->marks[root] |= mark;
-  scratch->stack[0] = root;
-  for (size_t depth = 1; depth > 0;) {
-    const int32_t s = scratch->stack[--depth];
+static inline void mark_and_push(connect_scratch *scratch, int32_t state, uint8_t mark) {
+  if (scratch->marks[state] & mark) return;
+  scratch->marks[state] |= mark;
+  scratch->stack[scratch->depth++] = state;
+}
+
+static void mark_accessible(connect_scratch *scratch, const chl_fst *fst) {
+  mark_and_push(scratch, fst->start, ACCESSIBLE);
+  while (scratch->depth > 0) {
+    const int32_t s = scratch->stack[--scratch->depth];
     for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
-      if (scratch->marks[arc->next] & mark) continue;
-      scratch->marks[arc->next] |= mark;
-      scratch->stack[depth++] = arc->next;
+      mark_and_push(scratch, arc->next, ACCESSIBLE);
+    }
+  }
+}
+
+static void mark_coaccessible(connect_scratch *scratch, const chl_fst *fst, chl_sources sources) {
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    if (chl_fst_is_final(fst, s)) mark_and_push(scratch, s, COACCESSIBLE);
+  }
+  while (scratch->depth > 0) {
+    const int32_t s = scratch->stack[--scratch->depth];
+    for (size_t i = sources.begin[s]; i < sources.begin[s + 1]; i++) {
+      mark_and_push(scratch, sources.states[i], COACCESSIBLE);
     }
   }
 }
@@ -99,13 +113,11 @@ static chl_status mark_by_search(connect_scratch *scratch, const chl_fst *fst,
     CHL_TRY(chl_fst_renumber(&scratch->filtered, scratch->stack, keep_arc));
     fst = &scratch->filtered;
   }
-  CHL_TRY(chl_fst_reverse_arcs(&scratch->reversed, fst));
+  chl_sources sources;
+  CHL_TRY(chl_fst_list_sources(&sources, fst, &scratch->arena));
   memset(scratch->marks, 0, (size_t)fst->num_states);
-  spread_mark(scratch, fst, fst->start, ACCESSIBLE);
-  for (int32_t s = 0; s < fst->num_states; s++) {
-    if (chl_fst_is_final(fst, s)) spread_mark(scratch, &scratch->reversed, s, COACCESSIBLE);
-  }
-  chl_fst_clear(&scratch->reversed);
+  mark_accessible(scratch, fst);
+  mark_coaccessible(scratch, fst, sources);
   return CHL_OK;
 }
 
@@ -133,7 +145,6 @@ chl_status chl_fst_filter_arcs(chl_fst *fst, const bool *keep_arc) {
   const chl_status status = keep_useful_states(fst, keep_arc, &scratch);
   chl_arena_clear(&scratch.arena);
   chl_fst_clear(&scratch.filtered);
-  chl_fst_clear(&scratch.reversed);
   return status;
 }
 

@@ -93,6 +93,7 @@ static chl_status explore(determinizer *d) {
 }
 
 chl_status chl_fst_determinize(chl_fst *fst, int32_t max_states) {
+  CHL_TRY(chl_fst_require_tropical_acceptor(fst, "determinisation"));
   if (fst->num_states > max_states) {
     return chl_fail(CHL_LIMIT, "determinisation: the graph has %d states, over the limit of %d",
                     fst->num_states, max_states);

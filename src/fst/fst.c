@@ -66,6 +66,14 @@ bool chl_fst_has_output_epsilons(const chl_fst *fst) {
   return false;
 }
 
+chl_status chl_fst_require_tropical_acceptor(const chl_fst *fst, const char *algorithm) {
+  if (fst->kind != CHL_FST_TROPICAL) {
+    return chl_fail(CHL_INVALID, "%s takes a tropical acceptor, not a lattice", algorithm);
+  }
+  if (chl_fst_is_acceptor(fst)) return CHL_OK;
+  return chl_fail(CHL_INVALID, "%s takes an acceptor, not a transducer", algorithm);
+}
+
 static bool has_valid_costs(chl_weight weight) {
   return isfinite(weight.graph + weight.acoustic) ||
          (weight.graph == INFINITY && weight.acoustic == INFINITY);

@@ -64,6 +64,11 @@ void chl_fst_make_empty(chl_fst *fst);
 bool chl_fst_is_acceptor(const chl_fst *fst);
 bool chl_fst_has_output_epsilons(const chl_fst *fst);
 
+// For algorithms that keep one label and one cost of each arc. Gives CHL_INVALID, with `algorithm`
+// as the subject of the message, if that would lose something.
+CHL_MUST_USE chl_status chl_fst_require_tropical_acceptor(const chl_fst *fst,
+                                                          const char *algorithm);
+
 // Fails with CHL_INVALID, naming the state, if a cost is NaN or minus infinity, or if only one of a
 // weight's two costs is infinite. Algorithms end safely on such graphs, but with no useful result.
 CHL_MUST_USE chl_status chl_fst_check_costs(const chl_fst *fst);

@@ -60,7 +60,8 @@ static chl_status classify(int32_t *id, merger *m, int32_t state) {
                         m->signature.size * sizeof(chl_move));
 }
 
-// Revuz's method: going backwards, the classes of a state's destinations are already settled.
+// Revuz's method (1992): going backwards, the classes of a state's destinations are already
+// settled.
 static chl_status classify_sorted(merger *m) {
   m->class_of = chl_arena_array(&m->arena, int32_t, m->fst->num_states);
   CHL_TRY(m->arena.status);
@@ -121,7 +122,7 @@ static void doubt_sources(refinement *r, int32_t first_new_class) {
   }
 }
 
-// Begins with one class and splits until no state is in doubt. As in Hopcroft's method, only the
+// Begins with one class and splits until no state is in doubt. As in Hopcroft (1971), only the
 // smaller side of a split raises doubts, so each arc does so at most log2(states) times.
 static chl_status classify_any(merger *m) {
   const int32_t num_states = m->fst->num_states;
@@ -179,7 +180,7 @@ static chl_status merge(chl_fst *fst, merger *m) {
   return chl_builder_finish(fst, &m->builder);
 }
 
-chl_status chl_fst_merge_states(chl_fst *fst, float cost_step) {
+static chl_status round_and_merge(chl_fst *fst, float cost_step) {
   if (chl_fst_is_empty(fst)) return CHL_OK;
   round_costs(fst, cost_step);
   merger m = {.fst = fst};
@@ -191,7 +192,30 @@ chl_status chl_fst_merge_states(chl_fst *fst, float cost_step) {
   return status;
 }
 
+chl_status chl_fst_merge_states(chl_fst *fst, float cost_step) {
+  CHL_TRY(chl_fst_require_tropical_acceptor(fst, "merging states"));
+  return round_and_merge(fst, cost_step);
+}
+
+static chl_status require_deterministic(chl_fst *fst) {
+  CHL_TRY(chl_fst_sort_arcs(fst, CHL_INPUT_LABELS));
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    int32_t previous = CHL_EPSILON;
+    for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
+      if (arc->ilabel == previous) {
+        return chl_fail(CHL_INVALID,
+                        "minimisation takes a deterministic graph, but state %d has %s", s,
+                        previous == CHL_EPSILON ? "an epsilon arc" : "two arcs with one label");
+      }
+      previous = arc->ilabel;
+    }
+  }
+  return CHL_OK;
+}
+
 chl_status chl_fst_minimize(chl_fst *fst) {
+  CHL_TRY(chl_fst_require_tropical_acceptor(fst, "minimisation"));
+  CHL_TRY(require_deterministic(fst));
   CHL_TRY(chl_fst_push(fst, CHL_KEEP_TOTAL));
-  return chl_fst_merge_states(fst, MINIMAL_COST_STEP);
+  return round_and_merge(fst, MINIMAL_COST_STEP);
 }

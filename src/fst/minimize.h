@@ -1,5 +1,6 @@
 // Merging the equivalent states of a connected tropical acceptor. Results have their states in
-// breadth-first order from state 0, and their arcs in order of label.
+// breadth-first order from state 0, and their arcs in order of label. A transducer or a lattice
+// gives CHL_INVALID.
 #ifndef CHL_FST_MINIMIZE_H
 #define CHL_FST_MINIMIZE_H
 
@@ -15,7 +16,8 @@
 CHL_MUST_USE chl_status chl_fst_merge_states(chl_fst *fst, float cost_step);
 
 // Makes a deterministic acceptor minimal: pushes its costs, then merges states with a step of
-// 2^-16. The start carries the total cost, so it merges with others only if that is zero.
+// 2^-16. The start carries the total cost, so it merges with others only if that is zero. An
+// epsilon, or two arcs of a state with one label, give CHL_INVALID.
 CHL_MUST_USE chl_status chl_fst_minimize(chl_fst *fst);
 
 #endif

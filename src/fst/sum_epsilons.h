@@ -4,7 +4,7 @@
 
 #include "fst/fst.h"
 
-// Removes the epsilon arcs of a tropical acceptor, keeping the summed probability of every label
+// Removes the input epsilons of a tropical graph, keeping the summed probability of every input
 // sequence. States keep their numbers. A cycle of epsilons fails with CHL_INVALID.
 CHL_MUST_USE chl_status chl_fst_sum_epsilons(chl_fst *out, const chl_fst *fst);
 

@@ -263,7 +263,7 @@ static void composing_multiplies_the_sums_over_paths(UNUSED_STATE) {
   int num_empty = 0;
   for (int trial = 0; trial < TRIALS; trial++) {
     chl_fst first = random_acceptor(&random, CYCLES | EPSILONS | COSTS);
-    chl_fst second = random_acceptor(&random, CYCLES | COSTS);
+    chl_fst second = random_acceptor(&random, CYCLES | EPSILONS | COSTS);
     assert_ok(chl_fst_sort_arcs(&second, CHL_INPUT_LABELS));
     const language a = enumerate(&first), b = enumerate(&second);
     assert_ok(chl_fst_compose(&first, &first, &second, ROOM));
@@ -310,6 +310,24 @@ static void composing_transducers_chains_their_labels(UNUSED_STATE) {
   chl_fst_clear(&first);
   chl_fst_clear(&second);
   chl_fst_clear(&out);
+}
+
+static void algorithms_refuse_what_they_would_get_wrong(UNUSED_STATE) {
+  static const int rows[][4] = {{0, 1, 2, 0}, {0, 1, 1, 1}};
+  chl_fst fst = acceptor_of(2, rows, CHL_COUNT(rows)), out = {0};
+  assert_fails(chl_fst_compose(&out, &fst, &fst, ROOM), CHL_INVALID, "not sorted by input label");
+  fst.arcs[0].olabel = 5;
+  assert_fails(chl_fst_determinize(&fst, ROOM), CHL_INVALID, "not a transducer");
+  assert_fails(chl_fst_minimize(&fst), CHL_INVALID, "not a transducer");
+  assert_fails(chl_fst_merge_states(&fst, 1), CHL_INVALID, "not a transducer");
+  fst.arcs[0].ilabel = fst.arcs[0].olabel = 1;
+  assert_fails(chl_fst_minimize(&fst), CHL_INVALID, "two arcs with one label");
+  fst.arcs[0].ilabel = fst.arcs[0].olabel = CHL_EPSILON;
+  assert_fails(chl_fst_minimize(&fst), CHL_INVALID, "an epsilon arc");
+  fst.kind = CHL_FST_LATTICE;
+  assert_fails(chl_fst_determinize(&fst, ROOM), CHL_INVALID, "not a lattice");
+  assert_fails(chl_fst_minimize(&fst), CHL_INVALID, "not a lattice");
+  chl_fst_clear(&fst);
 }
 
 static void pushing_leaves_a_free_way_out_of_each_state(UNUSED_STATE) {
@@ -383,6 +401,7 @@ int main(void) {
       cmocka_unit_test(composing_multiplies_the_sums_over_paths),
       cmocka_unit_test(summing_epsilons_keeps_the_sums_over_paths),
       cmocka_unit_test(composing_transducers_chains_their_labels),
+      cmocka_unit_test(algorithms_refuse_what_they_would_get_wrong),
       cmocka_unit_test(pushing_leaves_a_free_way_out_of_each_state),
       cmocka_unit_test(stochastic_pushing_equalises_the_sums),
       cmocka_unit_test(reversing_turns_each_sequence_round),
