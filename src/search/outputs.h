@@ -1,0 +1,39 @@
+// A network's outputs, as a search or an alignment takes them, and the checks that they get first.
+#ifndef CHL_SEARCH_OUTPUTS_H
+#define CHL_SEARCH_OUTPUTS_H
+
+#include <stdbool.h>
+
+#include "base/vec.h"
+
+// Borrowed scores, higher for what is likelier. Frame t begins at values[t * stride].
+typedef struct {
+  const float *values;
+  int32_t frames, columns;
+  size_t stride;
+} chl_outputs;
+
+static inline const float *chl_outputs_frame(const chl_outputs *outputs, int32_t frame) {
+  return outputs->values + (size_t)frame * outputs->stride;
+}
+
+// Fails with CHL_INVALID, naming both sizes, unless there are `columns` columns or no frames.
+// `owner` is what has that many, as in "the tokens (tokens.txt)".
+CHL_MUST_USE chl_status chl_outputs_check_columns(const chl_outputs *outputs, int32_t columns,
+                                                  const char *owner);
+
+// Fails with CHL_INVALID, naming frame and column, at a NaN or plus infinity. Minus infinity is
+// allowed. `first_frame` is added to the frame in the message.
+CHL_MUST_USE chl_status chl_outputs_check_values(const chl_outputs *outputs, int64_t first_frame);
+
+typedef enum { CHL_LOG_PROBABILITIES, CHL_PROBABILITIES, CHL_LOGITS } chl_output_form;
+
+// What a CTC model's checked outputs are, judged by up to 8 frames spread over them.
+chl_output_form chl_outputs_form(const chl_outputs *outputs);
+
+// Makes checked outputs of that form log-probabilities. Unless they already are, they are written
+// to `storage`, and `outputs` then points there.
+CHL_MUST_USE chl_status chl_outputs_normalize(chl_outputs *outputs, chl_floats *storage,
+                                              chl_output_form form);
+
+#endif
