@@ -1,9 +1,10 @@
-"""Lattices, and what they say: best paths, posteriors, timed words and pictures."""
+"""Lattices, and what they say: best paths, posteriors, timed words, oracles and pictures."""
 
 import ctypes
 import itertools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ from . import errors
 from ._abi import graph as graph_abi
 from ._abi import lattice as lattice_abi
 from ._abi import table as table_abi
-from ._library import Handle, as_floats, as_integers, check_type, copy_array, lib
+from ._buffers import take_array
+from ._library import Handle, StrPath, as_floats, as_integer, as_integers, copy_array, lib
 from .graph import Automaton, FinalCosts
-from .lang import SymbolTable, TransitionModel, WordBoundaries
+from .lang import SymbolTable, TransitionModel, WordBoundaries, as_object
+from .scoring import MbrResult, OracleResult, word_error_rate
 
 
 class LatticePath(NamedTuple):
@@ -72,26 +75,52 @@ class Drawing:
 
 
 def _handle_of(
-    value: SymbolTable | TransitionModel | WordBoundaries | None, cls: type
+    value: SymbolTable | TransitionModel | WordBoundaries | StrPath | None,
+    cls: type[SymbolTable | TransitionModel | WordBoundaries],
 ) -> Handle | None:
-    if value is None:
-        return None
-    check_type(value, cls)
-    return value._handle
+    return None if value is None else as_object(value, cls)._handle
 
 
-def _records(call: Callable[..., Any], record: type, *arguments: Any) -> NDArray[Any]:
-    """Copies the array of structs that `call` makes."""
-    count = ctypes.c_size_t()
-    with Handle(call, lib.chl_buffer_free, count, *arguments) as buffer:
-        return copy_array(buffer._as_parameter_.value, np.dtype(record), count.value)
+def _by_state(values: Mapping[int, Any] | Any, default: Any, num_states: int, name: str) -> Any:
+    """Spreads a mapping over the states. Anything else has an item for each already."""
+    if not isinstance(values, Mapping):
+        return values
+    if stray := [state for state in values if state not in range(num_states)]:
+        raise ValueError(f"{name} names state {stray[0]}, but there are {num_states} states")
+    return [values.get(state, default) for state in range(num_states)]
+
+
+def _as_strings(
+    alignments: Sequence[ArrayLike] | None, count: int, owners: str
+) -> list[NDArray[np.int32]]:
+    if alignments is None:
+        return [np.empty(0, np.int32)] * count
+    strings = [as_integers(string, "an alignment") for string in alignments]
+    if len(strings) != count:
+        raise ValueError(f"{count} {owners} have {len(strings)} alignments")
+    return strings
+
+
+def _check_final_states(arrays: dict[str, NDArray[Any]]) -> None:
+    """What was given for a state that is not final would be lost without a word."""
+    costs = arrays["final_graph_costs"]
+    used = np.zeros(len(costs), bool)
+    if "string_offsets" in arrays:
+        used |= np.diff(arrays["string_offsets"][len(arrays["sources"]) :]) > 0
+    if len(acoustic := arrays.get("final_acoustic_costs", np.empty(0))) == len(costs):
+        used |= np.isfinite(acoustic) & (acoustic != 0)
+    if (stray := np.flatnonzero(used & np.isposinf(costs))).size > 0:
+        raise ValueError(
+            f"state {stray[0]} has a final alignment or acoustic cost, but no final cost"
+        )
 
 
 class Lattice(Automaton):
     """A lattice, compact or not. Its methods use the costs as they are, so see `scaled` first.
 
     The constructor makes a compact one, as `Graph`'s makes a graph. `alignments` holds each arc's
-    transition-ids, and final costs are graph costs.
+    transition-ids, and `final_costs` are graph costs. `final_acoustic_costs` and `final_alignments`
+    complete the final weights; each maps states to values, or has an item for every state.
     """
 
     _TYPE = table_abi.TYPE_LATTICE
@@ -107,6 +136,8 @@ class Lattice(Automaton):
         final_costs: FinalCosts,
         start: int = 0,
         alignments: Sequence[ArrayLike] | None = None,
+        final_acoustic_costs: FinalCosts | None = None,
+        final_alignments: Mapping[int, ArrayLike] | Sequence[ArrayLike] | None = None,
     ) -> None:
         arrays: dict[str, NDArray[Any]] = {
             "sources": as_integers(sources, "sources"),
@@ -116,13 +147,17 @@ class Lattice(Automaton):
             "acoustic_costs": as_floats(acoustic_costs, "acoustic_costs"),
         }
         self._add_final_costs(arrays, start, final_costs)
-        if alignments is not None:
-            strings = [as_integers(string, "an alignment") for string in alignments]
-            if len(strings) != len(arrays["sources"]):
-                raise ValueError(f"{len(arrays['sources'])} arcs have {len(strings)} alignments")
-            lengths = [0, *map(len, strings), *[0] * len(arrays["final_graph_costs"])]
-            arrays["string_offsets"] = np.cumsum(lengths, dtype=np.int64)
+        num_states = len(arrays["final_graph_costs"])
+        if final_acoustic_costs is not None:
+            costs = _by_state(final_acoustic_costs, 0, num_states, "final_acoustic_costs")
+            arrays["final_acoustic_costs"] = as_floats(costs, "final_acoustic_costs")
+        if alignments is not None or final_alignments is not None:
+            endings = _by_state(final_alignments, (), num_states, "final_alignments")
+            strings = _as_strings(alignments, len(arrays["sources"]), "arcs")
+            strings += _as_strings(endings, num_states, "states")
+            arrays["string_offsets"] = np.cumsum([0, *map(len, strings)], dtype=np.int64)
             arrays["symbols"] = np.concatenate([np.empty(0, np.int32), *strings])
+        _check_final_states(arrays)
         self._build(graph_abi.GRAPH_COMPACT_LATTICE, start, arrays)
 
     @property
@@ -174,6 +209,49 @@ class Lattice(Automaton):
         lib.chl_lattice_scale(copy._handle, self._handle, lm_scale, acoustic_scale, word_penalty)
         return copy
 
+    def pruned(self, beam: float) -> "Lattice":
+        """A copy with only what lies on a path within `beam` of the best."""
+        copy = Lattice._empty()
+        lib.chl_lattice_prune(copy._handle, self._handle, beam)
+        return copy
+
+    def determinized(
+        self, beam: float = 10.0, *, minimize: bool = False, max_bytes: int | None = 50_000_000
+    ) -> "Lattice":
+        """A compact lattice with only the best path of each word sequence within `beam`.
+
+        The beam is narrowed, with a warning, to keep within `max_bytes`. Cycles are refused.
+        """
+        limit = 0 if max_bytes is None else as_integer(max_bytes, "max_bytes")
+        settings = lattice_abi.Determinization(beam=beam, max_bytes=limit, minimize=minimize)
+        copy, reached = Lattice._empty(), ctypes.c_double()
+        lib.chl_lattice_determinize_pruned(copy._handle, reached, self._handle, settings)
+        if reached.value < settings.beam:
+            message = f"max_bytes narrowed the beam from {beam:g} to {reached.value:g}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return copy
+
+    def mbr(self) -> MbrResult:
+        """Minimum Bayes risk decoding. The lattice must be acyclic and have a path."""
+        risk = ctypes.c_double()
+        entries = take_array(lib.chl_lattice_mbr_decode, lattice_abi.BinEntry, risk, self._handle)
+        bins = np.split(entries, np.flatnonzero(np.diff(entries["bin"])) + 1)
+        network = [dict(each[["word", "posterior"]].tolist()) for each in bins]
+        best = np.concatenate([each[:1] for each in bins])
+        best = best[best["word"] != 0]
+        return MbrResult(best["word"].copy(), best["posterior"].copy(), risk.value, network)
+
+    def oracle(self, reference: ArrayLike, *, ignore: Iterable[int] = ()) -> OracleResult:
+        """The words of the path nearest to `reference`, with those in `ignore` left out of both.
+
+        A reference word that the lattice's table lacks may have any id that is not in use, as -1.
+        """
+        truth, ignored = as_integers(reference, "reference"), as_integers([0, *ignore], "ignore")
+        truth = truth[~np.isin(truth, ignored)]
+        arguments = (truth.ctypes.data, len(truth), ignored.ctypes.data, len(ignored))
+        words = take_array(lib.chl_lattice_oracle_words, np.int32, self._handle, *arguments)
+        return OracleResult(words, word_error_rate([truth], [words]))
+
     def paths(self) -> Iterator[LatticePath]:
         """Every path, best first, each found only when it is asked for."""
         path = lattice_abi.Path()
@@ -205,16 +283,18 @@ class Lattice(Automaton):
         lib.chl_lattice_arc_posteriors(posteriors.ctypes.data, ctypes.c_double(), self._handle)
         return posteriors
 
-    def frame_posteriors(self, model: TransitionModel | None = None) -> FramePosteriors:
+    def frame_posteriors(self, model: TransitionModel | StrPath | None = None) -> FramePosteriors:
         """The posteriors of the transition-ids at each frame or, given a model, of its pdfs."""
         arguments = (self._handle, _handle_of(model, TransitionModel))
-        records = _records(lib.chl_lattice_frame_posteriors, lattice_abi.FramePosterior, *arguments)
+        records = take_array(
+            lib.chl_lattice_frame_posteriors, lattice_abi.FramePosterior, *arguments
+        )
         return FramePosteriors(*(records[name].copy() for name in ("frame", "id", "probability")))
 
     def timed_words(
         self,
-        model: TransitionModel | None,
-        boundaries: WordBoundaries | None,
+        model: TransitionModel | StrPath | None,
+        boundaries: WordBoundaries | StrPath | None,
         *,
         frame_shift: float = 0.03,
         minimum_risk: bool = True,
@@ -225,7 +305,7 @@ class Lattice(Automaton):
         `frame_shift` is in seconds, and by default that of chain models.
         """
         aligners = (_handle_of(model, TransitionModel), _handle_of(boundaries, WordBoundaries))
-        records = _records(
+        records = take_array(
             lib.chl_lattice_ctm, lattice_abi.CtmWord, self._handle, *aligners, minimum_risk
         )
         return [
@@ -233,18 +313,21 @@ class Lattice(Automaton):
             for word, confidence, begin, end in records.tolist()
         ]
 
-    def draw(self, words: SymbolTable | None = None) -> Drawing:
+    def draw(self, words: SymbolTable | StrPath | None = None) -> Drawing:
         """Shows words by name if given their table, and otherwise by id."""
-        return Drawing(self, words)
+        return Drawing(self, None if words is None else as_object(words, SymbolTable))
 
     def _repr_svg_(self) -> str | None:
         return self.draw()._repr_svg_()
 
 
-def format_ctm(key: str, timed_words: Sequence[TimedWord], words: SymbolTable | None = None) -> str:
+def format_ctm(
+    key: str, timed_words: Sequence[TimedWord], words: SymbolTable | StrPath | None = None
+) -> str:
     """The lines of a CTM file for one utterance, on channel 1."""
     ids = [item.word for item in timed_words]
+    names = ids if words is None else as_object(words, SymbolTable).names(ids)
     return "".join(
         f"{key} 1 {item.start:.2f} {item.duration:.2f} {name} {item.confidence:.2f}\n"
-        for item, name in zip(timed_words, words.names(ids) if words else ids, strict=True)
+        for item, name in zip(timed_words, names, strict=True)
     )

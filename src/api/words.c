@@ -1,66 +1,10 @@
-// A lattice's words: their names, their times, and a picture of them.
-#include "api/object.h"
+// A lattice's words: their times, and a picture of them.
+#include "api/lang_files.h"
 #include "base/log.h"
-#include "chainlat/lattice.h"
 #include "lat/align_words.h"
 #include "lat/draw.h"
 #include "lat/graphviz.h"
 #include "lat/mbr.h"
-
-struct chl_symbol_table {
-  chl_symbols symbols;
-};
-
-chl_status chl_symbol_table_read(chl_symbol_table **out, const char *rxfilename, uint32_t flags) {
-  *out = NULL;
-  CHL_TRY(chl_check_flags(flags));
-  chl_symbol_table *table = chl_alloc_zeroed(1, sizeof *table);
-  if (table == NULL) return CHL_NOMEM;
-  const chl_status status = chl_symbols_read(&table->symbols, rxfilename, flags);
-  if (status == CHL_OK) {
-    *out = table;
-  } else {
-    chl_symbol_table_free(table);
-  }
-  return status;
-}
-
-void chl_symbol_table_free(chl_symbol_table *table) {
-  if (table != NULL) chl_symbols_clear(&table->symbols);
-  chl_free(table);
-}
-
-const char *chl_symbol_table_name(const chl_symbol_table *table, int32_t id) {
-  return chl_symbols_name(&table->symbols, id);
-}
-
-int32_t chl_symbol_table_id(const chl_symbol_table *table, const char *name) {
-  return chl_symbols_id(&table->symbols, name);
-}
-
-struct chl_boundary_table {
-  chl_word_boundaries phones;
-};
-
-chl_status chl_boundary_table_read(chl_boundary_table **out, const char *rxfilename,
-                                   uint32_t flags) {
-  *out = NULL;
-  CHL_TRY(chl_check_flags(flags));
-  chl_boundary_table *table = chl_alloc_zeroed(1, sizeof *table);
-  if (table == NULL) return CHL_NOMEM;
-  const chl_status status = chl_word_boundaries_read(&table->phones, rxfilename, flags);
-  if (status == CHL_OK) {
-    *out = table;
-  } else {
-    chl_boundary_table_free(table);
-  }
-  return status;
-}
-
-void chl_boundary_table_free(chl_boundary_table *table) {
-  if (table != NULL) chl_word_boundaries_clear(&table->phones);
-  chl_free(table);
-}
 
 static chl_status align(chl_fst *lattice, const chl_transition_model *model,
                         const chl_boundary_table *boundaries) {

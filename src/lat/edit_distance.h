@@ -2,6 +2,7 @@
 #ifndef CHL_LAT_EDIT_DISTANCE_H
 #define CHL_LAT_EDIT_DISTANCE_H
 
+#include "chainlat/score.h"
 #include "fst/weight.h"
 
 typedef struct {
@@ -23,6 +24,14 @@ void chl_add_word_errors(chl_word_errors *total, const chl_word_errors *more);
 // words repeat in short cycles. Memory is linear.
 CHL_MUST_USE chl_status chl_count_word_errors(chl_word_errors *out, chl_span reference,
                                               chl_span hypothesis);
+
+enum { CHL_EDIT_CHECKPOINT_INTERVAL = 1024 };
+
+// Replaces `out` with the alignment that chl_count_word_errors counts, as CHL_EDIT_* from first to
+// last. With e errors, memory beyond the linear is about 8 * (e * e / interval +
+// interval * interval) bytes.
+CHL_MUST_USE chl_status chl_list_edits(chl_bytes *out, chl_span reference, chl_span hypothesis,
+                                       int32_t interval);
 
 // The errors of a set of utterances.
 typedef struct {

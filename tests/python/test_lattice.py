@@ -1,5 +1,6 @@
 """Lattices, against a case worked out here and against the commands."""
 
+import pickle
 import shutil
 from xml.etree import ElementTree
 
@@ -141,3 +142,54 @@ def test_a_notebook_without_graphviz_is_told_why(diamond, monkeypatch, caplog):
     monkeypatch.setenv("PATH", "/nonexistent")
     assert diamond._repr_svg_() is None
     assert "Graphviz" in caplog.text
+
+
+def test_file_names_stand_for_their_objects(lattices, sample):
+    lattice = next(iter(lattices.values()))
+    model, boundaries, words = (
+        sample / n for n in ("0.trans_mdl", "word_boundary.int", "words.txt")
+    )
+    timed = lattice.timed_words(cl.TransitionModel(model), cl.WordBoundaries(boundaries))
+    assert lattice.timed_words(model, str(boundaries)) == timed
+    assert cl.format_ctm("a", timed, words) == cl.format_ctm("a", timed, cl.SymbolTable(words))
+    assert lattice.draw(words).dot() == lattice.draw(cl.SymbolTable(words)).dot()
+    by_pdf = lattice.frame_posteriors(cl.TransitionModel(model))
+    assert_allclose(lattice.frame_posteriors(model), by_pdf)
+
+
+def test_a_lattice_is_rebuilt_whole_from_its_arrays(lattices):
+    with_final_frames = 0
+    for lattice in lattices.values():
+        endings = [lattice.final_alignment(state) for state in range(lattice.num_states)]
+        rebuilt = cl.Lattice(
+            lattice.sources,
+            lattice.destinations,
+            lattice.words,
+            lattice.graph_costs,
+            lattice.acoustic_costs,
+            start=lattice.start,
+            alignments=[lattice.arc_alignment(arc) for arc in range(lattice.num_arcs)],
+            final_costs=lattice.final_graph_costs,
+            final_acoustic_costs=lattice.final_acoustic_costs,
+            final_alignments=endings,
+        )
+        assert pickle.dumps(rebuilt) == pickle.dumps(lattice)
+        with_final_frames += any(map(len, endings))
+    assert with_final_frames > 0
+
+
+def test_final_weights_may_be_given_by_state():
+    def build(**finals):
+        return cl.Lattice([0], [1], [5], [1], [2], final_costs={1: 0.5}, **finals)
+
+    path = build(final_acoustic_costs={1: 3}, final_alignments={1: [7, 8]}).best_path()
+    assert (path.alignment.tolist(), *path[2:]) == ([7, 8], 1.5, 5)
+    for finals, cause in (
+        ({"final_alignments": {0: [7]}}, "state 0 has .* no final cost"),
+        ({"final_acoustic_costs": [3, 0]}, "state 0 has .* no final cost"),
+        ({"final_acoustic_costs": {2: 1}}, "names state 2, but there are 2"),
+        ({"final_acoustic_costs": [1]}, "need 2 final acoustic costs"),
+        ({"final_alignments": [[7]]}, "2 states have 1 alignments"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            build(**finals)

@@ -36,19 +36,56 @@ class CtmWord(ctypes.Structure):
     _fields_ = fields((c_int32, "word"), (c_float, "confidence begin end"))
 
 
+class TransitionInfo(ctypes.Structure):
+    _fields_ = fields((c_int32, "phone pdf"))
+
+
+class Determinization(Sized):
+    _fields_ = fields((c_float, "beam"), (c_int32, "max_bytes"), (c_bool, "minimize"))
+
+
+class BinEntry(ctypes.Structure):
+    _fields_ = fields((c_int32, "bin word"), (c_float, "posterior"))
+
+
 PROTOTYPES: Prototypes = {
+    "chl_symbol_table_new": (Status, PointerOut, POINTER(c_char_p), c_void_p, c_size_t),
     "chl_symbol_table_read": (Status, PointerOut, c_char_p, c_uint32),
     "chl_symbol_table_free": (None, c_void_p),
     "chl_symbol_table_name": (c_char_p, c_void_p, c_int32),
     "chl_symbol_table_id": (c_int32, c_void_p, c_char_p),
+    "chl_symbol_table_size": (c_size_t, c_void_p),
+    "chl_symbol_table_id_at": (c_int32, c_void_p, c_size_t),
     "chl_boundary_table_read": (Status, PointerOut, c_char_p, c_uint32),
     "chl_boundary_table_free": (None, c_void_p),
+    "chl_transition_model_num_pdfs": (c_int32, c_void_p),
+    "chl_transition_model_list": (Status, PointerOut, SizeOut, c_void_p),
+    "chl_transition_model_encode": (Status, PointerOut, SizeOut, c_void_p),
     "chl_lattice_scale": (Status, c_void_p, c_void_p, c_double, c_double, c_double),
+    "chl_lattice_prune": (Status, c_void_p, c_void_p, c_double),
+    "chl_lattice_determinize_pruned": (
+        Status,
+        c_void_p,
+        POINTER(c_double),
+        c_void_p,
+        POINTER(Determinization),
+    ),
     "chl_nbest_new": (Status, PointerOut, c_void_p),
     "chl_nbest_next": (Status, POINTER(Path), c_void_p),
     "chl_nbest_free": (None, c_void_p),
     "chl_lattice_arc_posteriors": (Status, c_void_p, POINTER(c_double), c_void_p),
     "chl_lattice_frame_posteriors": (Status, PointerOut, SizeOut, c_void_p, c_void_p),
     "chl_lattice_ctm": (Status, PointerOut, SizeOut, c_void_p, c_void_p, c_void_p, c_bool),
+    "chl_lattice_mbr_decode": (Status, PointerOut, SizeOut, POINTER(c_double), c_void_p),
+    "chl_lattice_oracle_words": (
+        Status,
+        PointerOut,
+        SizeOut,
+        c_void_p,
+        c_void_p,
+        c_size_t,
+        c_void_p,
+        c_size_t,
+    ),
     "chl_lattice_render": (Status, PointerOut, c_void_p, c_void_p, c_int32),
 }
