@@ -18,6 +18,8 @@ typedef struct {
   uint32_t line;
 } chl_pronunciation;
 
+#define CHL_PLAIN_PRONUNCIATION ((chl_pronunciation){0, 0, 0, 1, -1, 1, 1, 0})
+
 // A zeroed lexicon is empty. Words and phones are numbered from 0, as first met.
 typedef struct {
   chl_intern words, phones;
@@ -29,11 +31,17 @@ typedef struct {
 
 // How to take numbers that follow a word.
 typedef enum {
-  CHL_LEXICON_DETECT,  // As probabilities if they have a decimal point; whole numbers are phones.
+  CHL_LEXICON_DETECT,  // As probabilities or as phones, whichever fits the whole file.
   CHL_LEXICON_PLAIN,   // Kaldi's lexicon.txt: all are phones, and words and comments stay as typed.
   CHL_LEXICON_PROBABILITY,  // Kaldi's lexiconp.txt: the same, after one probability.
   CHL_LEXICON_SILENCE,      // Kaldi's lexiconp_silprob.txt: the same, after four numbers.
 } chl_lexicon_form;
+
+// Whether graphs use the word as a symbol of their own, so that no lexicon may have it.
+static inline bool chl_is_reserved_word(const char *word, size_t length) {
+  return (length == 5 && memcmp(word, "<eps>", 5) == 0) ||
+         (length == 2 && memcmp(word, "#0", 2) == 0);
+}
 
 // Replaces `out`. A repeated pronunciation counts once. Failures name the file and line.
 CHL_MUST_USE chl_status chl_lexicon_read(chl_lexicon *out, const char *rxfilename,
@@ -44,6 +52,10 @@ CHL_MUST_USE chl_status chl_lexicon_read(chl_lexicon *out, const char *rxfilenam
 CHL_MUST_USE chl_status chl_lexicon_add(chl_lexicon *lexicon, const char *word, size_t word_length,
                                         chl_span phones, chl_pronunciation details);
 CHL_MUST_USE chl_status chl_lexicon_finish(chl_lexicon *lexicon);
+
+// Gives each phone Kaldi's suffix for its place in the word (_B, _I, _E or _S), where `names` has
+// the name that results.
+CHL_MUST_USE chl_status chl_mark_word_positions(chl_lexicon *lexicon, const chl_intern *names);
 
 void chl_lexicon_clear(chl_lexicon *lexicon);
 

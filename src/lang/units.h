@@ -5,8 +5,12 @@
 
 #include "fst/fst.h"
 #include "lang/lexicon.h"
+#include "lang/training_graphs.h"
 
-enum { CHL_NO_UNIT = -1 };
+enum { CHL_NO_UNIT = -1, CHL_MAX_UNITS = 1 << 20, CHL_MAX_UNIT_NAME = 1024 };
+
+// SentencePiece's mark for the start of a word.
+#define CHL_WORD_MARK "\xe2\x96\x81"
 
 typedef enum {
   CHL_UNIT_TEXT,       // Spells part of a word.
@@ -56,7 +60,7 @@ typedef struct chl_units {
   bool has_left_context;
   CHL_VEC(chl_column_pair) columns;
 
-  struct chl_training_graphs *training;  // NULL unless made from transcripts or read from a folder.
+  chl_training_graphs *training;  // NULL unless made from transcripts or read from a folder.
   chl_origin origin;
 } chl_units;
 
@@ -80,12 +84,40 @@ static inline chl_column_pair chl_chain_columns(const chl_units *units, int32_t 
   return units->columns.data[row * (size_t)chl_units_count(units) + (size_t)unit];
 }
 
+// Whether `separator` comes before a word that begins with this unit: between any two words if the
+// units are letters or phones, and before each word that no marked piece begins.
+static inline bool chl_separator_precedes(const chl_units *units, int32_t unit,
+                                          bool is_first_word) {
+  if (units->separator == CHL_NO_UNIT) return false;
+  return units->has_pieces ? !units->info.data[unit].begins_word : !is_first_word;
+}
+
+// Whether a name is in angle or square brackets, as <unk> and [noise] are.
+bool chl_is_tag(const char *name, size_t length);
+
+// Empties the units, and leaves them with no blank, separator, silence or unknown unit.
+void chl_units_reset(chl_units *units);
+// Appends a unit, whose name must be new.
+CHL_MUST_USE chl_status chl_units_add(chl_units *units, const char *name, size_t length,
+                                      chl_unit_role role);
+// Sets the columns of units that are all there. `topology` is CHL_UNITS_CTC or CHL_UNITS_CHAIN.
+CHL_MUST_USE chl_status chl_units_set_topology(chl_units *units, chl_unit_topology topology,
+                                               bool has_left_context);
+// Gives the units empty training graphs.
+CHL_MUST_USE chl_status chl_units_begin_training(chl_units *units, bool with_kaldi);
+// Takes over a lexicon, whose phones must name units, and leaves it cleared.
+CHL_MUST_USE chl_status chl_units_take_lexicon(chl_units *units, chl_lexicon *lexicon);
+
 // Replaces `out` with the units of a CTC model, a token for each column. `blank` is the blank's
 // name or number; if NULL or empty, it is the token named <pad>, <blk>, <blank> or the like, else
 // the first.
 CHL_MUST_USE chl_status chl_units_set_tokens(chl_units *out, const char *const *tokens,
                                              size_t count, const char *blank);
-// The same from a tokens.txt (a token on each line, with or without its number) or a vocab.json.
+// The same for a chain model, which has no blank or separator; its topology is yet to be set.
+CHL_MUST_USE chl_status chl_units_set_chain_tokens(chl_units *out, const char *const *tokens,
+                                                   size_t count);
+// A CTC model's, from a tokens.txt (a token on each line, with or without its number) or a
+// vocab.json.
 CHL_MUST_USE chl_status chl_units_read_tokens(chl_units *out, const char *rxfilename,
                                               const char *blank, uint32_t flags);
 // Replaces the lexicon. A phone that is no unit is an error that names its line.
@@ -111,5 +143,8 @@ typedef struct {
 CHL_MUST_USE chl_status chl_units_spell(chl_spellings *out, const chl_units *units,
                                         const char *word, size_t length);
 void chl_spellings_clear(chl_spellings *spellings);
+
+// Whether most of the lexicon's pronunciations are the letters of their words, case aside.
+bool chl_lexicon_is_spelled(const chl_units *units);
 
 #endif

@@ -3,6 +3,7 @@
 #define CLI_UNIT_OPTIONS_H
 
 #include "base/options.h"
+#include "chainlat/units.h"
 #include "lang/units.h"
 
 typedef struct {
