@@ -1,5 +1,7 @@
 #include "frame/arguments.h"
 
+#include <stdio.h>
+
 #include "frame/suggest.h"
 #include "io/lines.h"
 #include "io/text.h"
@@ -115,6 +117,38 @@ static bool asks_for_help(int count, char *const *words) {
   return false;
 }
 
+typedef struct {
+  const char *name;
+  bool is_bool;
+} option_query;
+
+static void note_if_bool(void *context, const char *name, const chl_option *option) {
+  option_query *query = context;
+  const char *rest = chl_option_name_after(query->name, name);
+  if (rest != NULL && *rest == '\0') query->is_bool = option->type == CHL_OPTION_BOOL;
+}
+
+// Whether `next` is the value of the option `word`, as in a script's "--self-loop-scale 1.0".
+static bool is_separate_value(const cli_command *command, const char *word, const char *next) {
+  if (!command->replaces_script || strchr(word, '=') != NULL) return false;
+  option_query query = {.name = word + 2};
+  chl_options_visit(command->options, note_if_bool, &query);
+  chl_options_visit(cli_standard_option_table, note_if_bool, &query);
+  return !query.is_bool || strcmp(next, "true") == 0 || strcmp(next, "false") == 0;
+}
+
+// Takes the option at words[*used], as "--name" or "--name=value". Returns NULL for want of memory.
+static const char *take_option(cli_invocation *invocation, int *used, int count,
+                               char *const *words) {
+  const char *word = words[(*used)++];
+  if (*used == count || !is_separate_value(invocation->command, word, words[*used])) return word;
+  const char *value = words[(*used)++];
+  const size_t size = strlen(word) + strlen(value) + sizeof "=";
+  char *joined = chl_arena_alloc(&invocation->arena, size, 1);
+  if (joined != NULL) snprintf(joined, size, "%s=%s", word, value);
+  return joined;
+}
+
 chl_status cli_parse_arguments(cli_invocation *invocation, int count, char *const *words) {
   const cli_command *command = invocation->command;
   chl_options_init(&invocation->standard, cli_standard_option_table);
@@ -124,16 +158,18 @@ chl_status cli_parse_arguments(cli_invocation *invocation, int count, char *cons
   if (invocation->options == NULL) return CHL_NOMEM;
   chl_options_init(invocation->options, command->options);
 
-  int num_options = 0;
-  for (; num_options < count; num_options++) {
-    const char *word = words[num_options];
-    if (strncmp(word, "--", 2) != 0 || word[2] == '\0') break;
-    CHL_TRY(apply_config_option(invocation, word));
+  const char **options = chl_arena_array(&invocation->arena, const char *, (size_t)count);
+  if (options == NULL) return CHL_NOMEM;
+  int used = 0, num_options = 0;
+  while (used < count && strncmp(words[used], "--", 2) == 0 && words[used][2] != '\0') {
+    const char *option = options[num_options++] = take_option(invocation, &used, count, words);
+    if (option == NULL) return CHL_NOMEM;
+    CHL_TRY(apply_config_option(invocation, option));
   }
   for (int i = 0; i < num_options; i++) {
-    CHL_TRY(apply_option(invocation, words[i], strlen(words[i])));
+    CHL_TRY(apply_option(invocation, options[i], strlen(options[i])));
   }
-  return take_positionals(invocation, count - num_options, words + num_options);
+  return take_positionals(invocation, count - used, words + used);
 }
 
 chl_status cli_check_argument_count(const cli_invocation *invocation) {

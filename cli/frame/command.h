@@ -21,7 +21,8 @@ typedef struct {
   int min_args, max_args;
   const chl_option *options;  // Optional, for a struct of `options_size` bytes.
   size_t options_size;
-  bool replaces_kaldi;  // Kaldi has a program of this name, so a link is made for it.
+  bool replaces_kaldi;   // Kaldi has a program of this name, so a link is made for it.
+  bool replaces_script;  // It replaces a shell script of Kaldi's, so it takes "--name value" too.
   // A failure prints its message and gives exit status 1.
   chl_status (*run)(const void *options, const cli_args *args);
 } cli_command;

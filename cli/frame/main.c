@@ -10,7 +10,7 @@
 #include "frame/profiling.h"
 #include "frame/progress.h"
 #include "frame/suggest.h"
-#include "io/claim.h"
+#include "io/file_guard.h"
 
 static const char *logged_name = "chainlat";
 
@@ -135,7 +135,7 @@ static void set_up_process(void) {
 
 int main(int argc, char **argv) {
   set_up_process();
-  chl_claim_as_program();
+  chl_guard_as_program();
   cli_invocation invocation = {0};
   chl_status status = dispatch(&invocation, argc, argv);
   if (!chl_failed(status) && (fflush(stdout) != 0 || ferror(stdout))) {
@@ -143,6 +143,6 @@ int main(int argc, char **argv) {
   }
   if (chl_failed(status)) print_message("ERROR", chl_error_message());
   chl_arena_clear(&invocation.arena);
-  chl_claim_as_library();
+  chl_guard_as_library();
   return chl_failed(status);
 }

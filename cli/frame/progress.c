@@ -1,4 +1,4 @@
-// The tables count their records through chl_watcher, and a thread draws the counts. So every
+// The tables count their records through chl_progress, and a thread draws the counts. So every
 // command has the display, and its clock runs on through work that reads and writes nothing.
 #include "frame/progress.h"
 
@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "io/watch.h"
+#include "io/progress_hooks.h"
 
 #define OFF_SWITCH "CHAINLAT_NO_PROGRESS"
 
@@ -100,7 +100,7 @@ void cli_progress_start(const char *name) {
   if (terminal != NULL && strcmp(terminal, "dumb") == 0) return;
   setenv(OFF_SWITCH, "1", 1);  // The commands in our specifiers share the terminal.
   progress.name = name;
-  chl_watcher = (chl_io_watcher){count_read, count_written, cli_progress_yield};
+  chl_progress = (chl_progress_hooks){count_read, count_written, cli_progress_yield};
   sem_init(&progress.stop, 0, 0);
   progress.running = pthread_create(&progress.thread, NULL, run, NULL) == 0;
 }

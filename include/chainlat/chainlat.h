@@ -11,6 +11,7 @@
 #include "chainlat/lattice.h"
 #include "chainlat/loader.h"
 #include "chainlat/loss.h"
+#include "chainlat/objects.h"
 #include "chainlat/profile.h"
 #include "chainlat/score.h"
 #include "chainlat/status.h"

@@ -1,4 +1,4 @@
-// Training examples ("egs") and their supervision. Make the objects with chl_object_new.
+// Training examples ("egs") and their supervision. Make the objects with objects.h.
 //
 // A getter lends its pointers until the object changes or is freed. A maker checks and copies what
 // it is given, and its output must not be one of its inputs.

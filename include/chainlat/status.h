@@ -2,6 +2,7 @@
 #ifndef CHAINLAT_STATUS_H
 #define CHAINLAT_STATUS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -21,6 +22,7 @@ typedef enum {
   CHL_LIMIT = 6,        // A stated size limit was reached.
   CHL_UNSUPPORTED = 7,  // Valid, but not possible with this build or these permissions.
   CHL_DEVICE = 8,       // No usable GPU, or the driver failed.
+  CHL_INTERRUPTED = 9,  // The function given to chl_set_interrupt_check asked the call to stop.
 } chl_status;
 
 // Describes the calling thread's latest failure. Valid until that thread's next call.
@@ -37,6 +39,13 @@ typedef void chl_log_handler(void *context, int32_t level, const char *message);
 // Sends messages up to `max_level` to `handler`, from any thread; NULL, the default, drops them.
 // Call it before other threads use the library.
 CHL_API void chl_set_log_handler(chl_log_handler *handler, void *context, int32_t max_level);
+
+typedef bool chl_interrupt_check(void *context);
+
+// Long calls on the calling thread then run `check` about ten times a second, and whenever a signal
+// ends a wait. If it returns true they fail with CHL_INTERRUPTED. NULL, the default, turns this
+// off.
+CHL_API void chl_set_interrupt_check(chl_interrupt_check *check, void *context);
 
 // Flags for every call that takes a Kaldi file name or specifier. Unknown ones are refused.
 enum {

@@ -1,9 +1,11 @@
 // Kaldi's objects: in memory, in files of their own, and in tables named by specifiers such as
 // "ark,t:file" or "scp:list".
 //
-// An object is passed with its CHL_TYPE_*, which must be the one it was made with. `flags` is 0 or
-// CHL_ALLOW_COMMANDS. Failures name the file and key. Any number of threads may read one object;
-// a reader, lookup or writer serves one thread at a time.
+// An object is passed with its CHL_TYPE_*, which must be the one it was made with. Prefer the typed
+// forms in objects.h, with which the compiler checks that.
+//
+// `flags` is 0 or CHL_ALLOW_COMMANDS. Failures name the file and key. Any number of threads may
+// read one object; a reader, lookup or writer serves one thread at a time.
 #ifndef CHAINLAT_TABLE_H
 #define CHAINLAT_TABLE_H
 

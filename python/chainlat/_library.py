@@ -91,12 +91,20 @@ atexit.register(lib.chl_set_log_handler, status_abi.LogHandler(), None, 0)
 
 
 class Handle:
-    """Owns a C object. Pass the handle itself to C functions, which keeps it alive in the call."""
+    """Owns a C object. Pass the handle itself to C functions, which keeps it alive in the call.
+
+    It has the pointer type that the prototype of `make` declares for its first argument, so that
+    ctypes refuses it where another type is declared.
+    """
 
     def __init__(self, make: Callable[..., Any], free: Callable[..., Any], *arguments: Any) -> None:
-        self._as_parameter_ = ctypes.c_void_p()
+        self._as_parameter_ = self._pointer_type(make)()
         self._free = free
         make(ctypes.byref(self._as_parameter_), *arguments)
+
+    def _pointer_type(self, make: Callable[..., Any]) -> Any:
+        declared = getattr(getattr(make, "argtypes", [None])[0], "_type_", None)
+        return declared if isinstance(declared, type) else ctypes.c_void_p
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("this object lives in C memory, and cannot be pickled or copied")
@@ -105,7 +113,7 @@ class Handle:
         return bool(self._as_parameter_)
 
     def close(self) -> None:
-        pointer, self._as_parameter_ = self._as_parameter_, ctypes.c_void_p()
+        pointer, self._as_parameter_ = self._as_parameter_, type(self._as_parameter_)()
         if pointer:
             self._free(pointer)
 

@@ -19,10 +19,11 @@ from .graph import Graph
 from .lattice import Lattice
 
 
-def _pointers(objects: Sequence[Object], cls: type[Object]) -> ctypes.Array[ctypes.c_void_p]:
+def _pointers(objects: Sequence[Object], cls: type[Object]) -> ctypes.Array[Any]:
     for item in objects:
         check_type(item, cls)
-    return (ctypes.c_void_p * len(objects))(*(item._handle._as_parameter_ for item in objects))
+    pointer_type = table_abi.POINTER_TYPES[cls._TYPE]
+    return (pointer_type * len(objects))(*(item._handle._as_parameter_ for item in objects))
 
 
 class _Sequences(Object):

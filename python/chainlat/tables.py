@@ -24,7 +24,7 @@ from ._library import (
     encode,
     lib,
 )
-from ._object import Object, new_object
+from ._object import Object, ObjectHandle, new_object
 from .egs import Example, Supervision
 from .graph import Graph
 from .lattice import Lattice
@@ -44,7 +44,7 @@ class RecordType(ABC, Generic[T]):
     def _copy(self, lent: Any) -> T:
         """The value of a C object that stays its owner's."""
 
-    def _adopt(self, handle: Handle) -> T:
+    def _adopt(self, handle: ObjectHandle) -> T:
         """The value of a C object that nobody else uses."""
         return self._copy(handle)
 
@@ -79,7 +79,7 @@ class _ObjectType(RecordType[ObjectT]):
     def _copy(self, lent: Any) -> ObjectT:
         return self._class._copy_of(lent)
 
-    def _adopt(self, handle: Handle) -> ObjectT:
+    def _adopt(self, handle: ObjectHandle) -> ObjectT:
         value = self._class.__new__(self._class)
         value._handle = handle
         return value

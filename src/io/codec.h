@@ -25,6 +25,22 @@ CHL_MUST_USE chl_status chl_read_object(void *object, const chl_codec *codec, ch
 // Puts the input's name and position before the message of a failure. `key` may be NULL.
 CHL_MUST_USE chl_status chl_locate_failure(chl_status status, const chl_input *in, const char *key);
 
+// Reads objects by location: an rxfilename with an optional range, such as "a.ark:17[0:9]".
+//
+// The last file stays open, and the last object that a range was taken of is kept, so that the
+// segments of one recording cost one reading. Set `codec` and `flags`; the rest starts as zero.
+typedef struct {
+  const chl_codec *codec;
+  uint32_t flags;
+  chl_input in;
+  chl_chars name;  // The latest rxfilename, then its range.
+  void *whole;
+  bool has_whole;  // `whole` is the object at `name`.
+} chl_fetcher;
+
+CHL_MUST_USE chl_status chl_fetch(void *object, chl_fetcher *fetcher, const char *location);
+void chl_fetcher_clear(chl_fetcher *fetcher);
+
 // Failures name the file.
 CHL_MUST_USE chl_status chl_read_file(void *object, const chl_codec *codec, const char *rxfilename,
                                       uint32_t flags);

@@ -114,15 +114,8 @@ chl_status chl_read_compressed(chl_compressed *matrix, chl_input *in) {
 }
 
 void chl_write_compressed(chl_output *out, const chl_compressed *matrix) {
-  if (out->binary) {
-    const stored_header header = {matrix->min, matrix->range, matrix->rows, matrix->cols};
-    chl_write_token(out, form_tokens[matrix->form]);
-    chl_output_write(out, &header, sizeof header);
-    chl_output_write(out, matrix->bytes.data, matrix->bytes.size);
-    return;
-  }
-  chl_matrix full = {0};
-  if (chl_decompress(&full, matrix) != CHL_OK) out->status = CHL_NOMEM;
-  chl_write_matrix(out, &full);
-  chl_matrix_clear(&full);
+  const stored_header header = {matrix->min, matrix->range, matrix->rows, matrix->cols};
+  chl_write_token(out, form_tokens[matrix->form]);
+  chl_output_write(out, &header, sizeof header);
+  chl_output_write(out, matrix->bytes.data, matrix->bytes.size);
 }

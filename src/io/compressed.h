@@ -3,7 +3,9 @@
 #ifndef CHL_IO_COMPRESSED_H
 #define CHL_IO_COMPRESSED_H
 
-#include "io/matrix.h"
+#include "io/dense.h"
+#include "io/input.h"
+#include "io/output.h"
 
 typedef enum {
   CHL_FORM_COLUMNS,    // "CM": four 16-bit quantiles for each column, then each column's bytes.
@@ -56,7 +58,7 @@ void chl_decompress_to(float *out, size_t stride, const chl_compressed *matrix);
 CHL_MUST_USE chl_status chl_compressed_extract(chl_compressed *out, const chl_compressed *matrix,
                                                chl_block block);
 
-// Inside an object. Only binary can be read, since text is written decompressed.
+// Inside an object, in binary. There is no compressed text form.
 CHL_MUST_USE chl_status chl_read_compressed(chl_compressed *matrix, chl_input *in);
 void chl_write_compressed(chl_output *out, const chl_compressed *matrix);
 

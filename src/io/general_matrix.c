@@ -157,13 +157,22 @@ chl_status chl_read_general_matrix(chl_general_matrix *matrix, chl_input *in) {
   return chl_read_matrix(&matrix->full, in);
 }
 
+static void write_decompressed(chl_output *out, const chl_compressed *matrix) {
+  chl_matrix full = {0};
+  if (chl_decompress(&full, matrix) != CHL_OK) out->status = CHL_NOMEM;
+  chl_write_matrix(out, &full);
+  chl_matrix_clear(&full);
+}
+
 void chl_write_general_matrix(chl_output *out, const chl_general_matrix *matrix) {
   if (chl_general_rows(matrix) == 0) {
     chl_write_matrix(out, &(chl_matrix){0});
     return;
   }
   switch (matrix->kind) {
-    case CHL_MATRIX_COMPRESSED: chl_write_compressed(out, &matrix->compressed); break;
+    case CHL_MATRIX_COMPRESSED:
+      (out->binary ? chl_write_compressed : write_decompressed)(out, &matrix->compressed);
+      break;
     case CHL_MATRIX_SPARSE: chl_write_sparse_matrix(out, &matrix->sparse); break;
     default: chl_write_matrix(out, &matrix->full);
   }

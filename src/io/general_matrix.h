@@ -3,6 +3,7 @@
 #define CHL_IO_GENERAL_MATRIX_H
 
 #include "io/compressed.h"
+#include "io/matrix.h"
 #include "io/sparse.h"
 
 typedef enum { CHL_MATRIX_FULL, CHL_MATRIX_COMPRESSED, CHL_MATRIX_SPARSE } chl_matrix_kind;

@@ -175,7 +175,7 @@ static chl_status open_table(chl_lookup *lookup, const char *rspecifier, uint32_
   if (lookup->options.script) {
     lookup->fetcher = (chl_fetcher){.codec = lookup->codec, .flags = flags};
     CHL_TRY(chl_script_load(&lookup->script, file, flags));
-    return chl_script_claim(&lookup->script, file);
+    return chl_script_guard(&lookup->script, file);
   }
   CHL_TRY(chl_archive_open(&lookup->archive, file, lookup->options.permissive, flags));
   lookup->seekable = chl_input_is_seekable(&lookup->archive.in);

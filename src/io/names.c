@@ -4,7 +4,7 @@
 
 #include "base/macros.h"
 #include "base/number.h"
-#include "io/text.h"
+#include "io/word.h"
 
 enum { READING = 1, WRITING = 2 };
 
@@ -150,4 +150,10 @@ chl_status chl_parse_wxfilename(chl_name *out, const char *text, uint32_t flags)
   CHL_TRY(set_file(out, text, "| command"));
   if (out->has_offset) return chl_fail(CHL_INVALID, "cannot write at an offset: \"%s\"", text);
   return CHL_OK;
+}
+
+size_t chl_location_length(const char *location) {
+  const size_t length = strlen(location);
+  const char *bracket = length > 0 && location[length - 1] == ']' ? strrchr(location, '[') : NULL;
+  return bracket != NULL && bracket != location ? (size_t)(bracket - location) : length;
 }

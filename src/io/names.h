@@ -21,6 +21,9 @@ typedef struct {
 CHL_MUST_USE chl_status chl_parse_rxfilename(chl_name *out, const char *text, uint32_t flags);
 CHL_MUST_USE chl_status chl_parse_wxfilename(chl_name *out, const char *text, uint32_t flags);
 
+// The length of a location, such as "a.ark:17[0:9]", without its range.
+size_t chl_location_length(const char *location);
+
 typedef struct {
   bool archive, script;
   bool text, flush, permissive, once, sorted, called_sorted, background;

@@ -12,9 +12,9 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "io/child.h"
-#include "io/claim.h"
+#include "io/file_guard.h"
 #include "io/names.h"
-#include "io/watch.h"
+#include "io/progress_hooks.h"
 
 enum { FLUSH_SIZE = 1 << 17 };
 
@@ -26,7 +26,7 @@ struct chl_output_sink {
   bool started;      // A file's old contents are gone, or a pipe has been widened.
   size_t committed;  // Bytes of the buffer.
   chl_child child;
-  chl_claim claim;
+  chl_file_guard guard;
   chl_failure failure;
 };
 
@@ -45,14 +45,14 @@ static chl_status open_file(sink *to) {
   if (extension != NULL && strcmp(extension, ".gz") == 0) {
     chl_warn("%s will not be gzipped; for that, write to \"| gzip -c >%s\"", to->name, to->name);
   }
-  return chl_claim_output(&to->claim, &file);
+  return chl_guard_output(&to->guard, &file);
 }
 
 static void open_standard(sink *to) {
   to->fd = STDOUT_FILENO;
   to->is_terminal = isatty(to->fd);
   num_standard_outputs++;
-  if (chl_watcher.standard_output_opened != NULL) chl_watcher.standard_output_opened();
+  if (chl_progress.standard_output_opened != NULL) chl_progress.standard_output_opened();
 }
 
 static chl_status open_sink(sink *to, const chl_name *name, const char *wxfilename) {
@@ -121,7 +121,7 @@ static chl_status write_to_sink(sink *to, const uint8_t *bytes, size_t size) {
     return write_to_pipe(to->fd, bytes, size);
   }
   if (!to->started) {
-    CHL_TRY(chl_claim_overwrite(&to->claim));
+    CHL_TRY(chl_guard_overwrite(&to->guard));
     if (ftruncate(to->fd, 0) != 0) return system_failure();
     to->started = true;
   }
@@ -182,7 +182,7 @@ static void close_sink(chl_output *out) {
   chl_child_wait(&to->child, &ending);
   if (ending.status != CHL_OK) to->failure = ending;
   if (to->failure.status != CHL_OK) out->status = to->failure.status;
-  chl_claim_clear(&to->claim);
+  chl_file_guard_clear(&to->guard);
 }
 
 chl_status chl_output_close(chl_output *out, chl_status status) {

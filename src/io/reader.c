@@ -1,10 +1,10 @@
 // Sequential access to a table.
 #include "base/macros.h"
 #include "io/archive.h"
+#include "io/progress_hooks.h"
 #include "io/read_ahead.h"
 #include "io/script.h"
 #include "io/table.h"
-#include "io/watch.h"
 #include "prof/range.h"
 
 // A record read in the background.
@@ -22,7 +22,7 @@ struct chl_reader {
   chl_archive archive;
   chl_lines list;
   chl_fetcher fetcher;
-  chl_claim listed_files;
+  chl_file_guard listed_files;
 
   chl_read_ahead *ahead;
   slot slots[CHL_READ_AHEAD_SLOTS];
@@ -48,8 +48,8 @@ static chl_status read_record(const char **key, void *object, chl_reader *reader
     CHL_TRY(chl_lines_locate(read_listed(object, reader), &reader->list));
     *key = reader->list.fields.data[0];
   }
-  if (chl_watcher.record_read != NULL) {
-    chl_watcher.record_read(
+  if (chl_progress.record_read != NULL) {
+    chl_progress.record_read(
         chl_input_fraction(reader->is_archive ? &reader->archive.in : &reader->list.in));
   }
   return CHL_OK;
@@ -85,7 +85,7 @@ static chl_status start_reading_ahead(chl_reader *reader) {
 static chl_status open_list(chl_reader *reader, const char *rxfilename, uint32_t flags) {
   reader->fetcher = (chl_fetcher){.codec = reader->codec, .flags = flags};
   CHL_TRY(chl_lines_open(&reader->list, rxfilename, flags));
-  return chl_lines_locate(chl_script_claim_ahead(&reader->listed_files, &reader->list),
+  return chl_lines_locate(chl_script_guard_files(&reader->listed_files, &reader->list),
                           &reader->list);
 }
 
@@ -125,7 +125,7 @@ chl_status chl_reader_close(chl_reader *reader, chl_status status) {
     chl_vec_clear(&s->key);
   }
   chl_fetcher_clear(&reader->fetcher);
-  chl_claim_clear(&reader->listed_files);
+  chl_file_guard_clear(&reader->listed_files);
   status = chl_lines_close(&reader->list, chl_archive_close(&reader->archive, status));
   chl_free(reader);
   return status;

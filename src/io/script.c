@@ -26,12 +26,12 @@ chl_status chl_script_fetch(void *object, chl_fetcher *fetcher, const char *key,
 
 // Asks the system about each distinct path once.
 typedef struct {
-  chl_claim *claim;
+  chl_file_guard *guard;
   chl_intern paths;
   chl_chars name;
-} claimer;
+} location_guard;
 
-static chl_status claim_location(claimer *c, const char *location) {
+static chl_status guard_location(location_guard *c, const char *location) {
   CHL_TRY(chl_vec_assign(&c->name, location, strlen(location) + 1));
   c->name.data[chl_location_length(location)] = '\0';
   chl_name name;
@@ -44,24 +44,24 @@ static chl_status claim_location(claimer *c, const char *location) {
   const char *path = chl_intern_key(&c->paths, id, NULL);
   struct stat file;
   if (id < known || stat(path, &file) != 0) return CHL_OK;
-  return chl_context(chl_claim_input(c->claim, &file), "cannot read %s", path);
+  return chl_context(chl_guard_input(c->guard, &file), "cannot read %s", path);
 }
 
-static void claimer_clear(claimer *c) {
+static void location_guard_clear(location_guard *c) {
   chl_intern_clear(&c->paths);
   chl_vec_clear(&c->name);
 }
 
-chl_status chl_script_claim_ahead(chl_claim *claim, chl_lines *lines) {
+chl_status chl_script_guard_files(chl_file_guard *guard, chl_lines *lines) {
   if (!chl_input_is_seekable(&lines->in)) return CHL_OK;
   const uint64_t start = chl_input_offset(&lines->in);
-  claimer c = {.claim = claim};
+  location_guard c = {.guard = guard};
   const char *location = NULL;
   chl_status status = CHL_OK;
   while (status == CHL_OK && (status = chl_script_next(&location, lines)) == CHL_OK) {
-    status = claim_location(&c, location);
+    status = guard_location(&c, location);
   }
-  claimer_clear(&c);
+  location_guard_clear(&c);
   // A malformed line too waits its turn, so that the records before it are not lost.
   if (status != CHL_END && status != CHL_FORMAT) return status;
   lines->number = 0;
@@ -89,13 +89,13 @@ chl_status chl_script_load(chl_script *script, const char *rxfilename, uint32_t 
   return chl_lines_close(&lines, chl_lines_locate(add_entries(script, &lines), &lines));
 }
 
-chl_status chl_script_claim(chl_script *script, const char *rxfilename) {
-  claimer c = {.claim = &script->claim};
-  chl_status status = claim_location(&c, rxfilename);
+chl_status chl_script_guard(chl_script *script, const char *rxfilename) {
+  location_guard c = {.guard = &script->guard};
+  chl_status status = guard_location(&c, rxfilename);
   for (size_t i = 0; status == CHL_OK && i < script->starts.size; i++) {
-    status = claim_location(&c, script->locations.data + script->starts.data[i]);
+    status = guard_location(&c, script->locations.data + script->starts.data[i]);
   }
-  claimer_clear(&c);
+  location_guard_clear(&c);
   return status;
 }
 
@@ -108,5 +108,5 @@ void chl_script_clear(chl_script *script) {
   chl_intern_clear(&script->keys);
   chl_vec_clear(&script->starts);
   chl_vec_clear(&script->locations);
-  chl_claim_clear(&script->claim);
+  chl_file_guard_clear(&script->guard);
 }

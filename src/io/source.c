@@ -8,7 +8,7 @@
 
 static chl_status open_descriptor(chl_source *source) {
   const bool is_file = source->kind == CHL_NAME_FILE;
-  if (!is_file) CHL_TRY(chl_claim_standard_input());
+  if (!is_file) CHL_TRY(chl_guard_standard_input());
   source->fd = is_file ? open(source->name, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
   struct stat file;
   if (source->fd < 0 || fstat(source->fd, &file) != 0) {
@@ -17,7 +17,7 @@ static chl_status open_descriptor(chl_source *source) {
   if (S_ISDIR(file.st_mode)) return chl_fail(CHL_IO, "%s", strerror(EISDIR));
   source->is_regular = is_file && S_ISREG(file.st_mode);
   source->size = (uint64_t)file.st_size;
-  return chl_claim_input(&source->claim, &file);
+  return chl_guard_input(&source->guard, &file);
 }
 
 static chl_status open_command(chl_source *source, size_t length) {
@@ -107,7 +107,7 @@ void chl_source_finish(chl_source *source) {
 void chl_source_close(chl_source *source) {
   if (source->fd >= 0 && source->kind != CHL_NAME_STANDARD) close(source->fd);
   chl_child_wait(&source->child, NULL);
-  chl_claim_clear(&source->claim);
+  chl_file_guard_clear(&source->guard);
   chl_gzip_free(source->gzip);
   chl_free(source->name);
 }

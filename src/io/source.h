@@ -3,7 +3,7 @@
 #define CHL_IO_SOURCE_H
 
 #include "io/child.h"
-#include "io/claim.h"
+#include "io/file_guard.h"
 #include "io/gzip.h"
 #include "io/names.h"
 
@@ -16,7 +16,7 @@ typedef struct {
   uint64_t position, size;  // Of a regular file.
   chl_gzip *gzip;
   chl_child child;
-  chl_claim claim;
+  chl_file_guard guard;
   chl_failure failure;  // The first; nothing is read after it.
 } chl_source;
 

@@ -3,21 +3,9 @@
 #define CHL_IO_TEXT_H
 
 #include "io/input.h"
+#include "io/word.h"
 
 enum { CHL_MAX_WORD = 16384, CHL_QUOTE_SIZE = 176 };
-
-static inline bool chl_is_space(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-static inline bool chl_is_digit(int c) { return c >= '0' && c <= '9'; }
-
-// Borrowed text, with no terminator.
-typedef struct {
-  const char *text;
-  size_t length;
-} chl_word;
-
-static inline bool chl_word_is(chl_word word, const char *text) {
-  return strlen(text) == word.length && memcmp(word.text, text, word.length) == 0;
-}
 
 // Replaces `out` with the word and a zero that `out->size` does not count.
 CHL_MUST_USE chl_status chl_word_copy(chl_chars *out, chl_word word);

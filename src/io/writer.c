@@ -1,10 +1,10 @@
 // Writing a table: an archive, an archive with its list, or the files that a list names.
 #include "base/log.h"
 #include "io/archive.h"
+#include "io/progress_hooks.h"
 #include "io/script.h"
 #include "io/table.h"
 #include "io/token.h"
-#include "io/watch.h"
 #include "prof/range.h"
 
 struct chl_writer {
@@ -97,7 +97,7 @@ chl_status chl_writer_put(chl_writer *writer, const char *key, const void *objec
   if (writer == NULL) return CHL_OK;
   CHL_BLOCK_RANGE("write");
   if (chl_check_key(key, strlen(key)) != CHL_OK) return CHL_INVALID;
-  if (chl_watcher.record_written != NULL) chl_watcher.record_written();
+  if (chl_progress.record_written != NULL) chl_progress.record_written();
   return chl_context(
       (writer->options.archive ? put_in_archive : put_in_own_file)(writer, key, object),
       "key %.200s", key);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/json_escape.h"
 #include "base/macros.h"
 #include "chainlat/profile.h"
 
@@ -43,12 +44,9 @@ CHL_PRINTF(1, 2) static void put(const char *format, ...) {
 }
 
 static void put_escaped(const char *text) {
-  for (; *text != '\0'; text++) {
-    if (*text == '"' || *text == '\\' || (unsigned char)*text < ' ') {
-      put("\\u%04x", *text);
-    } else {
-      trace.write(trace.context, text, 1);
-    }
+  while (*text != '\0') {
+    char escaped[CHL_JSON_ESCAPE_SIZE];
+    trace.write(trace.context, escaped, chl_json_escape(escaped, &text));
   }
 }
 

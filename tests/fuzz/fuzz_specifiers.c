@@ -1,5 +1,4 @@
 // Table specifiers, file names and locations. They are only parsed: nothing is opened or run.
-#include "io/fetch.h"
 #include "io/names.h"
 #include "table_checks.h"
 

@@ -4,7 +4,6 @@
 #include "egs/batcher.h"
 #include "egs/language.h"
 #include "egs/minibatch.h"
-#include "frame/heap.h"
 #include "io/table.h"
 
 const chl_option cli_merge_option_table[] = {
@@ -60,13 +59,11 @@ static chl_status merge_all(merger *self, const char *sizes, const cli_args *arg
   CHL_TRY(chl_batcher_new(&self->batcher, sizes));
   CHL_TRY(chl_reader_open(&self->reader, args->values[0], codec, CLI_IO_FLAGS));
   CHL_TRY(chl_writer_open(&self->writer, args->values[1], &chl_minibatch_codec, CLI_IO_FLAGS));
-  cli_expect_large_heap();
   const char *key;
   chl_status status;
   while ((status = chl_reader_next(&key, &self->example, self->reader)) == CHL_OK) {
     if (self->multilingual) CHL_TRY(chl_example_take_language(&self->example, key));
     CHL_TRY(chl_batcher_add(self->batcher, key, &self->example));
-    cli_supply_heap();
     CHL_TRY(write_ready(self));
   }
   if (status != CHL_END) return status;

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "egs/shuffle.h"
-#include "frame/heap.h"
 #include "frame/records.h"
 
 const chl_option cli_shuffle_option_table[] = {
@@ -45,7 +44,6 @@ static chl_status write_ready(shuffling *self) {
 static chl_status add_record(void *context, const cli_record *record) {
   shuffling *self = context;
   CHL_TRY(chl_shuffler_add(self->shuffler, record->key, record->input));
-  cli_supply_heap();
   return write_ready(self);
 }
 
@@ -70,7 +68,6 @@ static chl_status shuffle(shuffling *self, const cli_shuffle_options *options,
   const bool partial = options->buffer_size > 0;
   CHL_TRY(partial ? chl_shuffler_new_buffered(&self->shuffler, seed, (size_t)options->buffer_size)
                   : chl_shuffler_new_full(&self->shuffler, seed, options->max_memory));
-  if (partial) cli_expect_large_heap();
   CHL_TRY(pass_through(self, args));
   chl_info("Shuffled order of %zu neural-network training examples %s", self->num_written,
            partial ? "using a buffer (partial randomization)" : "");

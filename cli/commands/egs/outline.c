@@ -1,24 +1,14 @@
 #include "commands/egs/outline.h"
 
+#include "io/json.h"
+
 static void new_line(const cli_outline *outline) {
   if (chl_output_offset(outline->out) > 0) chl_output_char(outline->out, '\n');
   for (int i = outline->json ? 0 : 1; i < outline->depth; i++) chl_output_text(outline->out, "  ");
 }
 
 static void write_text(const cli_outline *outline, const char *text) {
-  if (!outline->json) {
-    chl_output_text(outline->out, text);
-    return;
-  }
-  chl_output_char(outline->out, '"');
-  for (const char *c = text; *c != '\0'; c++) {
-    if (*c == '"' || *c == '\\' || (unsigned char)*c < ' ') {
-      chl_output_printf(outline->out, "\\u%04x", (unsigned)*c);
-    } else {
-      chl_output_char(outline->out, *c);
-    }
-  }
-  chl_output_char(outline->out, '"');
+  (outline->json ? chl_output_json_string : chl_output_text)(outline->out, text);
 }
 
 static void write_name(cli_outline *outline, const char *name) {

@@ -24,5 +24,19 @@ class Sized(ctypes.Structure):
         super().__init__(ctypes.sizeof(self), **values)
 
 
+class Opaque(ctypes.c_void_p):
+    """A pointer to an opaque C type, each of which has a subclass: `class Loader(Opaque)`.
+
+    As an argument type it refuses a pointer to any other. A bare address has no type, and passes.
+    """
+
+    @classmethod
+    def from_param(cls, value: Any) -> Any:
+        pointer = getattr(value, "_as_parameter_", value)
+        if isinstance(pointer, Opaque) and not isinstance(pointer, cls):
+            raise TypeError(f"expected a handle of {cls.__name__}, not {type(pointer).__name__}")
+        return ctypes.c_void_p.from_param(pointer)
+
+
 class Status:
     """As a result type: a chl_status, whose failures become exceptions."""

@@ -3,6 +3,7 @@
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int32, c_size_t, c_void_p
 
 from .common import Prototypes, Sized, Status, fields
+from .table import DiscSupervision, Example, Fst, Supervision
 
 
 class SupervisionInfo(Sized):
@@ -13,7 +14,10 @@ class SupervisionInfo(Sized):
 
 class DiscSupervisionInfo(Sized):
     _fields_ = fields(
-        (c_float, "weight"), (c_int32, "num_sequences num_frames"), (c_void_p, "alignment lattice")
+        (c_float, "weight"),
+        (c_int32, "num_sequences num_frames"),
+        (c_void_p, "alignment"),
+        (Fst, "lattice"),
     )
 
 
@@ -25,18 +29,20 @@ class ExampleOutputInfo(Sized):
     _fields_ = fields(
         (c_char_p, "name"),
         (c_int32, "first_frame frame_step"),
-        (c_void_p, "chain discriminative deriv_weights"),
+        (Supervision, "chain"),
+        (DiscSupervision, "discriminative"),
+        (c_void_p, "deriv_weights"),
     )
 
 
 PROTOTYPES: Prototypes = {
-    "chl_supervision_get_info": (Status, POINTER(SupervisionInfo), c_void_p),
-    "chl_supervision_get_graph": (c_void_p, c_void_p, c_size_t),
-    "chl_supervision_from_graphs": (Status, c_void_p, POINTER(SupervisionInfo), c_void_p),
-    "chl_supervision_merge": (Status, c_void_p, c_void_p, c_size_t),
-    "chl_disc_supervision_get_info": (Status, POINTER(DiscSupervisionInfo), c_void_p),
-    "chl_example_get_input": (Status, POINTER(ExampleInputInfo), c_void_p, c_size_t),
-    "chl_example_get_output": (Status, POINTER(ExampleOutputInfo), c_void_p, c_size_t),
-    "chl_example_from_parts": (Status, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t),
-    "chl_example_merge": (Status, c_void_p, c_void_p, c_size_t),
+    "chl_supervision_get_info": (Status, POINTER(SupervisionInfo), Supervision),
+    "chl_supervision_get_graph": (Fst, Supervision, c_size_t),
+    "chl_supervision_from_graphs": (Status, Supervision, POINTER(SupervisionInfo), POINTER(Fst)),
+    "chl_supervision_merge": (Status, Supervision, POINTER(Supervision), c_size_t),
+    "chl_disc_supervision_get_info": (Status, POINTER(DiscSupervisionInfo), DiscSupervision),
+    "chl_example_get_input": (Status, POINTER(ExampleInputInfo), Example, c_size_t),
+    "chl_example_get_output": (Status, POINTER(ExampleOutputInfo), Example, c_size_t),
+    "chl_example_from_parts": (Status, Example, c_void_p, c_size_t, c_void_p, c_size_t),
+    "chl_example_merge": (Status, Example, POINTER(Example), c_size_t),
 }

@@ -12,10 +12,14 @@ from ctypes import (
     c_void_p,
 )
 
-from .common import PointerOut, Prototypes, Sized, Status, fields
+from .common import Opaque, Prototypes, Sized, Status, fields
 from .loss import BatchShape
+from .table import DiscSupervision
 
 STORED_CONTEXT = -1
+
+
+class Loader(Opaque): ...
 
 
 class LoaderConfig(Sized):
@@ -43,13 +47,14 @@ class Minibatch(Sized):
         (BatchShape, "shape"),
         (c_void_p, "packed"),
         (c_size_t, "packed_size"),
-        (c_void_p, "discriminative deriv_weights"),
+        (DiscSupervision, "discriminative"),
+        (c_void_p, "deriv_weights"),
     )
 
 
 PROTOTYPES: Prototypes = {
-    "chl_loader_new": (Status, PointerOut, POINTER(LoaderConfig)),
-    "chl_loader_free": (None, c_void_p),
-    "chl_loader_next": (Status, POINTER(Minibatch), c_void_p),
-    "chl_loader_get_features": (Status, c_void_p, c_void_p),
+    "chl_loader_new": (Status, POINTER(Loader), POINTER(LoaderConfig)),
+    "chl_loader_free": (None, Loader),
+    "chl_loader_next": (Status, POINTER(Minibatch), Loader),
+    "chl_loader_get_features": (Status, c_void_p, Loader),
 }

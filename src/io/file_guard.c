@@ -1,4 +1,4 @@
-#include "io/claim.h"
+#include "io/file_guard.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -6,18 +6,18 @@
 #include "base/intern.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static chl_claim *inputs, *outputs;
+static chl_file_guard *inputs, *outputs;
 static bool is_program, has_standard_input;
 static chl_file_id standard_output;
 static chl_intern kept_inputs;
 
 static void take_mutex(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }
-static void guard_forks(void) { pthread_atfork(take_mutex, unlock, unlock); }
+static void lock_across_forks(void) { pthread_atfork(take_mutex, unlock, unlock); }
 
 static void lock(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, guard_forks);
+  pthread_once(&once, lock_across_forks);
   take_mutex();
 }
 
@@ -29,22 +29,22 @@ static bool is_same(chl_file_id id, const struct stat *file) {
   return id.device == file->st_dev && id.inode == file->st_ino;
 }
 
-static chl_claim *find(chl_claim *list, const struct stat *file) {
-  for (chl_claim *claim = list; claim != NULL; claim = claim->next) {
-    for (size_t i = 0; i < claim->files.size; i++) {
-      if (is_same(claim->files.data[i], file)) return claim;
+static chl_file_guard *find(chl_file_guard *list, const struct stat *file) {
+  for (chl_file_guard *guard = list; guard != NULL; guard = guard->next) {
+    for (size_t i = 0; i < guard->files.size; i++) {
+      if (is_same(guard->files.data[i], file)) return guard;
     }
   }
   return NULL;
 }
 
-static chl_status add(chl_claim **list, chl_claim *claim, const struct stat *file) {
-  CHL_TRY(chl_vec_push(&claim->files, id_of(file)));
-  if (claim->link != NULL) return CHL_OK;
-  claim->next = *list;
-  claim->link = list;
-  if (*list != NULL) (*list)->link = &claim->next;
-  *list = claim;
+static chl_status add(chl_file_guard **list, chl_file_guard *guard, const struct stat *file) {
+  CHL_TRY(chl_vec_push(&guard->files, id_of(file)));
+  if (guard->link != NULL) return CHL_OK;
+  guard->next = *list;
+  guard->link = list;
+  if (*list != NULL) (*list)->link = &guard->next;
+  *list = guard;
   return CHL_OK;
 }
 
@@ -52,65 +52,65 @@ static chl_status refuse(void) {
   return chl_fail(CHL_INVALID, "it is both an input and an output; write to another file");
 }
 
-static chl_status add_input(chl_claim *claim, const struct stat *file) {
-  chl_claim *output = find(outputs, file);
+static chl_status add_input(chl_file_guard *guard, const struct stat *file) {
+  chl_file_guard *output = find(outputs, file);
   if (output != NULL && output->intact) {
-    output->contested = true;
+    output->wanted_as_input = true;
     return refuse();
   }
-  if (!is_program) return add(&inputs, claim, file);
+  if (!is_program) return add(&inputs, guard, file);
   if (is_same(standard_output, file)) return refuse();
   const chl_file_id id = id_of(file);
   int32_t place;
   return chl_intern_add(&place, &kept_inputs, &id, sizeof id);
 }
 
-chl_status chl_claim_input(chl_claim *claim, const struct stat *file) {
+chl_status chl_guard_input(chl_file_guard *guard, const struct stat *file) {
   if (!S_ISREG(file->st_mode)) return CHL_OK;
   lock();
-  const chl_status status = add_input(claim, file);
+  const chl_status status = add_input(guard, file);
   unlock();
   return status;
 }
 
-static chl_status add_output(chl_claim *claim, const struct stat *file) {
+static chl_status add_output(chl_file_guard *guard, const struct stat *file) {
   const chl_file_id id = id_of(file);
   // An empty file may be a new one, with the inode of an input that has since been deleted.
   const bool was_read = file->st_size > 0 && chl_intern_find(&kept_inputs, &id, sizeof id) >= 0;
   if (was_read || find(inputs, file) != NULL) return refuse();
   if (find(outputs, file) != NULL) return chl_fail(CHL_INVALID, "it is already open as an output");
-  claim->intact = true;
-  return add(&outputs, claim, file);
+  guard->intact = true;
+  return add(&outputs, guard, file);
 }
 
-chl_status chl_claim_output(chl_claim *claim, const struct stat *file) {
+chl_status chl_guard_output(chl_file_guard *guard, const struct stat *file) {
   if (!S_ISREG(file->st_mode)) return CHL_OK;
   lock();
-  const chl_status status = add_output(claim, file);
+  const chl_status status = add_output(guard, file);
   unlock();
   return status;
 }
 
-chl_status chl_claim_overwrite(chl_claim *claim) {
+chl_status chl_guard_overwrite(chl_file_guard *guard) {
   lock();
-  const bool contested = claim->contested;
-  claim->intact = contested;
+  const bool wanted_as_input = guard->wanted_as_input;
+  guard->intact = wanted_as_input;
   unlock();
-  return contested ? refuse() : CHL_OK;
+  return wanted_as_input ? refuse() : CHL_OK;
 }
 
-void chl_claim_clear(chl_claim *claim) {
-  if (claim->files.size > 0) {
+void chl_file_guard_clear(chl_file_guard *guard) {
+  if (guard->files.size > 0) {
     lock();
-    *claim->link = claim->next;
-    if (claim->next != NULL) claim->next->link = claim->link;
+    *guard->link = guard->next;
+    if (guard->next != NULL) guard->next->link = guard->link;
     unlock();
   }
-  chl_vec_clear(&claim->files);
-  *claim = (chl_claim){0};
+  chl_vec_clear(&guard->files);
+  *guard = (chl_file_guard){0};
 }
 
-chl_status chl_claim_standard_input(void) {
+chl_status chl_guard_standard_input(void) {
   lock();
   const bool taken = has_standard_input;
   has_standard_input = is_program;
@@ -118,7 +118,7 @@ chl_status chl_claim_standard_input(void) {
   return taken ? chl_fail(CHL_INVALID, "only one input can come from it") : CHL_OK;
 }
 
-void chl_claim_as_program(void) {
+void chl_guard_as_program(void) {
   struct stat file;
   lock();
   is_program = true;
@@ -126,7 +126,7 @@ void chl_claim_as_program(void) {
   unlock();
 }
 
-void chl_claim_as_library(void) {
+void chl_guard_as_library(void) {
   lock();
   is_program = has_standard_input = false;
   chl_intern_clear(&kept_inputs);

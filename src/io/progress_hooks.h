@@ -1,6 +1,6 @@
 // Lets a program follow its own reading and writing, to show progress.
-#ifndef CHL_IO_WATCH_H
-#define CHL_IO_WATCH_H
+#ifndef CHL_IO_PROGRESS_HOOKS_H
+#define CHL_IO_PROGRESS_HOOKS_H
 
 // Each is optional, and may be called from any thread.
 typedef struct {
@@ -8,9 +8,9 @@ typedef struct {
   void (*record_read)(double fraction);
   void (*record_written)(void);
   void (*standard_output_opened)(void);
-} chl_io_watcher;
+} chl_progress_hooks;
 
 // Set it before other threads use the library.
-extern chl_io_watcher chl_watcher;
+extern chl_progress_hooks chl_progress;
 
 #endif

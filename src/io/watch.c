@@ -1,3 +1,0 @@
-#include "io/watch.h"
-
-chl_io_watcher chl_watcher;
