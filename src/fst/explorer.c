@@ -1,16 +1,21 @@
 #include "fst/explorer.h"
 
+chl_status chl_check_state_limit(const chl_intern *keys, int32_t max_states) {
+  if (chl_intern_count(keys) > max_states) {
+    return chl_fail(CHL_LIMIT, "stopped at the limit of %d states", max_states);
+  }
+  if (keys->keys.size / CHL_KEY_BYTES_PER_STATE > (size_t)max_states) {
+    return chl_fail(CHL_LIMIT, "stopped at the memory that the limit of %d states allows",
+                    max_states);
+  }
+  return CHL_OK;
+}
+
 chl_status chl_explorer_name(int32_t *state, chl_explorer *explorer, const void *key, size_t size) {
   const int32_t count = chl_explorer_count(explorer);
   CHL_TRY(chl_intern_add(state, &explorer->keys, key, size));
   if (*state < count) return CHL_OK;
-  if (count >= explorer->max_states) {
-    return chl_fail(CHL_LIMIT, "stopped at the limit of %d states", explorer->max_states);
-  }
-  if (explorer->keys.keys.size / CHL_KEY_BYTES_PER_STATE > (size_t)explorer->max_states) {
-    return chl_fail(CHL_LIMIT, "stopped at the memory that the limit of %d states allows",
-                    explorer->max_states);
-  }
+  CHL_TRY(chl_check_state_limit(&explorer->keys, explorer->max_states));
   chl_builder_add_state(&explorer->builder);
   return explorer->builder.status;
 }

@@ -9,6 +9,9 @@
 // The keys may take this many bytes for each state that is allowed.
 enum { CHL_KEY_BYTES_PER_STATE = 512 };
 
+// Gives CHL_LIMIT if the keys of a graph's states are more, or larger, than `max_states` allows.
+CHL_MUST_USE chl_status chl_check_state_limit(const chl_intern *keys, int32_t max_states);
+
 // Zero it and set `max_states`. The first state that is named becomes the start.
 typedef struct {
   int32_t max_states;

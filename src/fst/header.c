@@ -134,10 +134,30 @@ static void write_name(chl_output *out, const char *name) {
   chl_output_text(out, name);
 }
 
-void chl_write_fst_header(chl_output *out, chl_fst_layout layout, const chl_fst *fst) {
+static void write_symbol_table(chl_output *out, const chl_symbols *symbols) {
+  const int32_t magic = SYMBOLS_MAGIC;
+  const int64_t count = chl_symbols_count(symbols);
+  int64_t free_key = 0;
+  for (int32_t i = 0; i < count; i++) {
+    free_key = CHL_MAX(free_key, (int64_t)chl_symbols_id_at(symbols, i) + 1);
+  }
+  chl_output_write(out, &magic, sizeof magic);
+  write_name(out, "words");
+  chl_output_write(out, &free_key, sizeof free_key);
+  chl_output_write(out, &count, sizeof count);
+  for (int32_t i = 0; i < count; i++) {
+    const int64_t key = chl_symbols_id_at(symbols, i);
+    write_name(out, chl_intern_key(&symbols->names, i, NULL));
+    chl_output_write(out, &key, sizeof key);
+  }
+}
+
+void chl_write_fst_header(chl_output *out, chl_fst_layout layout, const chl_fst *fst,
+                          const chl_symbols *symbols) {
   const bool is_vector = layout == CHL_LAYOUT_VECTOR;
   header_fields fields = {
       .version = CURRENT_VERSION,
+      .flags = symbols != NULL ? HAS_INPUT_SYMBOLS | HAS_OUTPUT_SYMBOLS : 0,
       .start = chl_fst_is_empty(fst) ? CHL_NO_STATE : fst->start,
       .num_states = fst->num_states,
       .num_arcs = is_vector ? 0 : (int64_t)chl_fst_num_arcs(fst),
@@ -151,4 +171,5 @@ void chl_write_fst_header(chl_output *out, chl_fst_layout layout, const chl_fst 
   write_name(out, layout_names[layout]);
   write_name(out, arc_types[fst->kind].name);
   chl_output_write(out, &fields, sizeof fields);
+  for (int side = 0; side < 2 && symbols != NULL; side++) write_symbol_table(out, symbols);
 }

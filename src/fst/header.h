@@ -3,11 +3,7 @@
 #ifndef CHL_FST_HEADER_H
 #define CHL_FST_HEADER_H
 
-#include "fst/fst.h"
-#include "io/input.h"
-#include "io/output.h"
-
-typedef enum { CHL_LAYOUT_VECTOR, CHL_LAYOUT_CONST, CHL_LAYOUT_COMPACT_ACCEPTOR } chl_fst_layout;
+#include "fst/io.h"
 
 typedef struct {
   chl_fst_layout layout;
@@ -21,6 +17,8 @@ typedef struct {
 
 // Also skips the symbol tables that follow.
 CHL_MUST_USE chl_status chl_read_fst_header(chl_fst_header *header, chl_input *in);
-void chl_write_fst_header(chl_output *out, chl_fst_layout layout, const chl_fst *fst);
+// `symbols`, which may be NULL, follows as the table of both sides.
+void chl_write_fst_header(chl_output *out, chl_fst_layout layout, const chl_fst *fst,
+                          const chl_symbols *symbols);
 
 #endif

@@ -7,6 +7,9 @@
 
 #include "fst/fst.h"
 #include "io/codec.h"
+#include "io/symbols.h"
+
+typedef enum { CHL_LAYOUT_VECTOR, CHL_LAYOUT_CONST, CHL_LAYOUT_COMPACT_ACCEPTOR } chl_fst_layout;
 
 // Reads a `vector`, `const` or compact-acceptor graph, whose arc type sets `fst->kind`. Symbol
 // tables are skipped.
@@ -15,6 +18,11 @@ CHL_MUST_USE chl_status chl_read_fst_binary(chl_fst *fst, chl_input *in);
 void chl_write_fst_binary(chl_output *out, const chl_fst *fst);
 // `fst` must be a tropical acceptor.
 void chl_write_fst_compact_acceptor(chl_output *out, const chl_fst *fst);
+// Writes a large tropical graph as a whole file, in the `vector` or `const` layout, without holding
+// its bytes in memory. `symbols`, which may be NULL, is stored as the table of both sides.
+CHL_MUST_USE chl_status chl_write_fst_file(const char *wxfilename, const chl_fst *fst,
+                                           chl_fst_layout layout, const chl_symbols *symbols,
+                                           uint32_t flags);
 
 // Kaldi's text form: the rest of the current line, which must be blank, a line for each arc and
 // final state, and a blank line. Given either kind of lattice, the reader takes both, and sets

@@ -1,7 +1,16 @@
-// The vector and compact-acceptor layouts, which read_binary.c describes. Each graph is measured
-// first and then stored in one piece.
+// The three layouts, which read_binary.c describes. A record is measured first and then stored in
+// one piece; a whole file goes out in runs of states.
+#include "base/macros.h"
 #include "fst/header.h"
 #include "fst/io.h"
+#include "prof/range.h"
+
+enum {
+  STATES_PER_RUN = 1024,
+  TROPICAL_ARC_SIZE = 16,
+  VECTOR_STATE_SIZE = 12,
+  CONST_STATE_SIZE = 20
+};
 
 static inline uint8_t *store(uint8_t *at, const void *value, size_t size) {
   memcpy(at, value, size);
@@ -48,23 +57,85 @@ static size_t vector_size(const chl_fst *fst) {
          num_symbols * sizeof(int32_t);
 }
 
-void chl_write_fst_binary(chl_output *out, const chl_fst *fst) {
-  chl_write_fst_header(out, CHL_LAYOUT_VECTOR, fst);
-  uint8_t *at = chl_output_extend(out, vector_size(fst));
-  if (at == NULL) return;
+static inline uint8_t *store_arcs(uint8_t *at, const chl_fst *fst, const chl_arc *arc,
+                                  const chl_arc *end) {
+  for (; arc != end; arc++) {
+    at = store_int(at, arc->ilabel);
+    at = store_int(at, arc->olabel);
+    at = store_weight(at, fst, arc->weight);
+    at = store_int(at, arc->next);
+  }
+  return at;
+}
+
+// Each of these stores a part of the states from `begin` up to `end`.
+typedef void run_storer(uint8_t *at, const chl_fst *fst, int32_t begin, int32_t end);
+
+static void store_vector_states(uint8_t *at, const chl_fst *fst, int32_t begin, int32_t end) {
   const chl_fst graph = *fst;  // A local copy, which the stores below are known not to change.
-  for (int32_t s = 0; s < graph.num_states; s++) {
-    const chl_arc *arc = chl_arcs_begin(&graph, s), *end = chl_arcs_end(&graph, s);
-    const int64_t num_arcs = end - arc;
+  for (int32_t s = begin; s < end; s++) {
+    const int64_t num_arcs = chl_arcs_end(&graph, s) - chl_arcs_begin(&graph, s);
     at = store_weight(at, &graph, graph.final[s]);
     at = store(at, &num_arcs, sizeof num_arcs);
-    for (; arc != end; arc++) {
-      at = store_int(at, arc->ilabel);
-      at = store_int(at, arc->olabel);
-      at = store_weight(at, &graph, arc->weight);
-      at = store_int(at, arc->next);
-    }
+    at = store_arcs(at, &graph, chl_arcs_begin(&graph, s), chl_arcs_end(&graph, s));
   }
+}
+
+static void store_const_states(uint8_t *at, const chl_fst *fst, int32_t begin, int32_t end) {
+  for (int32_t s = begin; s < end; s++) {
+    uint32_t num_arcs = 0, input_epsilons = 0, output_epsilons = 0;
+    for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
+      num_arcs++;
+      input_epsilons += arc->ilabel == CHL_EPSILON;
+      output_epsilons += arc->olabel == CHL_EPSILON;
+    }
+    const uint32_t fields[] = {(uint32_t)fst->arc_begin[s], num_arcs, input_epsilons,
+                               output_epsilons};
+    at = store(store_float(at, fst->final[s].graph), fields, sizeof fields);
+  }
+}
+
+static void store_const_arcs(uint8_t *at, const chl_fst *fst, int32_t begin, int32_t end) {
+  const chl_fst graph = *fst;
+  store_arcs(at, &graph, chl_arcs_begin(fst, begin), chl_arcs_begin(fst, end));
+}
+
+void chl_write_fst_binary(chl_output *out, const chl_fst *fst) {
+  chl_write_fst_header(out, CHL_LAYOUT_VECTOR, fst, NULL);
+  uint8_t *at = chl_output_extend(out, vector_size(fst));
+  if (at != NULL) store_vector_states(at, fst, 0, fst->num_states);
+}
+
+static chl_status write_in_runs(chl_output *out, const chl_fst *fst, run_storer *store_run,
+                                size_t state_size, size_t arc_size) {
+  for (int32_t begin = 0, count; begin < fst->num_states; begin += count) {
+    count = CHL_MIN(fst->num_states - begin, STATES_PER_RUN);
+    const size_t num_arcs = fst->arc_begin[begin + count] - fst->arc_begin[begin];
+    uint8_t *at = chl_output_extend(out, (size_t)count * state_size + num_arcs * arc_size);
+    if (at != NULL) store_run(at, fst, begin, begin + count);
+    CHL_TRY(chl_output_commit(out));
+  }
+  return CHL_OK;
+}
+
+static chl_status write_body(chl_output *out, const chl_fst *fst, chl_fst_layout layout) {
+  if (layout == CHL_LAYOUT_VECTOR) {
+    return write_in_runs(out, fst, store_vector_states, VECTOR_STATE_SIZE, TROPICAL_ARC_SIZE);
+  }
+  if (chl_fst_num_arcs(fst) > UINT32_MAX) {
+    return chl_fail(CHL_LIMIT, "a const FST cannot hold %zu arcs", chl_fst_num_arcs(fst));
+  }
+  CHL_TRY(write_in_runs(out, fst, store_const_states, CONST_STATE_SIZE, 0));
+  return write_in_runs(out, fst, store_const_arcs, 0, TROPICAL_ARC_SIZE);
+}
+
+chl_status chl_write_fst_file(const char *wxfilename, const chl_fst *fst, chl_fst_layout layout,
+                              const chl_symbols *symbols, uint32_t flags) {
+  CHL_BLOCK_RANGE("write");
+  chl_output out;
+  CHL_TRY(chl_output_open(&out, wxfilename, flags));
+  chl_write_fst_header(&out, layout, fst, symbols);
+  return chl_output_close(&out, write_body(&out, fst, layout));
 }
 
 static inline uint8_t *store_element(uint8_t *at, int32_t label, float cost, int32_t next) {
@@ -79,7 +150,7 @@ void chl_write_fst_compact_acceptor(chl_output *out, const chl_fst *fst) {
     out->status = chl_fail(CHL_LIMIT, "a compact acceptor cannot hold %zu arcs", num_elements);
     return;
   }
-  chl_write_fst_header(out, CHL_LAYOUT_COMPACT_ACCEPTOR, fst);
+  chl_write_fst_header(out, CHL_LAYOUT_COMPACT_ACCEPTOR, fst, NULL);
   const size_t offsets_size = ((size_t)graph.num_states + 1) * sizeof(uint32_t);
   uint8_t *offsets = chl_output_extend(out, offsets_size + num_elements * 3 * sizeof(int32_t));
   if (offsets == NULL) return;

@@ -3,6 +3,7 @@
 #include "fst/epsilon.h"
 #include "fst/explorer.h"
 #include "hmm/context.h"
+#include "hmm/self_loops.h"
 
 // A place inside a unit's HMM on the way to `state`, or, if `unit` is 0, `state` itself.
 typedef struct {
@@ -80,17 +81,6 @@ typedef struct {
   int32_t state, loop;
 } looped_state;
 
-static int32_t self_loop_after(const chl_transition_model *model, int32_t id) {
-  if (id == CHL_EPSILON) return CHL_EPSILON;
-  const int32_t tuple = chl_transition_of(model, id)->tuple;
-  for (int32_t other = model->tuples.data[tuple].first_id;
-       (size_t)other < model->transitions.size && chl_transition_of(model, other)->tuple == tuple;
-       other++) {
-    if (chl_transition_of(model, other)->is_self_loop) return other;
-  }
-  return CHL_EPSILON;
-}
-
 // Names the start, then the destination of each arc: `targets` gets their numbers.
 static chl_status split_states(int32_t *targets, chl_explorer *split, const chl_fst *fst,
                                const chl_transition_model *model) {
@@ -98,7 +88,7 @@ static chl_status split_states(int32_t *targets, chl_explorer *split, const chl_
   int32_t start;
   CHL_TRY(chl_explorer_name(&start, split, &key, sizeof key));
   for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
-    key = (looped_state){fst->arcs[i].next, self_loop_after(model, fst->arcs[i].ilabel)};
+    key = (looped_state){fst->arcs[i].next, chl_self_loop_of(model, fst->arcs[i].ilabel)};
     CHL_TRY(chl_explorer_name(&targets[i], split, &key, sizeof key));
   }
   return CHL_OK;
