@@ -26,7 +26,7 @@ typedef struct chl_batch chl_batch;
 typedef struct {
   int32_t sequences;
   int32_t frames;           // Of the longest sequence.
-  int64_t numerator_cells;  // The numerators' share of the workspace.
+  int64_t numerator_cells;  // The numerators' share of the workspace grows with this.
 } chl_batch_shape;
 
 CHL_API CHL_MUST_USE chl_status chl_batch_new(chl_batch **out, int32_t num_pdfs);
@@ -70,6 +70,10 @@ typedef struct {
   int32_t backend;      // CHL_BACKEND_*.
   int32_t cuda_device;  // The ordinal that CUDA and torch use.
   int32_t num_threads;  // For the CPU back end; 0 means one.
+  // 0: Kaldi's denominator for chunks, which may start and end in any state. Otherwise, for whole
+  // utterances: paths run from the start state to a final state and pay its cost, outputs are not
+  // clamped, and the leaky-HMM coefficient and out_of_range_regularize have no effect.
+  int32_t exact;
 } chl_loss_config;
 
 // `denominator` has labels pdf + 1 and no epsilons; it is not needed after the call.

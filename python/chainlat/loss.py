@@ -61,9 +61,16 @@ class Denominator:
 
     `graph` is a Graph or the name of a den.fst. `num_pdfs` is the width of the network's output; by
     default, the graph's largest label. To read the graph from a command, use `Graph.read`.
+
+    By default it is Kaldi's denominator for chunks, which may start and end in any state. With
+    `exact` it is for whole utterances: paths run from the start state to a final state and pay its
+    cost, outputs are not clamped, and there is no leak and no out-of-range penalty.
     """
 
-    def __init__(self, graph: Graph | StrPath, num_pdfs: int | None = None) -> None:
+    def __init__(
+        self, graph: Graph | StrPath, num_pdfs: int | None = None, exact: bool = False
+    ) -> None:
+        self.exact = bool(exact)
         self.graph = graph if isinstance(graph, Graph) else _read_graph(graph)
         if num_pdfs is None:
             num_pdfs = int(self.graph.labels.max(initial=0))
@@ -79,15 +86,18 @@ class Denominator:
         key = (kind, cuda_device, num_threads)
         if key not in self._backends:
             threads = as_integer(num_threads, "num_threads")
-            config = loss_abi.LossConfig(backend=kind, cuda_device=cuda_device, num_threads=threads)
+            config = loss_abi.LossConfig(
+                backend=kind, cuda_device=cuda_device, num_threads=threads, exact=self.exact
+            )
             self._backends.setdefault(key, Backend(self.graph, self.num_pdfs, config))
         return self._backends[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Denominator, (self.graph, self.num_pdfs)
+        return Denominator, (self.graph, self.num_pdfs, self.exact)
 
     def __repr__(self) -> str:
-        return f"<Denominator of {self.graph.num_states} states and {self.num_pdfs} pdfs>"
+        kind = ", exact" if self.exact else ""
+        return f"<Denominator of {self.graph.num_states} states and {self.num_pdfs} pdfs{kind}>"
 
 
 # A torch operator takes no Python objects, so it finds its denominator by number.

@@ -9,8 +9,8 @@
 
 typedef struct {
   chl_loss_call call;
-  chl_loss_options options;
-  int32_t interval;  // From 1 to call.shape.frames; see checkpoints.h.
+  chl_loss_options options;  // With no leak and no out-of-range penalty if the graph is exact.
+  int32_t interval;          // From 1 to call.shape.frames; see checkpoints.h.
 } chl_loss_job;
 
 typedef struct {

@@ -106,10 +106,8 @@ static chl_status add_sequence(chl_batch *batch, const chl_fst *numerator, int32
                                .weight = weight};
   CHL_TRY(add_deriv_weights(batch, &sizes, deriv_weights, stride));
   CHL_TRY(chl_pack_numerator(&batch->words, &sizes, &batch->packer, numerator, batch->num_pdfs));
-  // In floating point, since these are the sums that could overflow.
-  const double cells = ((double)sizes.num_states + sizes.num_columns) * (frames + 3.0);
-  if (batch->table.size == INT32_MAX || (double)sizes.first_cell + cells > 0x1p58) {
-    return chl_fail(CHL_LIMIT, "the minibatch is larger than any memory");
+  if (batch->table.size == INT32_MAX) {
+    return chl_fail(CHL_LIMIT, "the minibatch has 2^31 sequences");
   }
   return chl_vec_push(&batch->table, sizes);
 }

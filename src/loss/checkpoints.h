@@ -1,4 +1,4 @@
-// Where the denominator keeps its alphas.
+// Where a forward pass keeps its alphas.
 //
 // Times are cut into segments of `interval` frames. The alphas at a segment's start are kept to the
 // end; the others share one set of slots, which the forward pass leaves holding the last segment's.
@@ -7,9 +7,15 @@
 #ifndef CHL_LOSS_CHECKPOINTS_H
 #define CHL_LOSS_CHECKPOINTS_H
 
+#include <math.h>
 #include <stdint.h>
 
 #include "gpu/portable.h"
+
+// The interval that needs the fewest slots.
+CHL_PORTABLE int32_t chl_shortest_interval(int32_t frames) {
+  return (int32_t)ceil(sqrt((double)frames));
+}
 
 // For the times 0 to `frames`.
 CHL_PORTABLE int64_t chl_alpha_slots(int32_t frames, int32_t interval) {

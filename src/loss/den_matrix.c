@@ -41,18 +41,22 @@ static size_t sort_and_sum(chl_den_arc *arcs, size_t count) {
   return kept;
 }
 
-// States with equal arcs have equal futures, so only the sum of their alphas matters.
+// States with equal arcs and final probabilities have equal futures, so only the sum of their
+// alphas matters. A state's key is its arcs, and then one more that holds its final probability.
 static chl_status merge_states(scratch *work, const chl_den_graph *graph) {
   int32_t *merged_state = chl_arena_array(&work->arena, int32_t, (size_t)graph->num_states);
   chl_den_graph *merged = &work->merged;
   merged->arc_begin = chl_arena_array(&work->arena, size_t, (size_t)graph->num_states + 1);
   merged->arcs = chl_arena_array(&work->arena, chl_den_arc, graph->arc_begin[graph->num_states]);
   merged->initial = chl_arena_array(&work->arena, float, (size_t)graph->num_states);
+  merged->final = chl_arena_array(&work->arena, float, (size_t)graph->num_states);
   CHL_TRY(work->arena.status);
   for (int32_t state = 0; state < graph->num_states; state++) {
     const size_t begin = graph->arc_begin[state];
     CHL_TRY(chl_vec_assign(&work->arcs, graph->arcs + begin, graph->arc_begin[state + 1] - begin));
-    const size_t size = sort_and_sum(work->arcs.data, work->arcs.size) * sizeof(chl_den_arc);
+    work->arcs.size = sort_and_sum(work->arcs.data, work->arcs.size);
+    CHL_TRY(chl_vec_push(&work->arcs, ((chl_den_arc){.prob = graph->final[state]})));
+    const size_t size = work->arcs.size * sizeof(chl_den_arc);
     CHL_TRY(chl_intern_add(&merged_state[state], &work->arc_lists, work->arcs.data, size));
     merged->initial[merged_state[state]] += graph->initial[state];
   }
@@ -61,7 +65,8 @@ static chl_status merge_states(scratch *work, const chl_den_graph *graph) {
     size_t size;
     const chl_den_arc *list = chl_intern_key(&work->arc_lists, state, &size);
     chl_den_arc *arcs = merged->arcs + merged->arc_begin[state];
-    const size_t count = size / sizeof *list;
+    const size_t count = size / sizeof *list - 1;
+    merged->final[state] = list[count].prob;
     for (size_t a = 0; a < count; a++) {
       arcs[a] = (chl_den_arc){merged_state[list[a].next], list[a].pdf, list[a].prob};
     }
@@ -148,6 +153,7 @@ static void fill_state(chl_den_state *out, chl_sparse_entry *entries, scratch *w
   out->loop_pdf = loop != NULL ? loop->pdf : CHL_MAX(split.pdf, 0);
   out->entry_pdf = split.pdf != NO_PDF ? split.pdf : out->loop_pdf;
   out->loop_prob = loop != NULL ? loop->prob : 0;
+  out->final = graph->final[split.state];
   // The copies have one future, so the first may take all of the initial probability.
   out->initial = graph->initial[split.state];
   graph->initial[split.state] = 0;

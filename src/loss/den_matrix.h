@@ -1,9 +1,9 @@
 // The denominator in the form that the fast back ends use. It has the same score as the graph.
 //
-// States with the same outgoing arcs are merged; then states are split until each is entered by one
-// pdf, apart from one self-loop. A frame is then a product with a constant sparse matrix W, and
-// pdfs and posteriors are touched once a state instead of once an arc. For state j, write xe and xl
-// for x(t, entry_pdf) and x(t, loop_pdf), and s for loop_prob.
+// States with the same outgoing arcs and final probability are merged; then states are split until
+// each is entered by one pdf, apart from one self-loop. A frame is then a product with a constant
+// sparse matrix W, and pdfs and posteriors are touched once a state instead of once an arc. For
+// state j, write xe and xl for x(t, entry_pdf) and x(t, loop_pdf), and s for loop_prob.
 //
 // Forward, with total(t) = sum_j a(t, j) and r(t) = 1 / total(t) to keep the values in range:
 //
@@ -24,6 +24,9 @@
 //
 // Frame t's posterior of state j's loop is h(t, j) * (r(t) * a(t, j) + leak * initial(j)), and that
 // of its entry is a(t + 1, j) * b(t + 1, j) less the loop's.
+//
+// An exact graph has no leak, total(frames) = sum_j a(frames, j) * final(j), and
+// b(frames, i) = r(frames) * final(i).
 #ifndef CHL_LOSS_DEN_MATRIX_H
 #define CHL_LOSS_DEN_MATRIX_H
 

@@ -11,7 +11,7 @@
 // A state with no entry, or no loop, has a valid pdf there with a probability of zero.
 typedef struct {
   int32_t entry_pdf, loop_pdf;
-  float loop_prob, initial, entry_leak;
+  float loop_prob, initial, entry_leak, final;
 } chl_den_state;
 
 #endif

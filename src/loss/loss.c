@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "base/tensor.h"
 #include "loss/backend.h"
+#include "loss/checkpoints.h"
 #include "prof/ledger.h"
 #include "prof/range.h"
 
@@ -44,7 +45,7 @@ static chl_status prepare(chl_loss *loss, const chl_fst *denominator, int32_t nu
   if (config.num_threads < 0) return chl_fail(CHL_INVALID, "%d threads", config.num_threads);
   config.num_threads = CHL_MAX(config.num_threads, 1);
   if (denominator == NULL) return chl_fail(CHL_INVALID, "the denominator graph is NULL");
-  CHL_TRY(chl_den_graph_init(&loss->graph, denominator, num_pdfs));
+  CHL_TRY(chl_den_graph_init(&loss->graph, denominator, num_pdfs, config.exact != 0));
   if (config.backend != CHL_BACKEND_AUTO) return open_backend(loss, config.backend, &config);
   const chl_status status = open_backend(loss, CHL_BACKEND_CUDA, &config);
   if (status != CHL_DEVICE && status != CHL_UNSUPPORTED) return status;
@@ -109,7 +110,7 @@ static chl_status choose_interval(int32_t *interval, size_t *size, const chl_los
   if (limit == 0) limit = PTRDIFF_MAX;
   if (*size <= limit) return CHL_OK;
 
-  int32_t fits = (int32_t)ceil(sqrt(shape->frames)), too_long = shape->frames;
+  int32_t fits = chl_shortest_interval(shape->frames), too_long = shape->frames;
   const size_t least = CHL_MIN(measure(loss, shape, fits), *size);
   if (least > limit) {
     char needed[CHL_NUMBER_SIZE], allowed[CHL_NUMBER_SIZE];
@@ -189,6 +190,8 @@ chl_status chl_loss_compute(chl_loss *loss, const chl_loss_options *options,
   chl_loss_job job;
   size_t needed;
   CHL_TRY(read_options(&job.options, options));
+  if (loss->graph.exact)
+    job.options.leaky_hmm_coefficient = job.options.out_of_range_regularize = 0;
   CHL_TRY(chl_read_sized(&job.call, call, chl_loss_call, stream));
   CHL_TRY(choose_interval(&job.interval, &needed, loss, &job.call.shape, job.options.memory_limit));
   CHL_TRY(check_call(loss, &job.call, needed));

@@ -181,6 +181,16 @@ static void write_arrays(const chl_numerator *n, const chl_numerator_packer *pac
                       packer->sources.data);
 }
 
+static void find_widths(chl_packed_sequence *sizes, const chl_numerator *n) {
+  const int32_t last = sizes->form == CHL_NUMERATOR_SYNCHRONOUS ? sizes->frames : 0;
+  for (int32_t t = 0; t <= last; t++) {
+    const chl_frame_span states = chl_states_at(n, t);
+    const chl_frame_span columns = chl_columns_at(n, CHL_MIN(t, sizes->frames - 1));
+    sizes->state_width = CHL_MAX(sizes->state_width, states.end - states.begin);
+    sizes->column_width = CHL_MAX(sizes->column_width, columns.end - columns.begin);
+  }
+}
+
 chl_status chl_pack_numerator(chl_ints *words, chl_packed_sequence *sizes,
                               chl_numerator_packer *packer, const chl_fst *graph,
                               int32_t num_pdfs) {
@@ -193,6 +203,7 @@ chl_status chl_pack_numerator(chl_ints *words, chl_packed_sequence *sizes,
   CHL_TRY(chl_vec_resize_zeroed(words, (size_t)(sizes->first_word + chl_sequence_words(sizes))));
   const chl_numerator view = chl_numerator_at(sizes, words->data + sizes->first_word);
   if (graph != NULL) write_arrays(&view, packer, graph);
+  find_widths(sizes, &view);
   return CHL_OK;
 }
 

@@ -11,7 +11,7 @@
 #include "chainlat/loss.h"
 #include "gpu/portable.h"
 
-enum { CHL_PACKED_MAGIC = 0x6c686331 };
+enum { CHL_PACKED_MAGIC = 0x6c686332 };
 
 typedef struct {
   int32_t magic, num_sequences, num_pdfs, unused;
@@ -25,10 +25,11 @@ enum {
 
 typedef struct {
   int64_t first_word;  // Of its arrays, in 4-byte words after the table.
-  int64_t first_cell;  // Of its share of the numerator cells.
+  int64_t first_cell;  // The sum of chl_sequence_cells over the sequences before it.
   int32_t form, frames;
   int32_t num_states, num_arcs, num_columns;
-  int32_t num_deriv_weights;  // `frames`, or 0 if all are one.
+  int32_t state_width, column_width;  // The most in use at one time, up to `frames`.
+  int32_t num_deriv_weights;          // `frames`, or 0 if all are one.
   float weight;
   int32_t unused;
 } chl_packed_sequence;
@@ -111,8 +112,14 @@ CHL_PORTABLE chl_frame_span chl_columns_at(const chl_numerator *n, int32_t t) {
   return chl_span_at(n->sizes.form, n->frame_columns, n->sizes.num_columns, t);
 }
 
-// A sequence's cells, of 8 bytes, hold a value for each state at each time, two more for each
-// state, and a value for each column at each frame.
+// The values that a sequence has at one time. A back end multiplies the minibatch's sum, which is
+// chl_batch_shape's numerator_cells, by the number of times that it keeps.
+CHL_PORTABLE int64_t chl_sequence_cells(const chl_packed_sequence *s) {
+  return (int64_t)s->state_width + s->column_width;
+}
+
+// The CUDA numerator's cells, of 8 bytes, hold a value for each state at each time, two more for
+// each state, and a value for each column at each frame.
 CHL_PORTABLE int64_t chl_state_cells(const chl_packed_sequence *s) {
   return s->num_states * (s->form == CHL_NUMERATOR_CYCLIC ? s->frames + (int64_t)1 : 1);
 }
@@ -121,7 +128,7 @@ CHL_PORTABLE int64_t chl_column_cells(const chl_packed_sequence *s) {
   return s->num_columns * (s->form == CHL_NUMERATOR_CYCLIC ? (int64_t)s->frames : 1);
 }
 
-CHL_PORTABLE int64_t chl_sequence_cells(const chl_packed_sequence *s) {
+CHL_PORTABLE int64_t chl_all_cells(const chl_packed_sequence *s) {
   return chl_state_cells(s) + 2 * (int64_t)s->num_states + chl_column_cells(s);
 }
 

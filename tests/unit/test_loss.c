@@ -26,6 +26,8 @@ static const variant variants[] = {
     {"cuda-plain", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "plain"},
 };
 
+enum { SKIPPED = 77 };  // The exit status that CTest reports as a skip.
+
 static int32_t backend;
 
 // A frame whose numerator and denominator posteriors cancel still has rounding errors, so the norm
@@ -229,6 +231,74 @@ static void outputs_far_beyond_the_clamp(UNUSED_STATE) {
   check_and_clear(&problem);
 }
 
+static void an_exact_denominator(UNUSED_STATE) {
+  const int32_t sizes[] = {1, 3, 19};
+  for (size_t i = 0; i < CHL_COUNT(sizes); i++) {
+    loss_case problem = chain_case(90, 37, sizes[i], 11);
+    make_exact(&problem);
+    problem.options.l2_regularize = 1e-3f;
+    problem.options.out_of_range_regularize = 0.01f;
+    problem.layout.derivative = i > 0;
+    output_row(&problem, 0, 0)[5] = 41;
+    check_and_clear(&problem);
+  }
+  chl_random random = {1};
+  loss_case by_arcs = new_loss_case(random_wild_graph(&random, 90, 60, 400), 400, 1);
+  make_exact(&by_arcs);
+  add_random_numerators(&by_arcs, 5, 7, true);
+  draw_outputs(&by_arcs, 2);
+  check_and_clear(&by_arcs);
+}
+
+static void an_exact_denominator_on_peaky_outputs(UNUSED_STATE) {
+  const float deviations[] = {8, 15, 30, 60, 400};
+  for (size_t i = 0; i < CHL_COUNT(deviations); i++) {
+    loss_case problem = chain_case(60, 20, 9, 25);
+    make_exact(&problem);
+    draw_outputs(&problem, deviations[i]);
+    normalise_outputs(&problem);
+    check_and_clear(&problem);
+  }
+}
+
+// Two branches that never meet. The second falls far behind the first, gets as far ahead, and falls
+// back to win narrowly, so that floats lose it both forwards and backwards.
+static void a_path_that_falls_behind_and_catches_up(UNUSED_STATE) {
+  enum { FRAMES = 24 };
+  const float leaks[] = {0, 1e-30f, 1e-16f, 1e-8f, 0};
+  for (size_t i = 0; i < 2 * CHL_COUNT(leaks); i++) {
+    chl_builder builder = {0};
+    chl_builder_ensure_states(&builder, 3);
+    for (int32_t s = 1; s <= 2; s++) {
+      chl_builder_add_arc(&builder, 0, (chl_arc){s, s, s, chl_tropical(1)});
+      chl_builder_add_arc(&builder, s, (chl_arc){s, s, s, chl_tropical(0)});
+      chl_builder_set_final(&builder, s, chl_tropical((float)s));
+    }
+    chl_fst den = {0};
+    assert_ok(chl_builder_finish(&den, &builder));
+    loss_case problem = new_loss_case(den, 2, 1);
+    problem.options.leaky_hmm_coefficient = leaks[i / 2];
+    problem.exact = i / 2 == CHL_COUNT(leaks) - 1;
+    problem.layout.derivative = i % 2;
+    add_random_numerators(&problem, 2, FRAMES, false);
+    draw_outputs(&problem, 1);
+    for (int32_t t = 0; t < FRAMES; t++) {
+      const float lead = t < FRAMES / 4 || t >= FRAMES / 4 * 3 ? -25 : 25.1f;
+      memcpy(output_row(&problem, 1, t), (float[]){-lead, lead}, 2 * sizeof(float));
+    }
+    check_and_clear(&problem);
+  }
+}
+
+static void no_leak_and_peaky_outputs(UNUSED_STATE) {
+  chl_random random = {3};
+  loss_case problem = new_loss_case(random_chain_graph(&random, 120, 1, 40), 40, 1);
+  problem.options.leaky_hmm_coefficient = 0;
+  add_random_numerators(&problem, 12, 40, true);
+  draw_outputs(&problem, 25);
+  check_and_clear(&problem);
+}
+
 static void every_type_and_layout(UNUSED_STATE) {
   for (int choice = 0; choice < 6; choice++) {
     loss_case problem = chain_case(70, choice % 2 ? 33 : 48, 9, 5);
@@ -372,6 +442,10 @@ int main(int argc, char **argv) {
       cmocka_unit_test(graphs_unlike_kaldis),
       cmocka_unit_test(every_leak_and_penalty),
       cmocka_unit_test(outputs_far_beyond_the_clamp),
+      cmocka_unit_test(an_exact_denominator),
+      cmocka_unit_test(an_exact_denominator_on_peaky_outputs),
+      cmocka_unit_test(a_path_that_falls_behind_and_catches_up),
+      cmocka_unit_test(no_leak_and_peaky_outputs),
       cmocka_unit_test(derivatives_are_optional),
       cmocka_unit_test(a_failed_sequence_leaves_the_others_untouched),
       cmocka_unit_test(lengths_replace_the_packed_ones),
@@ -402,5 +476,5 @@ int main(int argc, char **argv) {
     variants_run++;
   }
   chl_gpu_close(&gpu);
-  return failures != 0 || variants_run == 0;
+  return variants_run == 0 ? SKIPPED : failures != 0;
 }

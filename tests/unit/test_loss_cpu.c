@@ -11,7 +11,7 @@
 #include "base/tensor.h"
 #include "fst/builder.h"
 #include "loss/cpu/kernel_table.h"
-#include "loss/cpu/kernels.h"
+#include "loss/cpu/kernel_types.h"
 #include "loss/cpu/log_table.h"
 #include "support/check.h"
 #include "support/loss_case.h"
@@ -169,6 +169,9 @@ static void check_widths_agree(loss_case *problem) {
 static void every_width_gives_the_same_bits(UNUSED_STATE) {
   loss_case by_matrix = chain_case(301, 43, 16, 9, true);
   check_widths_agree(&by_matrix);
+  loss_case exact = chain_case(301, 43, 16, 9, true);
+  make_exact(&exact);
+  check_widths_agree(&exact);
   chl_random random = {1};
   loss_case by_arcs = new_loss_case(random_wild_graph(&random, 90, 60, 400), 400, 1);
   add_random_numerators(&by_arcs, 16, 4, true);
@@ -176,7 +179,7 @@ static void every_width_gives_the_same_bits(UNUSED_STATE) {
 }
 
 static size_t workspace_size(const loss_case *problem, int32_t num_threads) {
-  const chl_loss_config config = {sizeof config, CHL_BACKEND_CPU, 0, num_threads};
+  const chl_loss_config config = {sizeof config, CHL_BACKEND_CPU, 0, num_threads, false};
   chl_loss *loss;
   assert_ok(chl_loss_new(&loss, &problem->den, problem->pdfs, &config));
   const chl_batch_shape shape = chl_batch_get_shape(problem->batch);
@@ -291,7 +294,7 @@ static void huge_outputs_are_still_finite(UNUSED_STATE) {
 }
 
 static void open_runner(chl_runner *runner, const loss_case *problem) {
-  const chl_loss_config config = {sizeof config, CHL_BACKEND_CPU, 0, 1};
+  const chl_loss_config config = {sizeof config, CHL_BACKEND_CPU, 0, 1, false};
   assert_ok(chl_runner_open(runner, &problem->den, problem->pdfs, &config));
   assert_ok(chl_runner_prepare(runner, &problem->options, problem->batch, &problem->layout));
   memcpy(runner->outputs.data, problem->outputs.data, problem->outputs.size * sizeof(float));

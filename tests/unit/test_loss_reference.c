@@ -1,4 +1,5 @@
 // The reference back end against the definitions: enumerated paths and finite differences.
+#include "base/log_math.h"
 #include "chain/initial_probs.h"
 #include "fst/builder.h"
 #include "loss/sequence.h"
@@ -65,6 +66,47 @@ static void objective_equals_the_sum_over_paths(UNUSED_STATE) {
   }
 }
 
+// The logarithm of the sum over the paths from `state` at time t to a final state.
+static double exact_paths(const loss_case *problem, const chl_fst *graph, int32_t state,
+                          int32_t t) {
+  if (t == FRAMES) return -graph->final[state].graph;
+  double sum = -INFINITY;
+  for (const chl_arc *arc = chl_arcs_begin(graph, state); arc != chl_arcs_end(graph, state);
+       arc++) {
+    const double score = (double)output_row(problem, 0, t)[arc->ilabel - 1] - arc->weight.graph;
+    sum = chl_log_add(sum, score + exact_paths(problem, graph, arc->next, t + 1));
+  }
+  return sum;
+}
+
+// The largest outputs are far beyond the range of exp in float64.
+static void exact_objective_equals_the_sum_over_paths(UNUSED_STATE) {
+  const float deviations[] = {2, 25, 90, 3000};
+  for (uint64_t seed = 0; seed < 80; seed++) {
+    chl_random random = {seed};
+    loss_case problem = new_loss_case(random_wild_graph(&random, STATES, 2, PDFS), PDFS, seed);
+    make_exact(&problem);
+    problem.den.start = (int32_t)(seed % 3);
+    problem.options.out_of_range_regularize = 0.01f;
+    chl_fst numerator = random_looped_graph(&random, 3, PDFS);
+    assert_ok(chl_batch_add_graph(problem.batch, &numerator, FRAMES, 1, NULL));
+    draw_outputs(&problem, deviations[seed % 4]);
+    const double wanted = exact_paths(&problem, &numerator, 0, 0) -
+                          exact_paths(&problem, &problem.den, problem.den.start, 0);
+    const int32_t backends[] = {CHL_BACKEND_REFERENCE, CHL_BACKEND_CPU};
+    for (size_t i = 0; i < 2; i++) {
+      loss_answer answer = solve(&problem, backends[i], 1);
+      const chl_sequence_result *result = &answer.results.data[0];
+      assert_int_equal(result->status, isfinite(wanted) ? CHL_SEQUENCE_OK : CHL_SEQUENCE_NO_PATH);
+      if (isfinite(wanted)) assert_near(result->objective, wanted, i == 0 ? 1e-6 : 1e-5 * FRAMES);
+      assert_near(result->out_of_range_term, 0, 0);
+      clear_answer(&answer);
+    }
+    chl_fst_clear(&numerator);
+    clear_loss_case(&problem);
+  }
+}
+
 static double total_with(loss_case *problem, size_t index, float change) {
   problem->outputs.data[index] += change;
   loss_answer answer = solve(problem, CHL_BACKEND_REFERENCE, 1);
@@ -80,9 +122,10 @@ static double total_with(loss_case *problem, size_t index, float change) {
 
 static void derivative_equals_finite_differences(UNUSED_STATE) {
   const float step = 0x1p-10f;
-  for (uint64_t seed = 0; seed < 4; seed++) {
+  for (uint64_t seed = 0; seed < 8; seed++) {
     chl_random random = {seed};
     loss_case problem = new_loss_case(random_wild_graph(&random, 7, 3, PDFS), PDFS, seed);
+    if (seed >= 4) make_exact(&problem);
     problem.options.l2_regularize = 0.05f;
     problem.options.out_of_range_regularize = 0.01f;
     add_random_numerators(&problem, 4, 6, true);
@@ -160,6 +203,23 @@ static void bad_graphs_are_refused(UNUSED_STATE) {
   chl_batch_free(batch);
 }
 
+static void bad_exact_graphs_are_refused(UNUSED_STATE) {
+  const chl_loss_config config = {.size = sizeof config, .backend = CHL_BACKEND_CPU, .exact = true};
+  const struct {
+    float cost, final_cost;
+    const char *message;
+  } cases[] = {{0, INFINITY, "needs a final state"},
+               {81, 0, "an arc from state 0 of the denominator graph: cost 81 is over 80"},
+               {0, NAN, "final state 1 of the denominator graph: cost nan"}};
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    chl_fst graph = one_arc(1, 1, cases[i].cost);
+    graph.final[1].graph = cases[i].final_cost;
+    chl_loss *loss;
+    assert_fails(chl_loss_new(&loss, &graph, PDFS, &config), CHL_INVALID, cases[i].message);
+    chl_fst_clear(&graph);
+  }
+}
+
 static void bad_calls_are_refused(UNUSED_STATE) {
   chl_random random = {1};
   loss_case problem = new_loss_case(random_wild_graph(&random, STATES, 2, PDFS), PDFS, 1);
@@ -186,9 +246,11 @@ static void bad_calls_are_refused(UNUSED_STATE) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(objective_equals_the_sum_over_paths),
+      cmocka_unit_test(exact_objective_equals_the_sum_over_paths),
       cmocka_unit_test(derivative_equals_finite_differences),
       cmocka_unit_test(derivative_weights_scale_frames_but_not_the_objective),
       cmocka_unit_test(bad_graphs_are_refused),
+      cmocka_unit_test(bad_exact_graphs_are_refused),
       cmocka_unit_test(bad_calls_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

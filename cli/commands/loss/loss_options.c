@@ -19,6 +19,9 @@ const chl_option cli_loss_option_table[] = {
                "auto, cpu, cuda, or reference for the slow float64 back end"),
     CHL_OPTION_IN(cli_loss_options, num_threads, "num-threads", "1", 1, 1024,
                   "Threads of the CPU back end; the results do not depend on it"),
+    CHL_OPTION(cli_loss_options, exact, "exact", "false",
+               "For whole utterances: the denominator runs from its start state to a final state, "
+               "with no leak, no clamp of the outputs and no out-of-range penalty"),
     CHL_OPTION_IN(cli_loss_options, l2_regularize, "l2-regularize", "0", 0, 1e30,
                   "Weight of a penalty on the square of each output"),
     CHL_OPTION(cli_loss_options, memory_limit, "memory-limit", "0",
@@ -54,8 +57,10 @@ static bool looks_like_normalization(const chl_fst *fst) {
 
 chl_status cli_read_den_graph(cli_den_graph *out, const cli_loss_options *options,
                               const char *name) {
-  *out = (cli_den_graph){
-      .name = name, .config = {.size = sizeof out->config, .num_threads = options->num_threads}};
+  *out = (cli_den_graph){.name = name,
+                         .config = {.size = sizeof out->config,
+                                    .num_threads = options->num_threads,
+                                    .exact = options->exact}};
   CHL_TRY(cli_find_choice(&out->config.backend, "device", options->device, device_names,
                           CHL_COUNT(device_names)));
   CHL_TRY(chl_read_file(&out->fst, &chl_fst_codec, name, CLI_IO_FLAGS));

@@ -9,6 +9,7 @@
 typedef struct {
   const char *device;
   int32_t num_threads;
+  bool exact;
   float l2_regularize;
   uint64_t memory_limit;
   const char *memory_profile;

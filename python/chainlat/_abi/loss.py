@@ -14,7 +14,7 @@ class BatchShape(ctypes.Structure):
 
 
 class LossConfig(Sized):
-    _fields_ = fields((c_int32, "backend cuda_device num_threads"))
+    _fields_ = fields((c_int32, "backend cuda_device num_threads exact"))
 
 
 class LossOptions(Sized):

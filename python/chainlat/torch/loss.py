@@ -211,6 +211,7 @@ class ChainLoss(nn.Module):
     Args:
         denominator: A `chainlat.Denominator`, a `chainlat.Graph`, or the name of a den.fst.
         num_pdfs: The width of the outputs; by default, the graph's largest label.
+        exact: As for `chainlat.Denominator`; by default false, or that of the Denominator given.
         reduction: "mean" divides the sum by the weighted number of frames; "sum" does not; "none"
             gives each sequence's loss.
         leaky_hmm_coefficient: The chance, on each frame, of restarting in the denominator.
@@ -233,6 +234,7 @@ class ChainLoss(nn.Module):
         denominator: Denominator | Graph | StrPath,
         num_pdfs: int | None = None,
         *,
+        exact: bool | None = None,
         reduction: Reduction = "mean",
         leaky_hmm_coefficient: float = 0.1,
         l2_regularize: float = 0.0,
@@ -243,9 +245,11 @@ class ChainLoss(nn.Module):
         super().__init__()
         _check_reduction(reduction)
         if not isinstance(denominator, Denominator):
-            denominator = Denominator(denominator, num_pdfs)
+            denominator = Denominator(denominator, num_pdfs, exact=bool(exact))
         elif num_pdfs not in (None, denominator.num_pdfs):
             raise ValueError(f"num_pdfs is {num_pdfs}, but the denominator is {denominator}")
+        elif exact not in (None, denominator.exact):
+            raise ValueError(f"exact is {exact}, but the denominator is {denominator}")
         self.denominator = denominator
         self.reduction = reduction
         self.leaky_hmm_coefficient = leaky_hmm_coefficient

@@ -30,7 +30,7 @@ typedef struct {
 // The workspace. All but the first three have a piece for each worker.
 typedef struct {
   int32_t *order, *counts;
-  void *cells;
+  double *cells;
   float *kept, *states, *pdfs;
   chl_lanes *scales;
 } parts;
@@ -71,7 +71,7 @@ static const chl_cpu_kernels *kernels_for(const cpu_backend *self, size_t count)
 // Each worker needs alphas of its own. A memory limit shortens the interval towards the square root
 // of the frames, and the last few steps, which would save next to nothing, each shed a worker.
 static size_t allowed_workers(const cpu_backend *self, int32_t frames, int32_t interval) {
-  const int32_t spare = interval - (int32_t)ceil(sqrt(frames));
+  const int32_t spare = interval - chl_shortest_interval(frames);
   const size_t most = interval == frames ? SIZE_MAX : 1 + (size_t)CHL_MAX(spare, 0);
   return self->num_threads > 1 ? CHL_MIN(self->num_threads, most) : 1;
 }
@@ -99,15 +99,23 @@ static schedule make_schedule(const cpu_backend *self, const chl_batch_shape *sh
 
 // The floats in a worker's piece of each part.
 typedef struct {
-  size_t slots, slot, state_arrays, states, pdfs;
+  size_t kept, last_kept, state_arrays, states, pdfs;
 } piece_sizes;
+
+// Stops at a size that no workspace can have, but that can still be added to.
+static size_t product(size_t a, size_t b) {
+  size_t result;
+  return __builtin_mul_overflow(a, b, &result) ? SIZE_MAX / 4 : CHL_MIN(result, SIZE_MAX / 4);
+}
 
 static piece_sizes measure_pieces(const cpu_backend *self, const schedule *s, int32_t frames,
                                   int32_t interval) {
   const size_t lanes = (size_t)kernels_for(self, s->largest_size)->lanes;
+  const size_t slots = (size_t)chl_alpha_slots(frames, interval);
+  const size_t least = chl_least_kept_floats(&self->plan, frames);
   return (piece_sizes){
-      .slots = (size_t)chl_alpha_slots(frames, interval),
-      .slot = chl_kept_floats(&self->plan, s->largest_size),
+      .kept = CHL_MAX(product(slots, chl_kept_floats(&self->plan, s->largest_size)), least),
+      .last_kept = CHL_MAX(product(slots, chl_kept_floats(&self->plan, s->last_size)), least),
       .state_arrays = interval < frames ? 5 : 3,
       .states = (size_t)self->plan.num_states * lanes,
       .pdfs = chl_padded_pdfs(&self->plan) * lanes,
@@ -119,15 +127,14 @@ static parts take_parts(chl_workspace *workspace, const cpu_backend *self,
   const schedule s = make_schedule(self, shape, interval);
   const piece_sizes sizes = measure_pieces(self, &s, shape->frames, interval);
   const size_t times = (size_t)shape->frames + 1;
-  const size_t all_slot =
-      (s.num_workers - 1) * sizes.slot + chl_kept_floats(&self->plan, s.last_size);
   parts p;
   p.order = chl_workspace_take(workspace, "loss:order", (size_t)shape->sequences, sizeof(int32_t));
   p.counts = chl_workspace_take(workspace, "loss:lengths", times + 1, sizeof(int32_t));
-  p.cells = chl_workspace_take(workspace, "numerator:cells", (size_t)shape->numerator_cells,
+  p.cells = chl_workspace_take(workspace, "numerator:cells", chl_numerator_doubles(shape, interval),
                                sizeof(double));
   p.kept =
-      chl_workspace_take(workspace, "denominator:alpha", sizes.slots, all_slot * sizeof(float));
+      chl_workspace_take(workspace, "denominator:alpha",
+                         product(s.num_workers - 1, sizes.kept) + sizes.last_kept, sizeof(float));
   p.states = chl_workspace_take(workspace, "denominator:beta", s.num_workers * sizes.state_arrays,
                                 sizes.states * sizeof(float));
   p.pdfs = chl_workspace_take(workspace, "denominator:frame", s.num_workers * 2,
@@ -151,7 +158,7 @@ static chl_den_buffers worker_buffers(const computation *work, size_t worker) {
   float *g = states + (sizes.state_arrays - 3) * sizes.states;
   float *pdfs = work->parts.pdfs + worker * 2 * sizes.pdfs;
   return (chl_den_buffers){
-      .kept = work->parts.kept + worker * sizes.slots * sizes.slot,
+      .kept = work->parts.kept + worker * sizes.kept,
       .alpha = {states, states + sizes.states},
       .g = {g, g + sizes.states},
       .h = g + 2 * sizes.states,
@@ -198,7 +205,9 @@ static void run_block(const computation *work, size_t index, size_t worker) {
       .count = (int)count,
       .sequences = work->parts.order + first,
   };
-  chl_compute_block(&block, &work->backend->log_table, work->parts.cells);
+  const chl_numerator_context numerators = {&work->backend->log_table, work->job,
+                                            work->parts.cells};
+  chl_compute_block(&block, &numerators);
 }
 
 // A worker starts with the block of its own number, and then takes any that are left.

@@ -4,7 +4,8 @@
 
 #include "base/macros.h"
 #include "base/tensor.h"
-#include "loss/cpu/numerator.h"
+#include "loss/checkpoints.h"
+#include "loss/reference.h"
 #include "prof/range.h"
 
 typedef struct {
@@ -14,17 +15,12 @@ typedef struct {
   chl_sequence_sums sums[CHL_MAX_LANES];
 } block;
 
-static void compute_numerators(block *self, const chl_log_table *table, void *cells) {
-  const chl_loss_call *call = self->call;
-  const bool need_posteriors = call->derivative.data != NULL || call->xent_derivative.data != NULL;
+static void numerators_forward(block *self, const chl_numerator_context *context) {
   for (int lane = 0; lane < self->den->count; lane++) {
     const int32_t sequence = self->den->sequences[lane], frames = self->den->frames[lane];
     if (frames < 0) continue;
-    chl_cpu_numerator *numerator = &self->numerators[lane];
-    *numerator = chl_cpu_numerator_of(call, sequence, frames, cells);
-    const double log_prob = chl_numerator_forward(numerator, table, &call->outputs, sequence);
-    if (need_posteriors && isfinite(log_prob)) chl_numerator_backward(numerator, log_prob);
-    self->sums[lane].numerator = log_prob;
+    self->sums[lane].numerator =
+        chl_numerator_forward(&self->numerators[lane], context, sequence, frames);
   }
 }
 
@@ -54,7 +50,7 @@ static void subtract_numerators(const block *self, int32_t t, const chl_lanes *s
     float *posteriors = den->buffers.posteriors + lane;
     for (int32_t c = columns.begin; c < columns.end; c++) {
       posteriors[(size_t)numerator->graph.column_pdfs[c] * lanes] -=
-          shares->of[lane] * numerator->columns[columns.offset + c].posterior;
+          shares->of[lane] * numerator->posteriors[c - columns.begin];
     }
   }
 }
@@ -91,40 +87,62 @@ static void write_derivative(const block *self, int32_t t, const chl_output_sums
   den->kernels->write(&step);
 }
 
-static void zero_rows(const block *self, const chl_tensor *tensor, int lane, int32_t first) {
-  const size_t size = (size_t)self->den->plan->num_pdfs * chl_element_size(tensor->type);
-  for (int32_t t = first; t < self->call->shape.frames; t++) {
-    memset(chl_tensor_row(tensor, self->den->sequences[lane], t), 0, size);
-  }
-}
-
-static void write_derivatives(const block *self) {
-  for (int32_t t = chl_den_longest(self->den) - 1; t >= 0; t--) {
-    const chl_output_sums sums = chl_den_backward_frame(self->den, t);
-    find_differences(self, t);
-    write_derivative(self, t, &sums);
-  }
-  for (int lane = 0; lane < self->den->count; lane++) {
-    zero_rows(self, &self->call->derivative, lane, CHL_MAX(self->den->frames[lane], 0));
-  }
-}
-
-static void write_xent_derivative(const block *self, int lane) {
+static void write_xent_derivative(const block *self, int lane, int32_t t) {
   const chl_tensor *xent = &self->call->xent_derivative;
   const chl_cpu_numerator *numerator = &self->numerators[lane];
-  zero_rows(self, xent, lane, 0);
-  for (int32_t t = 0; t < self->den->frames[lane]; t++) {
-    void *row = chl_tensor_row(xent, self->den->sequences[lane], t);
-    const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
-    const float weight = frame_weight(numerator, t);
-    for (int32_t c = columns.begin; c < columns.end; c++) {
-      chl_element_set(row, xent->type, (size_t)numerator->graph.column_pdfs[c],
-                      weight * numerator->columns[columns.offset + c].posterior);
+  void *row = chl_tensor_row(xent, self->den->sequences[lane], t);
+  memset(row, 0, (size_t)self->den->plan->num_pdfs * chl_element_size(xent->type));
+  const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
+  const float weight = frame_weight(numerator, t);
+  for (int32_t c = columns.begin; c < columns.end; c++) {
+    chl_element_set(row, xent->type, (size_t)numerator->graph.column_pdfs[c],
+                    weight * numerator->posteriors[c - columns.begin]);
+  }
+}
+
+static void backward_frame(block *self, int32_t t) {
+  const bool has_derivative = self->call->derivative.data != NULL;
+  const bool has_xent = self->call->xent_derivative.data != NULL;
+  for (int lane = 0; lane < self->den->count && (has_derivative || has_xent); lane++) {
+    if (t >= self->den->frames[lane]) continue;
+    chl_numerator_backward_frame(&self->numerators[lane], t);
+    if (has_xent) write_xent_derivative(self, lane, t);
+  }
+  if (!has_derivative && !chl_den_is_guarded(self->den)) return;
+  const chl_output_sums sums = chl_den_backward_frame(self->den, t);
+  if (!has_derivative) return;
+  find_differences(self, t);
+  write_derivative(self, t, &sums);
+}
+
+// The frames past the end of a sequence, and all those of one that failed.
+static void zero_unused_rows(const block *self, const chl_tensor *tensor) {
+  const chl_den_block *den = self->den;
+  const size_t size = (size_t)den->plan->num_pdfs * chl_element_size(tensor->type);
+  for (int lane = 0; lane < den->count && tensor->data != NULL; lane++) {
+    for (int32_t t = CHL_MAX(den->frames[lane], 0); t < self->call->shape.frames; t++) {
+      memset(chl_tensor_row(tensor, den->sequences[lane], t), 0, size);
     }
   }
 }
 
-void chl_compute_block(chl_den_block *den, const chl_log_table *table, void *cells) {
+size_t chl_least_kept_floats(const chl_cpu_plan *plan, int32_t frames) {
+  const size_t doubles = chl_reference_doubles(plan->graph, frames, chl_shortest_interval(frames));
+  return CHL_ROUND_UP(2 * doubles, CHL_MAX_LANES);
+}
+
+// The block has finished with its memory, so the reference back end can work there.
+static void redo_in_float64(const block *self, int lane) {
+  const chl_den_block *den = self->den;
+  const chl_reference_memory memory = {.interval = chl_shortest_interval(self->call->shape.frames),
+                                       .denominator = (double *)den->buffers.kept,
+                                       .numerator = self->numerators[lane].cells};
+  chl_range range = chl_range_begin("float64");
+  chl_reference_sequence(den->plan->graph, den->job, den->sequences[lane], &memory);
+  chl_range_end(&range);
+}
+
+void chl_compute_block(chl_den_block *den, const chl_numerator_context *numerators) {
   block self = {.den = den, .call = &den->job->call};
   for (int lane = 0; lane < CHL_MAX_LANES; lane++) {
     den->frames[lane] = lane < den->count ? chl_sequence_frames(self.call, den->plan->num_pdfs,
@@ -132,15 +150,18 @@ void chl_compute_block(chl_den_block *den, const chl_log_table *table, void *cel
                                           : -1;
   }
   chl_range range = chl_range_begin("numerator");
-  compute_numerators(&self, table, cells);
+  numerators_forward(&self, numerators);
   chl_range_end(&range);
 
   range = chl_range_begin("denominator");
   chl_den_forward(self.sums, den);
   write_results(&self);
-  if (self.call->derivative.data != NULL) write_derivatives(&self);
+  for (int32_t t = chl_den_longest(den) - 1; t >= 0; t--) backward_frame(&self, t);
+  zero_unused_rows(&self, &self.call->derivative);
+  zero_unused_rows(&self, &self.call->xent_derivative);
   chl_range_end(&range);
 
-  if (self.call->xent_derivative.data == NULL) return;
-  for (int lane = 0; lane < den->count; lane++) write_xent_derivative(&self, lane);
+  for (int lane = 0; lane < den->count; lane++) {
+    if (den->out_of_range[lane]) redo_in_float64(&self, lane);
+  }
 }

@@ -3,10 +3,12 @@
 #define CHL_LOSS_CPU_BLOCK_H
 
 #include "loss/cpu/denominator.h"
-#include "loss/cpu/log_table.h"
+#include "loss/cpu/numerator.h"
 
-// `den` has its fields up to `sequences` set, and `cells` are the whole minibatch's. It writes the
-// sequences' results and derivatives.
-void chl_compute_block(chl_den_block *den, const chl_log_table *table, void *cells);
+// The least length of buffers.kept, which also serves the reference back end.
+size_t chl_least_kept_floats(const chl_cpu_plan *plan, int32_t frames);
+
+// Writes the sequences' results and derivatives. `den` has its fields up to `sequences` set.
+void chl_compute_block(chl_den_block *den, const chl_numerator_context *numerators);
 
 #endif

@@ -1,10 +1,29 @@
+// A leak keeps every alpha that matters within the range of floats. Without one, a state can fall
+// below 2^-126 of the frame's total, be flushed to zero, and yet lie on the best path. The passes
+// are then "guarded", and bound what was lost:
+//
+// - Flushing a(t, j) lowers p by a fraction of at most 2^-126 * b(t, j), and flushing a product on
+//   the way to it by at most r(t - 1) * x times that.
+// - The backward pass could lose the same path, so it adds to each b a floor that covers its own
+//   flushes. That makes b an upper bound, and changes no posterior by more than 1e-10.
+//
+// So the results are right while sum_j b(t, j) * max(1, r(t - 1) * largest x) < CHL_MAX_BETA at
+// every time, which fails only if a path that was e^90 behind catches up. The lane is then marked.
 #include "loss/cpu/denominator.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "base/tensor.h"
 #include "loss/checkpoints.h"
+#include "loss/den_state.h"
+
+static const float least_safe_leak = 1e-8f;
+
+bool chl_den_is_guarded(const chl_den_block *block) {
+  return block->job->options.leaky_hmm_coefficient < least_safe_leak;
+}
 
 int32_t chl_den_longest(const chl_den_block *block) {
   int32_t longest = 0;
@@ -23,6 +42,12 @@ static chl_lane_rows outputs_at(const chl_den_block *block, int32_t t) {
     rows.of[lane] = chl_tensor_row(outputs, block->sequences[owner], t);
   }
   return rows;
+}
+
+static chl_output_sums read_frame(const chl_den_block *block, const chl_lane_rows *rows) {
+  if (!chl_den_is_guarded(block)) return block->kernels->read(block->buffers.x, rows);
+  const float limit = block->plan->graph->exact ? FLT_MAX : CHL_OUTPUT_LIMIT;
+  return block->kernels->read_shifted(block->buffers.x, rows, limit);
 }
 
 static float *kept_at(const chl_den_block *block, int32_t t) {
@@ -77,6 +102,16 @@ static chl_lanes start_alpha(chl_den_block *block, bool keep) {
   return total;
 }
 
+// The total of an exact graph's last time, which block->alpha holds.
+static float final_total(const chl_den_block *block, int lane) {
+  const size_t lanes = (size_t)block->kernels->lanes;
+  double sum = 0;
+  for (size_t i = 0; i < (size_t)block->plan->num_states; i++) {
+    sum += (double)block->alpha[i * lanes + (size_t)lane] * block->plan->final[i];
+  }
+  return (float)sum;
+}
+
 // The score takes the logarithm of the scale, not of the total, so that its rounding cancels.
 static void set_scale(chl_sequence_sums *sums, const chl_den_block *block, int32_t t,
                       const chl_lanes *total) {
@@ -84,7 +119,8 @@ static void set_scale(chl_sequence_sums *sums, const chl_den_block *block, int32
   *scale = (chl_lanes){0};
   for (int lane = 0; lane < block->count; lane++) {
     if (t > block->frames[lane]) continue;
-    scale->of[lane] = 1 / total->of[lane];
+    const bool ends_exactly = block->plan->graph->exact && t == block->frames[lane];
+    scale->of[lane] = 1 / (ends_exactly ? final_total(block, lane) : total->of[lane]);
     sums[lane].denominator -= log((double)scale->of[lane]);
   }
 }
@@ -100,9 +136,11 @@ static void add_squares_in_double(chl_sequence_sums *sums, const chl_lane_rows *
 
 static void read_and_sum(chl_sequence_sums *sums, const chl_den_block *block, int32_t t) {
   const chl_lane_rows rows = outputs_at(block, t);
-  const chl_output_sums frame = block->kernels->read(block->buffers.x, &rows);
+  const chl_output_sums frame = read_frame(block, &rows);
+  const double log_peak = chl_den_is_guarded(block) ? CHL_PEAK_EXPONENT * log(2) : 0;
   for (int lane = 0; lane < block->count; lane++) {
     if (t >= block->frames[lane]) continue;
+    sums[lane].denominator += frame.shift.of[lane] - log_peak;
     if (isfinite(frame.squares.of[lane])) {
       sums[lane].squares += frame.squares.of[lane];
       sums[lane].excess_squares += frame.excess_squares.of[lane];
@@ -119,7 +157,7 @@ static int32_t last_segment(const chl_den_block *block) {
 
 void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block) {
   const int32_t frames = chl_den_longest(block);
-  const bool for_backward = block->job->call.derivative.data != NULL;
+  const bool for_backward = block->job->call.derivative.data != NULL || chl_den_is_guarded(block);
   block->segment = last_segment(block);
   chl_lanes total = start_alpha(block, for_backward);
   for (int32_t t = 0; t < frames; t++) {
@@ -131,6 +169,8 @@ void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block) {
   set_scale(sums, block, frames, &total);
   for (int lane = 0; lane < block->count; lane++) {
     sums[lane].denominator += log1p((double)block->job->options.leaky_hmm_coefficient);
+    block->out_of_range[lane] = chl_den_is_guarded(block) && !isfinite(sums[lane].denominator) &&
+                                isfinite(sums[lane].numerator) && isfinite(sums[lane].squares);
   }
 }
 
@@ -146,7 +186,7 @@ static void recompute_segment(chl_den_block *block, int32_t last) {
   const int32_t end = (last + 1) % block->job->interval == 0 ? last : last + 1;
   for (int32_t t = begin; t < end; t++) {
     const chl_lane_rows rows = outputs_at(block, t);
-    block->kernels->read(block->buffers.x, &rows);
+    read_frame(block, &rows);
     advance(block, t, true);
   }
 }
@@ -166,12 +206,50 @@ static float *room_for_g(const chl_den_block *block, int32_t t) {
   return replaces ? kept_at(block, t + 1) : block->buffers.g[t % 2];
 }
 
+// An exact graph's last b is r * final. Since g is still zero, h can bring in the final.
+static void set_final_betas(const chl_den_block *block, int lane) {
+  const size_t lanes = (size_t)block->kernels->lanes;
+  for (size_t i = 0; i < (size_t)block->plan->num_states; i++) {
+    block->buffers.h[i * lanes + (size_t)lane] = block->plan->final[i];
+  }
+}
+
+// More than can be flushed on the way to one b: from b itself, from g and its products with the
+// weights, and from x * loop_prob, which multiplies a later b.
+static float beta_floor(float scale, float later_betas) {
+  return 0x1p-120f + scale * (0x1p-90f + 0x1p-120f * later_betas);
+}
+
+static void prepare_lane(chl_backward_step *step, const chl_den_block *block, int lane, int32_t t) {
+  // Rounding is biased, so over thousands of frames the posteriors' sum would drift from one.
+  const float occupancy = block->later.occupancy.of[lane];
+  if (fabsf(occupancy - 1) < 0.01f) step->scale.of[lane] /= occupancy;
+  const float scale = step->scale.of[lane];
+  float *offset = &step->offset.of[lane];
+  if (t + 1 < block->frames[lane]) {
+    *offset = scale * (step->leak * block->later.d.of[lane]);
+  } else if (block->plan->graph->exact) {
+    set_final_betas(block, lane);
+  } else {
+    *offset = scale;
+  }
+  if (chl_den_is_guarded(block)) *offset += beta_floor(scale, block->later.betas.of[lane]);
+}
+
+static void check_range(chl_den_block *block, int32_t t) {
+  for (int lane = 0; lane < block->count; lane++) {
+    const double gain = ldexp(block->buffers.scales[t].of[lane], CHL_PEAK_EXPONENT);
+    const bool safe = block->later.betas.of[lane] * CHL_MAX(gain, 1) < CHL_MAX_BETA;
+    block->out_of_range[lane] |= t < block->frames[lane] && !safe;
+  }
+}
+
 chl_output_sums chl_den_backward_frame(chl_den_block *block, int32_t t) {
   const chl_den_buffers *buffers = &block->buffers;
   if (t + 1 == chl_den_longest(block)) start_beta(block, t + 1);
   if (t < block->segment) recompute_segment(block, t);
   const chl_lane_rows rows = outputs_at(block, t);
-  const chl_output_sums sums = block->kernels->read(buffers->x, &rows);
+  const chl_output_sums sums = read_frame(block, &rows);
   chl_backward_step step = {
       .scale = buffers->scales[t + 1],
       .earlier_scale = buffers->scales[t],
@@ -187,13 +265,10 @@ chl_output_sums chl_den_backward_frame(chl_den_block *block, int32_t t) {
       .posteriors = buffers->posteriors,
   };
   for (int lane = 0; lane < block->count; lane++) {
-    // Rounding is biased, so over thousands of frames the posteriors' sum would drift from one.
-    const float occupancy = block->later.occupancy.of[lane];
-    if (fabsf(occupancy - 1) < 0.01f) step.scale.of[lane] /= occupancy;
-    const bool last = block->frames[lane] == t + 1;
-    step.offset.of[lane] = step.scale.of[lane] * (last ? 1 : step.leak * block->later.d.of[lane]);
+    if (t < block->frames[lane]) prepare_lane(&step, block, lane, t);
   }
   block->later = block->kernels->backward(&step);
+  if (chl_den_is_guarded(block)) check_range(block, t);
   block->g = step.earlier_g;
   return sums;
 }

@@ -4,10 +4,10 @@
 
 #include "base/macros.h"
 #include "loss/backend.h"
-#include "loss/cpu/kernels.h"
+#include "loss/cpu/kernel_types.h"
 #include "loss/sequence.h"
 
-// Arrays that a block has to itself, in the forms of kernels.h.
+// Arrays that a block has to itself, in the forms of kernel_types.h.
 typedef struct {
   float *kept;            // The alphas in the slots of checkpoints.h, each chl_kept_floats long.
   float *alpha[2];        // Over states, for even and odd times.
@@ -30,6 +30,9 @@ typedef struct {
   // What the previous step of each pass left.
   const float *alpha, *g;
   chl_backward_sums later;
+  // The lanes whose results may be wrong, because floats had too little range. Only a guarded block
+  // finds any, and it knows them all only after the backward pass.
+  bool out_of_range[CHL_MAX_LANES];
 } chl_den_block;
 
 // A multiple of the widest vector, with room for the kernels' overrun.
@@ -41,6 +44,9 @@ static inline size_t chl_kept_floats(const chl_cpu_plan *plan, size_t stride) {
 static inline size_t chl_padded_pdfs(const chl_cpu_plan *plan) {
   return CHL_ROUND_UP((size_t)plan->num_pdfs, CHL_MAX_LANES);
 }
+
+// Whether the leak is too small to keep alphas from underflowing, so that this must be checked.
+bool chl_den_is_guarded(const chl_den_block *block);
 
 int32_t chl_den_longest(const chl_den_block *block);
 

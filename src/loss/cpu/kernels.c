@@ -1,8 +1,6 @@
 // The kernels for one instruction set and one number of lanes. Compiled as it is, this file gives
 // portable ones for four lanes; kernels.cmake compiles it again for each of the others.
 
-#include "loss/cpu/kernels.h"
-
 #include "loss/cpu/kernels/arc_steps.h"
 #include "loss/cpu/kernels/matrix_steps.h"
 #if LANES == 1
@@ -10,15 +8,16 @@
 #else
 #include "loss/cpu/kernels/rows.h"
 #endif
+#include "loss/cpu/kernels/shifted_rows.h"
 
 static chl_lanes forward(const chl_forward_step *step) {
-  return step->plan->graph != NULL ? forward_by_arcs(step) : forward_by_matrix(step);
+  return step->plan->by_arcs ? forward_by_arcs(step) : forward_by_matrix(step);
 }
 
 static chl_backward_sums backward(const chl_backward_step *step) {
-  return step->plan->graph != NULL ? backward_by_arcs(step) : backward_by_matrix(step);
+  return step->plan->by_arcs ? backward_by_arcs(step) : backward_by_matrix(step);
 }
 
 const chl_cpu_kernels WITH_LANES(WITH_ISA(chl)) = {
-    LANES, read_rows, sum_array, write_rows, keep, restore, forward, backward,
+    LANES, read_rows, read_shifted, sum_array, write_rows, keep, restore, forward, backward,
 };

@@ -138,7 +138,8 @@ static chl_status allocate_states(chl_cpu_plan *out, int32_t count) {
   }
   out->num_states = CHL_ROUND_UP(count, CHL_GROUP_ROWS);
   out->initial = allocate_zeroed("denominator:initial", (size_t)out->num_states, sizeof(float));
-  return out->initial != NULL ? CHL_OK : CHL_NOMEM;
+  out->final = allocate_zeroed("denominator:final", (size_t)out->num_states, sizeof(float));
+  return out->initial != NULL && out->final != NULL ? CHL_OK : CHL_NOMEM;
 }
 
 static chl_status plan_matrix(chl_cpu_plan *out, scratch *work) {
@@ -152,7 +153,9 @@ static chl_status plan_matrix(chl_cpu_plan *out, scratch *work) {
     const int32_t state =
         state_in(work, &work->outgoing, (size_t)number / CHL_GROUP_ROWS, number % CHL_GROUP_ROWS);
     work->numbers[state] = number;
-    out->initial[number] = make_row(work, state).initial;
+    if (state >= matrix->num_states) continue;
+    out->initial[number] = matrix->states[state].initial;
+    out->final[number] = matrix->states[state].final;
   }
   CHL_TRY(copy_groups(&out->incoming, work, &work->incoming));
   return copy_groups(&out->outgoing, work, &work->outgoing);
@@ -161,12 +164,13 @@ static chl_status plan_matrix(chl_cpu_plan *out, scratch *work) {
 static chl_status plan_arcs(chl_cpu_plan *out, const chl_den_graph *graph) {
   CHL_TRY(allocate_states(out, graph->num_states));
   memcpy(out->initial, graph->initial, (size_t)graph->num_states * sizeof(float));
-  out->graph = graph;
+  memcpy(out->final, graph->final, (size_t)graph->num_states * sizeof(float));
+  out->by_arcs = true;
   return CHL_OK;
 }
 
 chl_status chl_cpu_plan_init(chl_cpu_plan *out, const chl_den_graph *graph) {
-  *out = (chl_cpu_plan){.num_pdfs = graph->num_pdfs};
+  *out = (chl_cpu_plan){.num_pdfs = graph->num_pdfs, .graph = graph};
   scratch work = {0};
   chl_status status = chl_den_matrix_init(&work.matrix, graph);
   if (status == CHL_OK) {
@@ -184,6 +188,7 @@ chl_status chl_cpu_plan_init(chl_cpu_plan *out, const chl_den_graph *graph) {
 
 void chl_cpu_plan_clear(chl_cpu_plan *plan) {
   chl_ledger_free(plan->initial);
+  chl_ledger_free(plan->final);
   chl_ledger_free(plan->incoming.groups);
   chl_ledger_free(plan->incoming.bundles);
   chl_ledger_free(plan->outgoing.groups);

@@ -44,9 +44,10 @@ typedef struct {
 
 typedef struct {
   int32_t num_states, num_pdfs;  // Unreachable states pad num_states to whole groups.
-  float *initial;
+  float *initial, *final;
   chl_cpu_matrix incoming, outgoing;  // W and W'.
-  const chl_den_graph *graph;  // Set instead of the matrices for a graph that has no such form.
+  const chl_den_graph *graph;
+  bool by_arcs;  // The graph has no matrix form, so the matrices are empty.
 } chl_cpu_plan;
 
 // The graph must outlive the plan.

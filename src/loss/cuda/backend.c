@@ -63,6 +63,7 @@ static chl_status load(cuda *self, const chl_den_graph *graph) {
 }
 
 static chl_status cuda_open(void **out, const chl_den_graph *graph, const chl_loss_config *config) {
+  if (graph->exact) return chl_fail(CHL_UNSUPPORTED, "the CUDA back end has no exact denominator");
   cuda *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
   pthread_mutex_init(&self->launching, NULL);
@@ -93,7 +94,7 @@ static void take_parts(chl_cuda_run *run, chl_workspace *workspace, const cuda *
   const size_t sequences = (size_t)shape->sequences, times = (size_t)shape->frames + 1;
   job->num_pdfs = self->num_pdfs;
   job->cells = chl_workspace_take(workspace, "numerator:cells", (size_t)shape->numerator_cells,
-                                  sizeof(double));
+                                  3 * (times + 2) * sizeof(double));
   job->numerator_scores =
       chl_workspace_take(workspace, "numerator:scores", sequences, sizeof(double));
   job->scales =

@@ -80,7 +80,7 @@ struct Outcome {
 };
 
 DEVICE chl_column_cell *column_cells(double *cells, const chl_packed_sequence &sizes) {
-  return reinterpret_cast<chl_column_cell *>(cells + chl_sequence_cells(&sizes)) -
+  return reinterpret_cast<chl_column_cell *>(cells + chl_all_cells(&sizes)) -
          chl_column_cells(&sizes);
 }
 
@@ -96,7 +96,7 @@ DEVICE Outcome read_outcome(const chl_gpu_job &job, int32_t sequence) {
           n.sizes.num_deriv_weights > 0 ? n.deriv_weights : nullptr,
           n.frame_columns,
           n.column_pdfs,
-          column_cells(job.cells + n.sizes.first_cell, n.sizes)};
+          column_cells(job.cells + n.sizes.first_cell * 3 * (job.call.shape.frames + 3), n.sizes)};
 }
 
 // `excess` is the denominator's posterior less the numerator's; `penalty` is a derivative.

@@ -149,8 +149,8 @@ KERNEL(chl_numerator_kernel, CHL_NUMERATOR_THREADS, const chl_gpu_job job,
     return;
   }
   const int32_t *words = reinterpret_cast<const int32_t *>(graph.deriv_weights);
-  double *cells = job.cells + sizes.first_cell;
-  const int64_t num_cells = chl_sequence_cells(&sizes), num_words = chl_sequence_words(&sizes);
+  double *cells = job.cells + sizes.first_cell * 3 * (job.call.shape.frames + 3);
+  const int64_t num_cells = chl_all_cells(&sizes), num_words = chl_sequence_words(&sizes);
   if (8 * num_cells + 4 * num_words > shared_bytes) {
     run_numerator(job, sizes, frames, words, cells);
     return;

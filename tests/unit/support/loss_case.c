@@ -1,5 +1,6 @@
 #include "support/loss_case.h"
 
+#include "base/log_math.h"
 #include "base/macros.h"
 #include "base/tensor.h"
 #include "fst/builder.h"
@@ -103,6 +104,13 @@ void clear_loss_case(loss_case *problem) {
   chl_vec_clear(&problem->outputs);
 }
 
+void make_exact(loss_case *problem) {
+  problem->exact = true;
+  for (int32_t state = 0; state < problem->den.num_states; state++) {
+    if (state % 2 == 0) problem->den.final[state] = random_weight(&problem->random);
+  }
+}
+
 void add_numerator(loss_case *problem, chl_fst numerator, int32_t frames, float weight,
                    const float *deriv_weights) {
   assert_ok(chl_batch_add_graph(problem->batch, &numerator, frames, weight, deriv_weights));
@@ -138,6 +146,15 @@ void draw_outputs(loss_case *problem, float deviation) {
     chl_element_set(&element, problem->layout.type, 0,
                     deviation * (float)chl_random_normal(&problem->random));
     problem->outputs.data[i] = chl_element_get(&element, problem->layout.type, 0);
+  }
+}
+
+void normalise_outputs(loss_case *problem) {
+  for (size_t first = 0; first < problem->outputs.size; first += (size_t)problem->pdfs) {
+    float *row = problem->outputs.data + first;
+    double total = -INFINITY;
+    for (int32_t pdf = 0; pdf < problem->pdfs; pdf++) total = chl_log_add(total, row[pdf]);
+    for (int32_t pdf = 0; pdf < problem->pdfs; pdf++) row[pdf] -= (float)total;
   }
 }
 
@@ -196,8 +213,10 @@ static void run_poisoned(chl_runner *runner, const int32_t *lengths) {
 }
 
 loss_answer solve(const loss_case *problem, int32_t backend, int32_t num_threads) {
-  const chl_loss_config config = {
-      .size = sizeof config, .backend = backend, .num_threads = num_threads};
+  const chl_loss_config config = {.size = sizeof config,
+                                  .backend = backend,
+                                  .num_threads = num_threads,
+                                  .exact = problem->exact};
   chl_runner runner;
   assert_ok(chl_runner_open(&runner, &problem->den, problem->pdfs, &config));
   assert_ok(chl_runner_prepare(&runner, &problem->options, problem->batch, &problem->layout));

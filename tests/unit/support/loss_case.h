@@ -20,6 +20,7 @@ typedef struct {
   chl_random random;
   chl_fst den;
   int32_t pdfs;
+  bool exact;
   chl_batch *batch;
   chl_floats outputs;      // [sequence][frame][pdf]
   const int32_t *lengths;  // Optional.
@@ -31,6 +32,9 @@ typedef struct {
 loss_case new_loss_case(chl_fst den, int32_t pdfs, uint64_t seed);
 void clear_loss_case(loss_case *problem);
 
+// Makes the denominator exact, with final costs on about half of its states.
+void make_exact(loss_case *problem);
+
 // Takes the graph.
 void add_numerator(loss_case *problem, chl_fst numerator, int32_t frames, float weight,
                    const float *deriv_weights);
@@ -38,6 +42,8 @@ void add_numerator(loss_case *problem, chl_fst numerator, int32_t frames, float 
 void add_random_numerators(loss_case *problem, int32_t count, int32_t frames, bool ragged);
 // Normal values that the layout's element type holds exactly.
 void draw_outputs(loss_case *problem, float deviation);
+// Replaces each row by its log-softmax.
+void normalise_outputs(loss_case *problem);
 float *output_row(const loss_case *problem, int32_t sequence, int32_t frame);
 
 typedef struct {

@@ -63,7 +63,8 @@ static chl_backward_sums backward_by_arcs(const chl_backward_step *step) {
     close_run(&d, i);
     close_run(&occupancy, i);
   }
-  return (chl_backward_sums){end_sum(&d), end_sum(&occupancy)};
+  return (chl_backward_sums){end_sum(&d), end_sum(&occupancy),
+                             sum_array(beta, (size_t)graph->num_states)};
 }
 
 #endif

@@ -108,8 +108,9 @@ static chl_lanes forward_by_matrix(const chl_forward_step *arguments) {
   return end_sum(&total);
 }
 
-INLINE void finish_beta(state_sum *d, state_sum *occupancy, const chl_backward_step *step,
-                        chl_cpu_row row, size_t state, const vec sum[PARTS]) {
+INLINE void finish_beta(state_sum *d, state_sum *occupancy, vec betas[PARTS],
+                        const chl_backward_step *step, chl_cpu_row row, size_t state,
+                        const vec sum[PARTS]) {
   const vec loop_leak = splat(row.initial) * step->leak;
   float *entry_posterior = at_place(step->posteriors, row.entry_pdf);
   float *loop_posterior = at_place(step->posteriors, row.loop_pdf);
@@ -129,6 +130,7 @@ INLINE void finish_beta(state_sum *d, state_sum *occupancy, const chl_backward_s
     store(loop_posterior + lane, multiply_add(h, leaked, load(loop_posterior + lane)));
     store(entry_posterior + lane, multiply_add(entry, beta, load(entry_posterior + lane)));
     occupancy->recent[p] = multiply_add(alpha, beta, occupancy->recent[p]);
+    betas[p] += beta;
     store(step->earlier_g + at, g);
     store(step->h + at, h);
   }
@@ -140,7 +142,7 @@ static chl_backward_sums backward_by_matrix(const chl_backward_step *arguments) 
   const size_t num_states = (size_t)step.plan->num_states;
   const chl_cpu_group *group = step.plan->outgoing.groups;
   const chl_cpu_bundle *bundles = step.plan->outgoing.bundles;
-  state_sum d = {0}, occupancy = {0};
+  state_sum d = {0}, occupancy = {0}, betas = {0};
   for (size_t first = 0; first < num_states; first += CHL_GROUP_ROWS, group++) {
     vec sums[CHL_GROUP_ROWS][PARTS];
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
@@ -155,12 +157,12 @@ static chl_backward_sums backward_by_matrix(const chl_backward_step *arguments) 
     }
     bundles = multiply_group(sums, bundles, group->length, step.g);
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
-      finish_beta(&d, &occupancy, &step, group->rows[r], first + r, sums[r]);
+      finish_beta(&d, &occupancy, betas.recent, &step, group->rows[r], first + r, sums[r]);
     }
     close_run(&d, first);
     close_run(&occupancy, first);
   }
-  return (chl_backward_sums){end_sum(&d), end_sum(&occupancy)};
+  return (chl_backward_sums){end_sum(&d), end_sum(&occupancy), end_sum(&betas)};
 }
 
 #endif

@@ -3,7 +3,7 @@
 #define CHL_LOSS_CPU_KERNELS_OUTPUTS_H
 
 #include "base/simd/elements.h"
-#include "loss/cpu/kernels.h"
+#include "loss/cpu/kernel_types.h"
 #include "loss/sequence.h"
 
 INLINE vec clamp(vec y) { return at_most(at_least(y, -CHL_OUTPUT_LIMIT), CHL_OUTPUT_LIMIT); }
@@ -21,13 +21,13 @@ INLINE void write_elements(const chl_write_step *step, int32_t type, size_t lane
   store_elements(step->derivative.of[lane], type, pdf, count, step->scale.of[lane] * posteriors);
 }
 
-// For a clamped output, with a relative error below 3e-7.
+// 2^power * exp(y), which must be a normal float, with a relative error below 3e-7.
 //
 // With n the integer nearest y / log 2, exp(y) = 2^n * exp(f) and |f| <= log(2) / 2. A polynomial
 // gives exp(f), and n is added to its exponent.
-INLINE vec exponential(vec y) {
-  // Floats of this size are whole numbers, so the sum is rounded and has n in its lowest bits.
-  const float rounder = 0x1.8p23f;
+INLINE vec exponential(vec y, int power) {
+  // Floats of this size are whole numbers, so the sum is rounded and ends in n + power.
+  const float rounder = 0x1.8p23f + (float)power;
   const vec rounded = multiply_add(y, splat(1.44269504f), splat(rounder));
   const vec n = rounded - rounder;
   // log 2 in two parts, the first so short that its product with n is exact.

@@ -4,7 +4,7 @@
 #define CHL_LOSS_CPU_KERNELS_ROWS_H
 
 #include "base/simd/elements.h"
-#include "loss/cpu/kernels.h"
+#include "loss/cpu/kernel_types.h"
 #include "loss/cpu/kernels/outputs.h"
 
 INLINE void load_tile_as(vec tile[WIDTH], void *const *rows, int32_t type, size_t pdf,
@@ -37,13 +37,24 @@ static chl_output_sums read_rows(float *x, const chl_lane_rows *outputs) {
         const vec clamped = clamp(y[i]), excess = y[i] - clamped;
         sum = multiply_add(y[i], y[i], sum);
         excess_sum = multiply_add(excess, excess, excess_sum);
-        store(x + (pdf + i) * LANES + lane, exponential(clamped));
+        store(x + (pdf + i) * LANES + lane, exponential(clamped, 0));
       }
       store(sums.squares.of + lane, sum);
       store(sums.excess_squares.of + lane, excess_sum);
     }
   }
   return sums;
+}
+
+// Copies the outputs into `y`, which is over pdfs.
+INLINE void copy_rows(float *y, const chl_lane_rows *outputs) {
+  for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
+    for (size_t lane = 0; lane < LANES; lane += WIDTH) {
+      vec tile[WIDTH];
+      load_tile(tile, outputs, lane, pdf);
+      UNROLLED_FOR (i, WIDTH) store(y + (pdf + i) * LANES + lane, tile[i]);
+    }
+  }
 }
 
 INLINE void write_tile_as(const chl_write_step *step, int32_t type, size_t lane, size_t pdf,

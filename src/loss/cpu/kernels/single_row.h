@@ -4,7 +4,7 @@
 #define CHL_LOSS_CPU_KERNELS_SINGLE_ROW_H
 
 #include "base/simd/elements.h"
-#include "loss/cpu/kernels.h"
+#include "loss/cpu/kernel_types.h"
 #include "loss/cpu/kernels/outputs.h"
 
 INLINE vec load_outputs(const chl_lane_rows *rows, size_t pdf) {
@@ -17,13 +17,19 @@ static chl_output_sums read_rows(float *x, const chl_lane_rows *outputs) {
   vec sum = {0}, excess_sum = {0};
   for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
     const vec y = load_outputs(outputs, pdf), clamped = clamp(y), excess = y - clamped;
-    store_elements(x, CHL_FLOAT32, pdf, WIDTH, exponential(clamped));
+    store_elements(x, CHL_FLOAT32, pdf, WIDTH, exponential(clamped, 0));
     UNROLLED_FOR (i, WIDTH) {
       sum = multiply_add(splat(y[i]), splat(y[i]), sum);
       excess_sum = multiply_add(splat(excess[i]), splat(excess[i]), excess_sum);
     }
   }
-  return (chl_output_sums){{{sum[0]}}, {{excess_sum[0]}}};
+  return (chl_output_sums){.squares = {{sum[0]}}, .excess_squares = {{excess_sum[0]}}};
+}
+
+INLINE void copy_rows(float *y, const chl_lane_rows *outputs) {
+  for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
+    store_elements(y, CHL_FLOAT32, pdf, WIDTH, load_outputs(outputs, pdf));
+  }
 }
 
 static void write_rows(const chl_write_step *step) {

@@ -3,7 +3,7 @@
 #define CHL_LOSS_CPU_KERNELS_STATES_H
 
 #include "base/simd/vector.h"
-#include "loss/cpu/kernels.h"
+#include "loss/cpu/kernel_types.h"
 #include "loss/den_state.h"
 
 // One running sum would drop most small terms, and that bias would grow with every frame. So terms

@@ -1,14 +1,17 @@
 // The vector code of the CPU back end: one frame's work for a block of sequences, a sequence to a
 // lane. An array "over states" or "over pdfs" has `lanes` floats for each, and is aligned to them.
 // No lane's value depends on another lane. The symbols are those of den_matrix.h.
-#ifndef CHL_LOSS_CPU_KERNELS_H
-#define CHL_LOSS_CPU_KERNELS_H
+#ifndef CHL_LOSS_CPU_KERNEL_TYPES_H
+#define CHL_LOSS_CPU_KERNEL_TYPES_H
 
 #include "chainlat/loss.h"
 #include "loss/cpu/plan.h"
 
 // Arrays over pdfs have room for a whole multiple of this many pdfs.
 enum { CHL_MAX_LANES = 16 };
+
+// read_shifted makes a frame's largest x about 2 to this power, which leaves the most room below.
+enum { CHL_PEAK_EXPONENT = 58 };
 
 // It asks for no more alignment than a float's, as GCC misaligns such types when they are returned.
 typedef struct {
@@ -23,6 +26,7 @@ typedef struct {
 
 typedef struct {
   chl_lanes squares, excess_squares;  // As in chl_sequence_sums.
+  chl_lanes shift;                    // A whole number; zero unless from read_shifted.
 } chl_output_sums;
 
 typedef struct {
@@ -55,6 +59,7 @@ typedef struct {
 typedef struct {
   chl_lanes d;          // d(t - 1).
   chl_lanes occupancy;  // The sum of a(t) * b(t): one, but for rounding.
+  chl_lanes betas;      // The sum of b(t).
 } chl_backward_sums;
 
 // Writes scale * (posteriors - the penalties' derivative), and leaves zeros in `posteriors`.
@@ -70,6 +75,9 @@ typedef struct chl_cpu_kernels {
   int lanes;
   // Fills `x`, which is over pdfs, with exp(clamped output). Every lane needs a row.
   chl_output_sums (*read)(float *x, const chl_lane_rows *outputs);
+  // Likewise with 2^CHL_PEAK_EXPONENT * exp(output - shift), where the output is clamped to `limit`
+  // and the shift is the frame's largest, rounded up. An x that would underflow is raised instead.
+  chl_output_sums (*read_shifted)(float *x, const chl_lane_rows *outputs, float limit);
   chl_lanes (*sum)(const float *array, size_t count);
   void (*write)(const chl_write_step *step);
   void (*keep)(float *kept, const float *alpha, size_t num_states, size_t stride);
