@@ -25,8 +25,8 @@ int32_t chl_symbols_id(const chl_symbols *symbols, const char *name);
 CHL_MUST_USE chl_status chl_symbols_require(const char **name, const chl_symbols *symbols,
                                             int32_t id);
 
-static inline int32_t chl_symbols_count(const chl_symbols *symbols) {
-  return chl_intern_count(&symbols->ids);
+static inline int32_t chl_symbols_count(const chl_symbols *table) {
+  return chl_intern_count(&table->ids);
 }
 
 // The id of an entry below chl_symbols_count.
