@@ -156,6 +156,39 @@ DEVICE uint32_t acquire_load(const uint32_t *counter) {
   return value;
 }
 
+// Accesses to global memory that other blocks write or read meanwhile, without a barrier. Each word
+// of 32 or 64 bits moves whole and bypasses L1, but they are in no order with other accesses.
+#if __CUDA_ARCH__ >= 700
+#define RELAXED ".relaxed.gpu.global"
+#else
+#define RELAXED ".volatile.global"
+#endif
+
+DEVICE uint4 relaxed_load(const uint4 *address) {
+  uint4 v;
+  asm volatile("ld" RELAXED ".v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+               : "l"(address));
+  return v;
+}
+
+DEVICE unsigned long long relaxed_load(const unsigned long long *address) {
+  unsigned long long value;
+  asm volatile("ld" RELAXED ".u64 %0, [%1];" : "=l"(value) : "l"(address));
+  return value;
+}
+
+DEVICE void relaxed_store(uint32_t *address, uint32_t value) {
+  asm volatile("st" RELAXED ".u32 [%0], %1;" ::"l"(address), "r"(value));
+}
+
+DEVICE void relaxed_store(unsigned long long *address, unsigned long long value) {
+  asm volatile("st" RELAXED ".u64 [%0], %1;" ::"l"(address), "l"(value));
+}
+
+// To be called in a loop that waits for such a store. The emulator runs other threads here.
+DEVICE void keep_polling() {}
+
 DEVICE float from_float16(uint16_t half) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));

@@ -19,8 +19,8 @@ typedef struct {
   void (*close)(void *self);
   // Takes the parts that `compute` will. The size must not fall as an interval above the square
   // root of the frames rises, beyond rounding.
-  void (*measure)(chl_workspace *workspace, const void *self, const chl_batch_shape *shape,
-                  int32_t interval);
+  void (*measure)(chl_workspace *workspace, const void *self, const chl_loss_options *options,
+                  const chl_batch_shape *shape, int32_t interval);
   chl_status (*compute)(void *self, const chl_loss_job *job, chl_workspace *workspace);
 } chl_backend;
 

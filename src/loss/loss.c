@@ -91,27 +91,28 @@ static chl_status read_options(chl_loss_options *out, const chl_loss_options *gi
 }
 
 // With room to align a workspace that starts anywhere.
-static size_t measure(const chl_loss *loss, const chl_batch_shape *shape, int32_t interval) {
+static size_t measure(const chl_loss *loss, const chl_loss_options *options,
+                      const chl_batch_shape *shape, int32_t interval) {
   chl_workspace workspace = {0};
-  loss->backend->measure(&workspace, loss->state, shape, interval);
+  loss->backend->measure(&workspace, loss->state, options, shape, interval);
   return workspace.used > PTRDIFF_MAX ? SIZE_MAX : workspace.used + CHL_WORKSPACE_ALIGNMENT;
 }
 
 // The longest checkpoint interval that keeps to the limit, since it recomputes the least.
 static chl_status choose_interval(int32_t *interval, size_t *size, const chl_loss *loss,
-                                  const chl_batch_shape *shape, uint64_t limit) {
+                                  const chl_batch_shape *shape, const chl_loss_options *options) {
   if (shape->sequences < 1 || shape->frames < 1 || shape->frames == INT32_MAX ||
       shape->numerator_cells < 0) {
     return chl_fail(CHL_INVALID, "a minibatch cannot have %d sequences of %d frames",
                     shape->sequences, shape->frames);
   }
   *interval = shape->frames;
-  *size = measure(loss, shape, *interval);
-  if (limit == 0) limit = PTRDIFF_MAX;
+  *size = measure(loss, options, shape, *interval);
+  const uint64_t limit = options->memory_limit > 0 ? options->memory_limit : PTRDIFF_MAX;
   if (*size <= limit) return CHL_OK;
 
   int32_t fits = chl_shortest_interval(shape->frames), too_long = shape->frames;
-  const size_t least = CHL_MIN(measure(loss, shape, fits), *size);
+  const size_t least = CHL_MIN(measure(loss, options, shape, fits), *size);
   if (least > limit) {
     char needed[CHL_NUMBER_SIZE], allowed[CHL_NUMBER_SIZE];
     return chl_fail(CHL_LIMIT,
@@ -122,10 +123,10 @@ static chl_status choose_interval(int32_t *interval, size_t *size, const chl_los
   }
   while (too_long - fits > 1) {
     const int32_t middle = fits + (too_long - fits) / 2;
-    *(measure(loss, shape, middle) <= limit ? &fits : &too_long) = middle;
+    *(measure(loss, options, shape, middle) <= limit ? &fits : &too_long) = middle;
   }
   *interval = fits;
-  *size = measure(loss, shape, fits);
+  *size = measure(loss, options, shape, fits);
   return CHL_OK;
 }
 
@@ -134,7 +135,7 @@ chl_status chl_loss_workspace_size(size_t *out, const chl_loss *loss,
   chl_loss_options known;
   CHL_TRY(read_options(&known, options));
   int32_t interval;
-  return choose_interval(&interval, out, loss, shape, known.memory_limit);
+  return choose_interval(&interval, out, loss, shape, &known);
 }
 
 // Whether rows lie sequence after sequence or frame after frame, with or without gaps.
@@ -193,7 +194,7 @@ chl_status chl_loss_compute(chl_loss *loss, const chl_loss_options *options,
   if (loss->graph.exact)
     job.options.leaky_hmm_coefficient = job.options.out_of_range_regularize = 0;
   CHL_TRY(chl_read_sized(&job.call, call, chl_loss_call, stream));
-  CHL_TRY(choose_interval(&job.interval, &needed, loss, &job.call.shape, job.options.memory_limit));
+  CHL_TRY(choose_interval(&job.interval, &needed, loss, &job.call.shape, &job.options));
   CHL_TRY(check_call(loss, &job.call, needed));
 
   const size_t padding = -(uintptr_t)job.call.workspace % CHL_WORKSPACE_ALIGNMENT;

@@ -86,20 +86,17 @@ CHL_PORTABLE chl_numerator chl_packed_numerator(const void *packed, int32_t sequ
   return chl_numerator_at(&table[sequence], words + table[sequence].first_word);
 }
 
-// The states in use at one time, or the columns at one frame. In an array over all times, item i of
-// this time is at `offset` + i.
+// The states in use at one time, or the columns at one frame.
 typedef struct {
   int32_t begin, end;
-  int64_t offset;
 } chl_frame_span;
 
 CHL_PORTABLE chl_frame_span chl_span_at(int32_t form, const int32_t *firsts, int32_t count,
                                         int32_t t) {
-  chl_frame_span span = {0, count, (int64_t)t * count};
+  chl_frame_span span = {0, count};
   if (form == CHL_NUMERATOR_SYNCHRONOUS) {
     span.begin = firsts[t];
     span.end = firsts[t + 1];
-    span.offset = 0;
   }
   return span;
 }
@@ -116,20 +113,6 @@ CHL_PORTABLE chl_frame_span chl_columns_at(const chl_numerator *n, int32_t t) {
 // chl_batch_shape's numerator_cells, by the number of times that it keeps.
 CHL_PORTABLE int64_t chl_sequence_cells(const chl_packed_sequence *s) {
   return (int64_t)s->state_width + s->column_width;
-}
-
-// The CUDA numerator's cells, of 8 bytes, hold a value for each state at each time, two more for
-// each state, and a value for each column at each frame.
-CHL_PORTABLE int64_t chl_state_cells(const chl_packed_sequence *s) {
-  return s->num_states * (s->form == CHL_NUMERATOR_CYCLIC ? s->frames + (int64_t)1 : 1);
-}
-
-CHL_PORTABLE int64_t chl_column_cells(const chl_packed_sequence *s) {
-  return s->num_columns * (s->form == CHL_NUMERATOR_CYCLIC ? (int64_t)s->frames : 1);
-}
-
-CHL_PORTABLE int64_t chl_all_cells(const chl_packed_sequence *s) {
-  return chl_state_cells(s) + 2 * (int64_t)s->num_states + chl_column_cells(s);
 }
 
 CHL_PORTABLE float chl_deriv_weight(const chl_numerator *n, int32_t t) {

@@ -299,7 +299,9 @@ static chl_reference_memory take_parts(chl_workspace *workspace, const chl_den_g
 }
 
 static void reference_measure(chl_workspace *workspace, const void *self,
-                              const chl_batch_shape *shape, int32_t interval) {
+                              const chl_loss_options *options, const chl_batch_shape *shape,
+                              int32_t interval) {
+  (void)options;
   take_parts(workspace, self, shape, interval);
 }
 

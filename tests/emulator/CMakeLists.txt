@@ -28,8 +28,13 @@ set_target_properties(driver-emulator PROPERTIES CXX_STANDARD 17 COMPILE_OPTIONS
 add_dependencies(test_loss driver-emulator)
 
 # One test is sized for the multiprocessors of a real GPU.
-foreach(plan team-narrow team-streamed plain)
+foreach(plan team-narrow team-streamed dense-resident block-resident plain)
   add_run(test_loss_emulated_${plan} "test_loss;cuda-${plan};*;*_fills_a_gpu"
+          LD_LIBRARY_PATH=${stand_ins}/driver-emulator CHAINLAT_KERNELS=/dev/null)
+endforeach()
+# These differ from one of those in a single path, so a few tests will do.
+foreach(plan dense-streamed block-streamed automatic refused)
+  add_run(test_loss_emulated_${plan} "test_loss;cuda-${plan};*_leak_*"
           LD_LIBRARY_PATH=${stand_ins}/driver-emulator CHAINLAT_KERNELS=/dev/null)
 endforeach()
 

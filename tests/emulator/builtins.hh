@@ -198,6 +198,18 @@ inline uint32_t acquire_load(const uint32_t *counter) {
   return *counter;
 }
 
+template <typename T>
+T relaxed_load(const T *address) {
+  return *address;
+}
+
+template <typename T>
+void relaxed_store(T *address, T value) {
+  *address = value;
+}
+
+inline void keep_polling() { let_others_run(); }
+
 inline float from_float16(uint16_t half) { return chl_element_get(&half, CHL_FLOAT16, 0); }
 
 inline uint16_t to_float16(float value) {

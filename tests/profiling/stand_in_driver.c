@@ -261,6 +261,8 @@ int cuLaunchCooperativeKernel(chl_gpu_function function, unsigned grid_x, unsign
                               unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
                               unsigned shared_bytes, chl_gpu_stream stream, void **arguments) {
 #ifdef RUNS_KERNELS
+  enum { COOPERATIVE_LAUNCH_TOO_LARGE = 720 };
+  if (grid_x * grid_y * grid_z > STAND_IN_MULTIPROCESSORS) return COOPERATIVE_LAUNCH_TOO_LARGE;
   emulator_launch(function, (unsigned[]){grid_x, grid_y, grid_z}, block_x, shared_bytes, 1,
                   arguments);
 #endif

@@ -23,6 +23,12 @@ static const variant variants[] = {
     {"cuda-team-wide", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team"},
     {"cuda-team-narrow", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team-narrow"},
     {"cuda-team-streamed", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team-streamed"},
+    {"cuda-dense-resident", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "dense"},
+    {"cuda-dense-streamed", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "dense-streamed"},
+    {"cuda-block-resident", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "block"},
+    {"cuda-block-streamed", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "block-streamed"},
+    {"cuda-automatic", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", ""},
+    {"cuda-refused", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "refused"},
     {"cuda-plain", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "plain"},
 };
 

@@ -12,7 +12,10 @@
 // Unlike a power of two, so that an index that wraps round finds other values.
 enum { DISTINCT = 3 };
 
+enum { SKIPPED = 77 };  // The exit status that CTest reports as a skip.
+
 static int32_t backend;
+static int tests_run;
 
 typedef struct {
   int32_t states, pdfs, sequences, frames, type;
@@ -74,6 +77,7 @@ static void check_against_float64(const sizes *size) {
     skip();
   }
   assert_ok(status);
+  tests_run++;
   loss_case few = repeating_case(size, DISTINCT);
   draw_outputs(&few, 2);
   loss_answer wanted = solve(&few, CHL_BACKEND_REFERENCE, 1);
@@ -114,7 +118,7 @@ int main(int argc, char **argv) {
   };
   if (getenv("CHAINLAT_LARGE_TESTS") == NULL) {
     printf("Skipped: these tests need 10 GB; set CHAINLAT_LARGE_TESTS=1 to run them.\n");
-    return 0;
+    return SKIPPED;
   }
   // The argument "cpu" or "cuda" runs only that back end.
   int failures = 0;
@@ -124,5 +128,5 @@ int main(int argc, char **argv) {
     printf("Back end %s\n", name);
     failures += cmocka_run_group_tests_name(name, tests, NULL, NULL);
   }
-  return failures != 0;
+  return failures != 0 ? 1 : tests_run == 0 ? SKIPPED : 0;
 }

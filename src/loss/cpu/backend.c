@@ -144,8 +144,9 @@ static parts take_parts(chl_workspace *workspace, const cpu_backend *self,
   return p;
 }
 
-static void cpu_measure(chl_workspace *workspace, const void *self, const chl_batch_shape *shape,
-                        int32_t interval) {
+static void cpu_measure(chl_workspace *workspace, const void *self, const chl_loss_options *options,
+                        const chl_batch_shape *shape, int32_t interval) {
+  (void)options;
   take_parts(workspace, self, shape, interval);
 }
 

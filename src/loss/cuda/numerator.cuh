@@ -1,168 +1,274 @@
-// The numerator: a block for each sequence, a thread for each state of the current frame.
+// The numerator, for any graph of packed.h, in the numbers of extended.cuh:
 //
-// It works on log-probabilities, so nothing underflows. They are doubles, since they grow with the
-// length, but only their differences go through exp and log, and those are floats.
-#include "loss/cuda/common.cuh"
+//   alpha(t + 1, j) = sum over arcs i -> j of alpha(t, i) * prob * exp(output(t, pdf))
+//   beta(t, i)      = sum over arcs i -> j of prob * exp(output(t, pdf)) * beta(t + 1, j)
+//
+// The two are one recursion, over incoming or outgoing arcs. Each runs in a block of its own, with
+// a thread for each state. Its time is the latency of one frame after another, so all that a frame
+// reads is in registers or shared memory if it fits. The posteriors then take all frames at once.
+#include "loss/cuda/sweep.cuh"
 
-// log(sum of exp(term)), in one pass.
-struct LogSum {
-  double top = -INFINITY;
-  float sum = 0;  // Of exp(term - top).
+constexpr int ARC_BATCH = 3;  // As many as enter a state of a CTC graph.
 
-  DEVICE void add(double term) {
-    if (term == -INFINITY) return;
-    const float gap = static_cast<float>(term - top), ratio = __expf(-fabsf(gap));
-    sum = gap > 0 ? sum * ratio + 1 : sum + ratio;
-    if (gap > 0) top = term;
+// Some of a state's arcs. Their states and columns count from the first of their time.
+struct ArcBatch {
+  int32_t state[ARC_BATCH], column[ARC_BATCH];
+  Extended prob[ARC_BATCH];
+
+  // Repeats the last arc, with a probability of zero, if too few are left before `end`.
+  DEVICE void load(const chl_packed_arc *arcs, int32_t first, int32_t end, int32_t first_state,
+                   int32_t first_column) {
+#pragma unroll
+    for (int k = 0; k < ARC_BATCH; k++) {
+      const chl_packed_arc arc = arcs[min(first + k, end - 1)];
+      state[k] = arc.state - first_state;
+      column[k] = arc.column - first_column;
+      prob[k] = extended_exp(first + k < end ? arc.log_prob : -INFINITY);
+    }
   }
 
-  DEVICE double value() const { return top + logf(sum); }
+  template <typename Emission>
+  DEVICE Extended sum(const Extended *values, Emission x) const {
+    Extended terms[ARC_BATCH];
+    float top = -INFINITY, total = 0;
+#pragma unroll
+    for (int k = 0; k < ARC_BATCH; k++) {
+      terms[k] = values[state[k]] * (prob[k] * x(column[k]));
+      top = fmaxf(top, terms[k].exponent);
+    }
+#pragma unroll
+    for (int k = 0; k < ARC_BATCH; k++) total += to_float(terms[k], top);
+    return {total, top};
+  }
 };
 
-struct Numerator {
-  chl_numerator graph;
-  int32_t frames;
-  double *alpha;  // For each state at each time.
-  double *betas;  // For each state at two times.
-  chl_column_cell *columns;
-  bool one_warp;  // The graph is narrow, so only the first warp runs the recursions.
+struct NumeratorRecursion {
+  const chl_gpu_job &job;
+  const chl_numerator &graph;
+  int32_t sequence, frames;
+  Sweep sweep;
+  Extended *const slots = sweep.backward ? NumeratorCells(job, graph.sizes).beta
+                                         : NumeratorCells(job, graph.sizes).alpha;
+  const int32_t *const arc_begin = sweep.backward ? graph.out_begin : graph.in_begin;
+  const chl_packed_arc *const arcs = sweep.backward ? graph.out_arcs : graph.in_arcs;
 
-  DEVICE int threads() const { return one_warp ? CHL_WARP : blockDim.x; }
+  DEVICE Extended *stored() const { return slots + sweep.slot() * graph.sizes.state_width; }
+  // The frame between this time and the one that the sweep has just left.
+  DEVICE int32_t frame() const { return sweep.backward ? sweep.t : sweep.t - 1; }
 
-  DEVICE void synchronise() const {
-    if (one_warp) {
-      __syncwarp();
-    } else {
+  // Stores the values of the first time, and copies them to `copy` unless it is null.
+  DEVICE void start(Extended *copy) const {
+    const chl_frame_span now = chl_states_at(&graph, sweep.t);
+    for (int32_t i = threadIdx.x; i < now.end - now.begin; i += blockDim.x) {
+      if (sweep.starts(frames)) {
+        stored()[i] = extended_exp(sweep.backward ? graph.final[now.begin + i]
+                                   : i == 0       ? 0
+                                                  : -INFINITY);
+      }
+      if (copy != nullptr) copy[i] = stored()[i];
+    }
+    __syncthreads();
+  }
+
+  // Adds the terms of the arcs from `first` to `end`.
+  template <typename Emission>
+  DEVICE Extended add_arcs(Extended sum, int32_t first, int32_t end, const Extended *before,
+                           Emission x, int32_t first_state, int32_t first_column) const {
+#pragma unroll 1
+    for (; first < end; first += ARC_BATCH) {
+      ArcBatch batch;
+      batch.load(arcs, first, end, first_state, first_column);
+      sum = sum + batch.sum(before, x);
+    }
+    return sum;
+  }
+
+  // Calls put(i, value) for this thread's states, from the `first`th of this time on.
+  template <typename Emission, typename Put>
+  DEVICE void compute(int32_t first, const Extended *before, Emission x, Put put) const {
+    const chl_frame_span now = chl_states_at(&graph, sweep.t);
+    const int32_t first_state = chl_states_at(&graph, sweep.t - sweep.step()).begin;
+    const int32_t first_column = chl_columns_at(&graph, frame()).begin;
+    for (int32_t state = now.begin + first + threadIdx.x; state < now.end; state += blockDim.x) {
+      put(state - now.begin,
+          normalised(add_arcs(extended_zero(), arc_begin[state], arc_begin[state + 1], before, x,
+                              first_state, first_column)));
+    }
+  }
+
+  // For a graph too wide for shared memory.
+  DEVICE void run_in_global_memory() {
+    start(nullptr);
+    while (sweep.left > 1) {
+      const Extended *before = stored();
+      sweep.advance();
+      const int32_t *pdfs = graph.column_pdfs + chl_columns_at(&graph, frame()).begin;
+      const auto x = [&](int32_t column) {
+        return extended_exp(load_output(job, sequence, frame(), pdfs[column]));
+      };
+      compute(0, before, x, [&](int32_t i, Extended value) { stored()[i] = value; });
       __syncthreads();
     }
   }
 
-  DEVICE double score(const chl_packed_arc &arc, const chl_frame_span &frame) const {
-    return static_cast<double>(arc.log_prob) + columns[frame.offset + arc.column].output;
+  DEVICE void stage_emissions(Extended *emissions, int32_t count) const {
+    const auto get = [&](int32_t k, int32_t i) {
+      const int32_t t = frame() + k * sweep.step();
+      const chl_frame_span span = chl_columns_at(&graph, t);
+      return i < span.end - span.begin
+                 ? load_output(job, sequence, t, graph.column_pdfs[span.begin + i])
+                 : 0;
+    };
+    stage_outputs(count, graph.sizes.column_width, get,
+                  [&](uint32_t item, float y) { emissions[item] = extended_exp(y); });
+  }
+
+  // Shared memory holds the values of two times, and the emissions of `chunk` frames. In a cyclic
+  // graph a thread has the same first state at every time, so it keeps that state's first arcs.
+  DEVICE void run_in_shared_memory(int32_t chunk) {
+    const int32_t width = graph.sizes.state_width, thread = threadIdx.x;
+    const int32_t num_kept = graph.sizes.form == CHL_NUMERATOR_CYCLIC ? blockDim.x : 0;
+    Extended *before = reinterpret_cast<Extended *>(shared_memory()), *now = before + width;
+    Extended *const emissions = now + width;
+    const bool keeps = thread < min(num_kept, width);
+    const int32_t first = keeps ? arc_begin[thread] : 0, end = keeps ? arc_begin[thread + 1] : 0;
+    ArcBatch kept = {};
+    if (first < end) kept.load(arcs, first, end, 0, 0);
+    start(before);
+    sweep.advance();
+    while (sweep.left > 0) {
+      const int32_t count = min(chunk, sweep.left);
+      stage_emissions(emissions, count);
+      const Extended *row = emissions;
+      for (int32_t k = 0; k < count; k++, row += graph.sizes.column_width, sweep.advance()) {
+        const auto x = [&](int32_t column) { return row[column]; };
+        const auto put = [&](int32_t i, Extended value) { stored()[i] = now[i] = value; };
+        if (keeps) {
+          const Extended sum = first < end ? kept.sum(before, x) : extended_zero();
+          put(thread, normalised(add_arcs(sum, first + ARC_BATCH, end, before, x, 0, 0)));
+        }
+        if (num_kept < width) compute(num_kept, before, x, put);
+        Extended *const spare = before;
+        before = now;
+        now = spare;
+        __syncthreads();
+      }
+    }
   }
 };
 
-// Fetches every output that the recursions will need, all at once.
-DEVICE void gather_outputs(const Numerator &n, const chl_tensor &outputs, int32_t sequence) {
-  constexpr int LANES = 8;
-  const int lanes = n.graph.sizes.form == CHL_NUMERATOR_SYNCHRONOUS ? LANES : CHL_WARP;
-  for (int32_t t = threadIdx.x / lanes; t < n.frames; t += blockDim.x / lanes) {
-    const chl_frame_span span = chl_columns_at(&n.graph, t);
-    const int64_t row = row_start(outputs, sequence, t);
-    for (int32_t column = span.begin + threadIdx.x % lanes; column < span.end; column += lanes) {
-      n.columns[span.offset + column] = {load_element(outputs, row + n.graph.column_pdfs[column]),
-                                         0};
-    }
+// For the first warp, after the forward recursion.
+DEVICE double numerator_score(const chl_gpu_job &job, const chl_numerator &graph, int32_t frames) {
+  const chl_frame_span last = chl_states_at(&graph, frames);
+  const Extended *alpha = NumeratorCells(job, graph.sizes).alpha +
+                          chl_alpha_slot(frames, job.interval) * graph.sizes.state_width;
+  Extended sum = extended_zero();
+  for (int32_t state = last.begin + lane_index(); state < last.end; state += CHL_WARP) {
+    sum = sum + alpha[state - last.begin] * extended_exp(graph.final[state]);
   }
+  return graph.sizes.form == CHL_NUMERATOR_ABSENT ? 0 : natural_log(warp_sum(sum));
 }
 
-DEVICE double numerator_forward(const Numerator &n) {
-  const chl_numerator &graph = n.graph;
-  chl_frame_span before = chl_states_at(&graph, 0);
-  for (int32_t state = threadIdx.x; state < before.end; state += n.threads()) {
-    n.alpha[state] = state == 0 ? 0 : -INFINITY;
-  }
-  for (int32_t t = 0; t < n.frames; t++) {
-    const chl_frame_span now = chl_states_at(&graph, t + 1), frame = chl_columns_at(&graph, t);
-    n.synchronise();
-    for (int32_t state = now.begin + threadIdx.x; state < now.end; state += n.threads()) {
-      LogSum sum;
-      const int32_t end = graph.in_begin[state + 1];
-      for (int32_t a = graph.in_begin[state]; a < end; a++) {
-        const chl_packed_arc arc = graph.in_arcs[a];
-        sum.add(n.alpha[before.offset + arc.state] + n.score(arc, frame));
-      }
-      n.alpha[now.offset + state] = sum.value();
-    }
-    before = now;
-  }
-  n.synchronise();
-  // Each warp finds the same total.
-  LogSum total;
-  for (int32_t state = before.begin + lane_index(); state < before.end; state += CHL_WARP) {
-    total.add(n.alpha[before.offset + state] + graph.final[state]);
-  }
-  double top = total.top;
-  for (int mask = 1; mask < CHL_WARP; mask *= 2) top = fmax(top, exchange(top, mask));
-  return top +
-         logf(warp_sum(total.sum == 0 ? 0 : total.sum * expf(static_cast<float>(total.top - top))));
-}
-
-DEVICE void numerator_backward(const Numerator &n, double log_prob) {
-  const chl_numerator &graph = n.graph;
-  const int64_t num_states = graph.sizes.num_states;
-  const chl_frame_span last = chl_states_at(&graph, n.frames);
-  for (int32_t state = last.begin + threadIdx.x; state < last.end; state += n.threads()) {
-    n.betas[n.frames % 2 * num_states + state] = graph.final[state];
-  }
-  for (int32_t t = n.frames; t-- > 0;) {
-    const chl_frame_span now = chl_states_at(&graph, t), frame = chl_columns_at(&graph, t);
-    const double *next_beta = n.betas + (t + 1) % 2 * num_states;
-    n.synchronise();
-    for (int32_t state = now.begin + threadIdx.x; state < now.end; state += n.threads()) {
-      const double behind = n.alpha[now.offset + state] - log_prob;
-      LogSum sum;
-      const int32_t end = graph.out_begin[state + 1];
-      for (int32_t a = graph.out_begin[state]; a < end; a++) {
-        const chl_packed_arc arc = graph.out_arcs[a];
-        const double ahead = next_beta[arc.state] + n.score(arc, frame);
-        sum.add(ahead);
-        const int32_t posterior = to_fixed(__expf(static_cast<float>(behind + ahead)), a);
-        if (posterior != 0) atomicAdd(&n.columns[frame.offset + arc.column].posterior, posterior);
-      }
-      n.betas[t % 2 * num_states + state] = sum.value();
-    }
-  }
-}
-
-// Inlined once for shared and once for global memory, so that each gets its own instructions.
-DEVICE void run_numerator(const chl_gpu_job &job, const chl_packed_sequence &sizes, int32_t frames,
-                          const int32_t *words, double *cells) {
-  const int32_t sequence = blockIdx.x;
-  const int64_t times = sizes.form == CHL_NUMERATOR_SYNCHRONOUS ? sizes.frames : 1;
-  const Numerator n = {chl_numerator_at(&sizes, words),
-                       frames,
-                       cells,
-                       cells + chl_state_cells(&sizes),
-                       column_cells(cells, sizes),
-                       sizes.num_states <= CHL_WARP * times};
-  gather_outputs(n, job.call.outputs, sequence);
-  __syncthreads();
-  if (static_cast<int>(threadIdx.x) >= n.threads()) return;
-  const double log_prob = numerator_forward(n);
-  if (threadIdx.x == 0) job.numerator_scores[sequence] = log_prob;
-  const bool wanted =
-      job.call.derivative.data != nullptr || job.call.xent_derivative.data != nullptr;
-  if (wanted && isfinite(log_prob)) numerator_backward(n, log_prob);
-}
-
-// The recursions wait on one load after another, so a graph that fits is run from shared memory.
-KERNEL(chl_numerator_kernel, CHL_NUMERATOR_THREADS, const chl_gpu_job job,
-       const int32_t shared_bytes) {
-  const int32_t sequence = blockIdx.x,
-                frames = chl_sequence_frames(&job.call, job.num_pdfs, sequence);
+// The grid is [sequences, directions].
+KERNEL(chl_numerator_recursions, CHL_MAX_BLOCK_THREADS, const chl_gpu_job job,
+       const chl_gpu_pass pass, const int32_t shared_bytes) {
+  const int32_t sequence = pass.first_sequence + blockIdx.x;
+  const int32_t frames = chl_sequence_frames(&job.call, job.num_pdfs, sequence);
   if (frames < 0) return;
   const chl_numerator graph = chl_packed_numerator(job.call.packed, sequence);
-  const chl_packed_sequence &sizes = graph.sizes;
-  if (sizes.form == CHL_NUMERATOR_ABSENT) {
-    if (threadIdx.x == 0) job.numerator_scores[sequence] = 0;
-    return;
+  NumeratorRecursion recursion = {
+      job, graph, sequence, frames, {job, pass, blockIdx.y == 1, frames}};
+  if (recursion.sweep.left > 0 && graph.sizes.state_width > 0) {
+    const int64_t room =
+        shared_bytes / int{sizeof(Extended)} - int64_t{2} * graph.sizes.state_width;
+    const int32_t chunk =
+        room > 0 ? static_cast<int32_t>(room) / max(graph.sizes.column_width, 1) : 0;
+    chunk > 0 ? recursion.run_in_shared_memory(chunk) : recursion.run_in_global_memory();
   }
-  const int32_t *words = reinterpret_cast<const int32_t *>(graph.deriv_weights);
-  double *cells = job.cells + sizes.first_cell * 3 * (job.call.shape.frames + 3);
-  const int64_t num_cells = chl_all_cells(&sizes), num_words = chl_sequence_words(&sizes);
-  if (8 * num_cells + 4 * num_words > shared_bytes) {
-    run_numerator(job, sizes, frames, words, cells);
-    return;
+  if (blockIdx.y != 0 || pass.recomputing || warp_index() != 0) return;
+  const double score = numerator_score(job, graph, frames);
+  if (threadIdx.x == 0) job.numerator_scores[sequence] = score;
+}
+
+// One frame's posteriors, by one warp.
+struct NumeratorFrame {
+  const chl_gpu_job &job;
+  const chl_numerator &graph;
+  int32_t sequence, t;
+  const NumeratorCells cells{job, graph.sizes};
+  const int64_t width = graph.sizes.state_width;
+  const chl_frame_span now = chl_states_at(&graph, t), next = chl_states_at(&graph, t + 1);
+  const Extended *const beta = cells.beta + chl_beta_slot(t + 1, job.interval) * width;
+
+  DEVICE const Extended *alpha(int32_t time) const {
+    return cells.alpha + chl_alpha_slot(time, job.interval) * width;
   }
-  double *near_cells = reinterpret_cast<double *>(shared_memory());
-  int32_t *near_words = reinterpret_cast<int32_t *>(near_cells + num_cells);
-#pragma unroll 8
-  for (int i = threadIdx.x; i < num_words; i += blockDim.x) near_words[i] = __ldg(words + i);
-  __syncthreads();
-  run_numerator(job, sizes, frames, near_words, near_cells);
-  __syncthreads();
-  for (int i = num_cells - chl_column_cells(&sizes) + threadIdx.x; i < num_cells; i += blockDim.x) {
-    cells[i] = near_cells[i];
+
+  // Calls use(arc's number, its column, probability of the paths through it) for this thread's
+  // arcs.
+  template <typename Use>
+  DEVICE void for_each_arc(Use use) const {
+    const Extended *behind = alpha(t);
+    for (int32_t state = now.begin + lane_index(); state < now.end; state += CHL_WARP) {
+      const Extended reached = behind[state - now.begin];
+      const int32_t end = graph.out_begin[state + 1];
+      for (int32_t first = graph.out_begin[state]; first < end; first += ARC_BATCH) {
+        ArcBatch batch;
+        batch.load(graph.out_arcs, first, end, next.begin, 0);
+        Extended paths[ARC_BATCH];
+#pragma unroll
+        for (int k = 0; k < ARC_BATCH; k++) {
+          const float y = load_output(job, sequence, t, graph.column_pdfs[batch.column[k]]);
+          paths[k] = reached * (beta[batch.state[k]] * (batch.prob[k] * extended_exp(y)));
+        }
+#pragma unroll
+        for (int k = 0; k < ARC_BATCH; k++) use(first + k, batch.column[k], paths[k]);
+      }
+    }
+  }
+
+  // The probability of all paths. Taking it anew at each frame cancels the rounding that the
+  // recursions have gathered.
+  DEVICE Extended total() const {
+    const Extended *ahead = alpha(t + 1);
+    Extended sum = extended_zero();
+#pragma unroll 4
+    for (int32_t i = lane_index(); i < next.end - next.begin; i += CHL_WARP) {
+      sum = sum + ahead[i] * beta[i];
+    }
+    sum = warp_sum(sum);
+    if (fabsf(sum.exponent) < 0x1p22f) return sum;
+    // Exponents this large are rounded, so only the very terms that it divides will add up to it.
+    sum = extended_zero();
+    for_each_arc([&](int32_t, int32_t, Extended paths) { sum = sum + paths; });
+    return warp_sum(sum);
+  }
+
+  DEVICE void write_posteriors(int32_t *posteriors) const {
+    const chl_frame_span columns = chl_columns_at(&graph, t);
+    for (int32_t i = lane_index(); i < columns.end - columns.begin; i += CHL_WARP)
+      posteriors[i] = 0;
+    const Extended scale = reciprocal(total());
+    __syncwarp();
+    for_each_arc([&](int32_t arc, int32_t column, Extended paths) {
+      const int32_t posterior = to_fixed(to_float(paths * scale, 0), arc);
+      if (posterior != 0) atomicAdd(posteriors + column - columns.begin, posterior);
+    });
+  }
+};
+
+// Blocks along x take sequences, and those along y share the frames.
+KERNEL(chl_numerator_posteriors, CHL_MAX_BLOCK_THREADS, const chl_gpu_job job,
+       const chl_gpu_pass pass) {
+  const int32_t sequence = pass.first_sequence + blockIdx.x;
+  const int32_t end = min(pass.end, chl_sequence_frames(&job.call, job.num_pdfs, sequence));
+  if (end <= pass.begin || !isfinite(job.numerator_scores[sequence])) return;
+  const chl_numerator graph = chl_packed_numerator(job.call.packed, sequence);
+  if (graph.sizes.form == CHL_NUMERATOR_ABSENT) return;
+  for (int32_t t = pass.begin + blockIdx.y * num_warps() + warp_index(); t < end;
+       t += gridDim.y * num_warps()) {
+    const NumeratorFrame frame = {job, graph, sequence, t};
+    frame.write_posteriors(frame.cells.posteriors +
+                           int64_t{t - pass.begin} * graph.sizes.column_width);
   }
 }

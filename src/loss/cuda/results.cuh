@@ -1,5 +1,4 @@
-// What follows the passes: each sequence's result, a last touch to the derivative, and the
-// cross-entropy derivative.
+// What follows every strategy: each sequence's result, and the cross-entropy derivative.
 #include "loss/cuda/common.cuh"
 
 // A block for each sequence of the pass.
@@ -7,11 +6,16 @@ KERNEL(chl_results_kernel, CHL_RESULT_THREADS, const chl_gpu_job job, const chl_
   const int32_t sequence = pass.first_sequence + blockIdx.x;
   const int32_t frames = chl_sequence_frames(&job.call, job.num_pdfs, sequence);
   chl_sequence_sums sums = {};
-  for (int32_t t = 1 + threadIdx.x; t <= frames; t += blockDim.x) {
-    sums.denominator -= log(static_cast<double>(sequence_scales(job, sequence)[t]));
+  if (job.scales != nullptr) {
+    for (int32_t t = 1 + threadIdx.x; t <= frames; t += blockDim.x) {
+      sums.denominator -= log(static_cast<double>(sequence_scales(job, sequence)[t]));
+    }
+    for (int32_t t = threadIdx.x; t < job.call.shape.frames; t += blockDim.x) {
+      residual(job, sequence, t) = 0;
+    }
+  } else if (threadIdx.x == 0 && frames >= 0) {
+    sums.denominator = natural_log(job.totals[sequence]);
   }
-  for (int32_t t = threadIdx.x; t < job.call.shape.frames; t += blockDim.x)
-    residual(job, sequence, t) = 0;
   for (int32_t i = threadIdx.x; i < pass.num_squares; i += blockDim.x) {
     const chl_squares share = pass.squares[int64_t{pass.num_squares} * blockIdx.x + i];
     sums.squares += share.all;
@@ -28,33 +32,17 @@ KERNEL(chl_results_kernel, CHL_RESULT_THREADS, const chl_gpu_job job, const chl_
       chl_sequence_finish(&job.call, &job.options, sequence, frames, &sums);
 }
 
-// Rounding leaves a common factor of about 1 + 1e-7 on a frame's posteriors. That matters where
-// both kinds are near one and the derivative is their tiny difference, so this gives the
-// numerator's the same total as the denominator's. A block takes a sequence; the derivative must be
-// float32.
-KERNEL(chl_balance_kernel, CHL_RESULT_THREADS, const chl_gpu_job job) {
-  constexpr int LANES = 4;
-  const Outcome outcome = read_outcome(job, blockIdx.x);
-  for (int32_t t = threadIdx.x / LANES; t < outcome.frames; t += blockDim.x / LANES) {
-    float *row = static_cast<float *>(job.call.derivative.data) +
-                 row_start(job.call.derivative, blockIdx.x, t);
-    const float factor = outcome.frame_weight(t) * residual(job, blockIdx.x, t) *
-                         (1 / (CHL_POSTERIOR_ONE * CHL_POSTERIOR_ONE));
-    outcome.for_each_posterior(t, threadIdx.x % LANES, LANES, [&](int32_t pdf, int32_t posterior) {
-      if (posterior != 0) row[pdf] += factor * posterior;
-    });
-  }
-}
-
 // Blocks along x take sequences, and those along y share the frames; a warp writes a row.
-KERNEL(chl_xent_kernel, CHL_RESULT_THREADS, const chl_gpu_job job) {
+KERNEL(chl_xent_kernel, CHL_RESULT_THREADS, const chl_gpu_job job, const chl_gpu_pass pass) {
   const chl_tensor &xent = job.call.xent_derivative;
-  const Outcome outcome = read_outcome(job, blockIdx.x);
-  for (int32_t t = blockIdx.y * num_warps() + warp_index(); t < job.call.shape.frames;
+  const int32_t sequence = pass.first_sequence + blockIdx.x;
+  const Outcome outcome = read_outcome(job, pass, sequence);
+  for (int32_t t = pass.begin + blockIdx.y * num_warps() + warp_index(); t < pass.end;
        t += gridDim.y * num_warps()) {
-    const int64_t row = row_start(xent, blockIdx.x, t);
-    for (int32_t pdf = lane_index(); pdf < job.num_pdfs; pdf += CHL_WARP)
+    const int64_t row = row_start(xent, sequence, t);
+    for (int32_t pdf = lane_index(); pdf < job.num_pdfs; pdf += CHL_WARP) {
       store_element(xent, row + pdf, 0);
+    }
     __syncwarp();
     const float weight = outcome.frame_weight(t) * (1 / CHL_POSTERIOR_ONE);
     outcome.for_each_posterior(t, lane_index(), CHL_WARP, [&](int32_t pdf, int32_t posterior) {

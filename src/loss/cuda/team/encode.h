@@ -2,7 +2,7 @@
 #ifndef CHL_LOSS_CUDA_TEAM_ENCODE_H
 #define CHL_LOSS_CUDA_TEAM_ENCODE_H
 
-#include "loss/cuda/team_tile.h"
+#include "loss/cuda/team/tile.h"
 
 // Appends the tile of the groups from `first` to `end`, which must fit.
 CHL_MUST_USE chl_status chl_tile_encode(chl_team_tile *out, chl_cuda_arrays *arrays,

@@ -11,7 +11,7 @@
 #ifndef CHL_LOSS_CUDA_TEAM_TURN_CUH
 #define CHL_LOSS_CUDA_TEAM_TURN_CUH
 
-#include "loss/cuda/team_part.cuh"
+#include "loss/cuda/team/part.cuh"
 
 template <typename Frame>
 DEVICE void fetch_emissions(Frame &frame, const chl_team_row &row) {
@@ -49,7 +49,7 @@ template <typename Frame>
 DEVICE void run_groups(Frame &frame, Cursor cursor) {
   run_slices(frame.part, cursor);
   for (;; cursor.group += Cursor::GROUP_BYTES, cursor.own += 4 * CHL_LINE_BYTES) {
-    if (cursor.group == cursor.late) await_late_lines(frame.part.member.warp);
+    if (cursor.group == cursor.late) await_late_lines(frame.part.block.warp);
     if (!cursor.more()) return;
     const auto terms = frame.begin_row(load_row(&cursor.row()), cursor.own);
     if (cursor.group + Cursor::GROUP_BYTES < cursor.end) fetch(frame, load_row(&cursor.row(1)));
@@ -58,24 +58,24 @@ DEVICE void run_groups(Frame &frame, Cursor cursor) {
 }
 
 // For a part that stays in shared memory. The team waits for its slowest block, so whatever does
-// not depend on the other blocks comes before the herald's word.
+// not depend on the other blocks comes before the team has passed its barrier.
 template <typename Frame>
 DEVICE void resident_turn(const Part &part, Frame &frame) {
-  const Member &member = part.member;
+  const TeamBlock &block = part.block;
   const int first = Part::first_line(), early = part.tile.num_early_sources;
   const int4 states = part.sources(Part::loaded(), first, early);
   const Cursor cursor = part.first_group();
   const chl_team_row row = load_row(&cursor.row());
   if (cursor.more()) frame.fetch_own(row.state);
-  await_herald();
-  const Shares shares = member.finds_scalars() ? member.load_shares(frame.shares) : Shares{};
+  await_sync_warp();
+  const Shares shares = block.finds_scalars() ? block.load_shares(frame.shares) : Shares{};
   part.stage(first, early, states, frame.vector);
   if (early > 16 * CHL_TEAM_WORKERS) {
     part.stage_all<CHL_TEAM_WORKERS>(Part::loaded(), first + 16 * CHL_TEAM_WORKERS, early,
                                      frame.vector);
   }
   if (cursor.more()) fetch_emissions(frame, row);
-  if (member.finds_scalars()) frame.publish_scalars(shares);
+  if (block.finds_scalars()) frame.publish_scalars(shares);
   finish_copies();
   meet_workers();
   frame.begin_tile();
@@ -97,7 +97,7 @@ DEVICE void run_direct(const Part &part, Frame &frame) {
   const uint32_t sums = own_slice_sum(at);
   float4 product = shared_at<float4>(sums) = slice.own_row();
   meet_workers();
-  if (part.member.warp != 0) return;
+  if (part.block.warp != 0) return;
   for (int worker = 1; worker < CHL_TEAM_WORKERS; worker++) {
     product = product + shared_at<float4>(sums + 4 * CHL_LINE_BYTES * worker);
   }
@@ -112,12 +112,12 @@ DEVICE void run_direct(const Part &part, Frame &frame) {
 // For any part.
 template <typename Frame>
 DEVICE void streamed_turn(Part &part, Frame &frame) {
-  const Member &member = part.member;
-  await_herald();
+  const TeamBlock &block = part.block;
+  await_sync_warp();
   for (int index = 0; index < part.part.num_tiles; index++) {
     if (index > 0) frame.leave_tile();
     if (part.part.num_tiles > 1) {
-      part.tile = member.plan.tiles[part.part.first_tile + index];
+      part.tile = block.plan.tiles[part.part.first_tile + index];
       part.load_tile();
       frame.enter_tile();
     }
@@ -125,8 +125,8 @@ DEVICE void streamed_turn(Part &part, Frame &frame) {
       part.stage_all<CHL_TEAM_WORKERS>(part.stored(), Part::first_line(), part.tile.num_sources,
                                        frame.vector);
     }
-    if (index == 0 && member.finds_scalars()) {
-      frame.publish_scalars(member.load_shares(frame.shares));
+    if (index == 0 && block.finds_scalars()) {
+      frame.publish_scalars(block.load_shares(frame.shares));
     }
     finish_copies();
     meet_workers();

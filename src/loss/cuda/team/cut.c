@@ -1,13 +1,13 @@
 // Parts are runs of the groups, which are already in an order that shares sources. A frame takes as
 // long as its slowest part, so this bisects for the least bound on a part's cost at which filling
 // the parts one after another uses up the groups.
-#include "loss/cuda/team_cut.h"
+#include "loss/cuda/team/cut.h"
 
 #include <math.h>
 
 #include "base/macros.h"
-#include "loss/cuda/team_costs.h"
-#include "loss/cuda/team_encode.h"
+#include "loss/cuda/team/costs.h"
+#include "loss/cuda/team/encode.h"
 
 typedef struct {
   const chl_team_input *input;
@@ -19,7 +19,7 @@ typedef struct {
 } cutter;
 
 static bool keeps_own(const chl_team_tile *tile, const chl_team_input *input) {
-  return !tile->direct && chl_lay_out_tile(tile).end <= input->comfort;
+  return !tile->direct && chl_lay_out_tile(tile).end <= input->resident_capacity;
 }
 
 static double tile_cost(const chl_team_tile *tile, const chl_team_input *input, bool alone) {

@@ -2,18 +2,7 @@
 #ifndef CHL_LOSS_CUDA_TEAM_CUT_H
 #define CHL_LOSS_CUDA_TEAM_CUT_H
 
-#include "loss/cuda/strategy.h"
-#include "loss/den_matrix.h"
-#include "loss/row_groups.h"
-
-typedef struct {
-  const chl_den_matrix *matrix;
-  const chl_row_groups *groups;  // Of `incoming` forward, and of `outgoing` backward.
-  const int32_t *lines;          // Each state's line in the arrays of alphas and betas.
-  bool backward;
-  int32_t capacity;  // Bytes of shared memory for a tile.
-  int32_t comfort;   // The most to use for the sake of keeping a part's own lines.
-} chl_team_input;
+#include "loss/cuda/team/tile.h"
 
 typedef struct {
   size_t parts, tiles;  // Offsets in the arrays.

@@ -16,16 +16,17 @@
 enum {
   CHL_TEAM_SEQUENCES = 32,
   CHL_MAX_TEAM_SIZE = 6 * CHL_WARP,
-  // A block's warps, which team_member.cuh describes. Sixteen leave each thread 128 registers; with
+  // A block's warps, which roles.cuh describes. Sixteen leave each thread 128 registers; with
   // fewer the backward pass spills, and every barrier empties the cache that spills rely on.
   CHL_TEAM_WORKERS = 12,
-  CHL_TEAM_PORTERS = 3,
-  CHL_TEAM_THREADS = (CHL_TEAM_WORKERS + 1 + CHL_TEAM_PORTERS) * CHL_WARP,
+  CHL_TEAM_IO_WARPS = 3,
+  CHL_TEAM_THREADS = (CHL_TEAM_WORKERS + 1 + CHL_TEAM_IO_WARPS) * CHL_WARP,
   CHL_LINE_BYTES = 4 * CHL_TEAM_SEQUENCES,
   CHL_DERIVATIVE_LAG = 2,  // Turns from a frame's posteriors to its derivative.
   CHL_POSTERIOR_RING = CHL_DERIVATIVE_LAG + 1,
   CHL_TEAM_HEADER_BYTES = 5376,            // Shared memory before the tile.
   CHL_STEP_ENTRIES = 4,                    // A warp takes this many of a group's entries at a time.
+  CHL_BALANCE_LANES = 4,                   // For each frame.
   CHL_SLICE_LINES = 4 * CHL_TEAM_WORKERS,  // The sums of one long group's slices.
 };
 

@@ -1,6 +1,6 @@
 // Moving a patch of a tensor: four neighbouring pdfs of four neighbouring sequences, at one frame.
-#ifndef CHL_LOSS_CUDA_PATCH_CUH
-#define CHL_LOSS_CUDA_PATCH_CUH
+#ifndef CHL_LOSS_CUDA_TEAM_PATCH_CUH
+#define CHL_LOSS_CUDA_TEAM_PATCH_CUH
 
 #include "loss/cuda/common.cuh"
 
@@ -14,7 +14,7 @@ struct RawPatch {
 };
 
 // Whether a patch's row can be moved as one word, and of which type. Each has code of its own,
-// because a porter has no other warps to hide its branches behind.
+// because an I/O warp has no other warps to hide its branches behind.
 enum Access { WHOLE_FLOATS, WHOLE_HALVES, ELEMENTS };
 
 DEVICE Access best_access(const chl_tensor &tensor, int32_t num_pdfs) {

@@ -1,9 +1,9 @@
-#include "loss/cuda/team_encode.h"
+#include "loss/cuda/team/encode.h"
 
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "loss/cuda/team_costs.h"
+#include "loss/cuda/team/costs.h"
 
 static int longest_first(const void *left, const void *right) {
   const chl_group_steps *a = left, *b = right;
@@ -22,7 +22,7 @@ static void share_among_warps(chl_group_steps *list, int32_t count,
   }
 }
 
-// Returns how many groups are early: enough to keep the workers busy while the herald stages the
+// Returns how many groups are early: enough to keep the workers busy while the sync warp stages the
 // other groups' lines. `sources` is how many the slices read.
 static int32_t choose_early_groups(chl_team_tile *tile, const chl_tile_encoder *encoder,
                                    int32_t first, int32_t sources) {

@@ -2,7 +2,7 @@
 #ifndef CHL_LOSS_CUDA_TEAM_PRODUCT_CUH
 #define CHL_LOSS_CUDA_TEAM_PRODUCT_CUH
 
-#include "loss/cuda/team_member.cuh"
+#include "loss/cuda/team/roles.cuh"
 
 DEVICE chl_team_row load_row(const void *row) {
   const int4 a = static_cast<const int4 *>(row)[0];
@@ -17,31 +17,6 @@ DEVICE chl_team_row load_row(const void *row) {
           b.z,
           static_cast<int32_t>(__float_as_uint(b.w))};
 }
-
-// A quarter's sums for the four rows of a group: sums[k] is for row quarter ^ k.
-struct GroupSums {
-  float4 sums[4];
-
-  DEVICE void set(float4 weights, float4 value) {
-    sums[0] = weights.x * value;
-    sums[1] = weights.y * value;
-    sums[2] = weights.z * value;
-    sums[3] = weights.w * value;
-  }
-
-  DEVICE void add(float4 weights, float4 value) {
-    sums[0] = weights.x * value + sums[0];
-    sums[1] = weights.y * value + sums[1];
-    sums[2] = weights.z * value + sums[2];
-    sums[3] = weights.w * value + sums[3];
-  }
-
-  // Three exchanges bring each quarter the whole sum of its own row.
-  DEVICE float4 own_row() const {
-    return sums[0] + exchange(sums[2], 2 * QUADS) +
-           exchange(sums[1] + exchange(sums[3], 2 * QUADS), QUADS);
-  }
-};
 
 // A thread's place among its warp's groups, as addresses in shared memory.
 struct Cursor {

@@ -2,12 +2,23 @@
 #ifndef CHL_LOSS_CUDA_TEAM_TILE_H
 #define CHL_LOSS_CUDA_TEAM_TILE_H
 
-#include "loss/cuda/team_cut.h"
+#include "loss/cuda/strategy.h"
+#include "loss/row_groups.h"
 
 enum {
   CHL_QUADS_PER_LINE = CHL_LINE_BYTES / 16,
   CHL_GROUP_OVERHEAD = 10,  // The time that a warp spends on a group besides its steps, in steps.
 };
+
+// One direction of the matrix, and the room for it.
+typedef struct {
+  const chl_den_matrix *matrix;
+  const chl_row_groups *groups;  // Of `incoming` forward, and of `outgoing` backward.
+  const int32_t *lines;          // Each state's line in the arrays of alphas and betas.
+  bool backward;
+  int32_t capacity;           // Bytes of shared memory for a tile.
+  int32_t resident_capacity;  // The most to use for the sake of keeping a part's own lines.
+} chl_team_input;
 
 // An item's place in the list of the tile that last had it.
 typedef struct {

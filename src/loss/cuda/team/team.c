@@ -4,8 +4,7 @@
 
 #include "base/intern.h"
 #include "base/macros.h"
-#include "loss/checkpoints.h"
-#include "loss/cuda/team_cut.h"
+#include "loss/cuda/team/cut.h"
 
 enum {
   MAX_TEAMS = 6,        // More sequences than they take are computed in waves.
@@ -17,6 +16,9 @@ enum {
 };
 
 typedef struct {
+  const chl_cuda_device *device;
+  chl_gpu_module module;
+  chl_gpu_kernel balance;
   chl_gpu_kernel kernels[2];  // These pairs are forward, then backward.
   chl_team_cut cuts[2][MAX_TEAMS];
   int32_t blocks, max_teams, num_rows;
@@ -24,7 +26,7 @@ typedef struct {
 } team;
 
 typedef struct {
-  chl_den_matrix matrix;
+  const chl_den_matrix *matrix;
   chl_row_groups groups;
   chl_intern pdf_pairs;
   chl_ints classes, lines;
@@ -32,9 +34,9 @@ typedef struct {
 } scratch;
 
 static chl_status classify_by_pdfs(scratch *work) {
-  CHL_TRY(chl_vec_resize(&work->classes, (size_t)work->matrix.num_states));
+  CHL_TRY(chl_vec_resize(&work->classes, (size_t)work->matrix->num_states));
   for (size_t i = 0; i < work->classes.size; i++) {
-    const int32_t pair[] = {work->matrix.states[i].entry_pdf, work->matrix.states[i].loop_pdf};
+    const int32_t pair[] = {work->matrix->states[i].entry_pdf, work->matrix->states[i].loop_pdf};
     CHL_TRY(chl_intern_add(&work->classes.data[i], &work->pdf_pairs, pair, sizeof pair));
   }
   return CHL_OK;
@@ -42,7 +44,7 @@ static chl_status classify_by_pdfs(scratch *work) {
 
 // In the order of the backward groups, so that each reads its alphas from main memory in one piece.
 static chl_status number_lines(scratch *work) {
-  CHL_TRY(chl_vec_resize(&work->lines, (size_t)work->matrix.num_states));
+  CHL_TRY(chl_vec_resize(&work->lines, (size_t)work->matrix->num_states));
   int32_t line = 0;
   for (int32_t i = 0; i < CHL_GROUP_ROWS * work->groups.num_groups; i++) {
     const int32_t state = work->groups.rows[i / CHL_GROUP_ROWS][i % CHL_GROUP_ROWS];
@@ -52,7 +54,7 @@ static chl_status number_lines(scratch *work) {
 }
 
 static chl_status cut_direction(team *self, scratch *work, bool backward, int32_t capacity) {
-  const chl_sparse *rows = backward ? &work->matrix.outgoing : &work->matrix.incoming;
+  const chl_sparse *rows = backward ? &work->matrix->outgoing : &work->matrix->incoming;
   // Runs of about a block's share when there are four teams, at two arcs an entry.
   const chl_grouping grouping = {work->classes.data, backward ? SAME_PDFS_BONUS : 0,
                                  2 * rows->begin[rows->num_rows] / (size_t)self->blocks};
@@ -60,9 +62,10 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
   CHL_TRY(chl_row_groups_init(&work->groups, rows, &grouping));
   self->num_rows = CHL_GROUP_ROWS * work->groups.num_groups;
   if (backward) CHL_TRY(number_lines(work));
-  const int32_t for_numerator = backward ? 0 : CHL_NUMERATOR_SHARED_BYTES + DRIVER_SHARED_BYTES;
-  const chl_team_input input = {&work->matrix, &work->groups, work->lines.data,
-                                backward,      capacity,      capacity - for_numerator};
+  const int32_t for_numerator =
+      backward ? 0 : 2 * (CHL_NUMERATOR_SHARED_BYTES + DRIVER_SHARED_BYTES);
+  const chl_team_input input = {work->matrix, &work->groups, work->lines.data,
+                                backward,     capacity,      capacity - for_numerator};
   for (int32_t teams = 1; teams <= self->max_teams; teams++) {
     CHL_TRY(chl_cut_for_team(&self->cuts[backward][teams - 1], &work->arrays, &input,
                              self->blocks / teams));
@@ -70,37 +73,42 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
   return CHL_OK;
 }
 
-static chl_status prepare(team *self, scratch *work, const chl_cuda_device *device,
-                          const chl_den_graph *graph, chl_cuda_handicap handicap) {
-  const chl_gpu *gpu = &device->gpu;
-  if (!gpu->has_cooperative_launch) {
-    return chl_fail(CHL_LIMIT, "the GPU cannot launch cooperatively");
-  }
-  CHL_TRY(chl_den_matrix_init(&work->matrix, graph));
-  if (work->matrix.num_states > MAX_LINES || graph->num_pdfs > MAX_LINES) {
+static chl_status load_kernels(team *self, const chl_cuda_request *request) {
+  const chl_gpu *gpu = &self->device->gpu;
+  CHL_TRY(chl_gpu_module_load(&self->module, NULL, gpu, "loss/cuda/team/kernels"));
+  CHL_TRY(chl_gpu_kernel_find(&self->kernels[0], gpu, self->module, "chl_team_forward"));
+  CHL_TRY(chl_gpu_kernel_find(&self->kernels[1], gpu, self->module, "chl_team_backward"));
+  CHL_TRY(chl_gpu_kernel_find(&self->balance, gpu, self->module, "chl_team_balance"));
+  CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[0]));
+  chl_cuda_run idle = {0};
+  return chl_cuda_try_cooperative(self->device, &self->kernels[1],
+                                  self->blocks + request->too_many_blocks, CHL_TEAM_THREADS,
+                                  (void *[]){&idle.job, &idle.pass, &idle.plan});
+}
+
+static chl_status prepare(team *self, scratch *work, const chl_cuda_request *request) {
+  const chl_gpu *gpu = &self->device->gpu;
+  if (work->matrix->num_states > MAX_LINES || work->matrix->num_pdfs > MAX_LINES) {
     return chl_fail(CHL_LIMIT, "the graph has over %d states or pdfs", MAX_LINES);
   }
-  CHL_TRY(chl_gpu_kernel_find(&self->kernels[0], gpu, device->module, "chl_team_forward"));
-  CHL_TRY(chl_gpu_kernel_find(&self->kernels[1], gpu, device->module, "chl_team_backward"));
-  CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[0]));
   self->blocks =
-      CHL_MIN(gpu->multiprocessors, handicap.few_blocks ? FEW_BLOCKS : CHL_MAX_TEAM_SIZE);
+      CHL_MIN(gpu->multiprocessors, request->few_blocks ? FEW_BLOCKS : CHL_MAX_TEAM_SIZE);
   self->max_teams = CHL_MIN(MAX_TEAMS, self->blocks);
+  CHL_TRY(load_kernels(self, request));
   const int32_t capacity =
-      handicap.little_shared ? LITTLE_SHARED_BYTES : gpu->shared_per_block - CHL_TEAM_HEADER_BYTES;
+      request->little_shared ? LITTLE_SHARED_BYTES : gpu->shared_per_block - CHL_TEAM_HEADER_BYTES;
   CHL_TRY(classify_by_pdfs(work));
   CHL_TRY(cut_direction(self, work, true, capacity));
   CHL_TRY(cut_direction(self, work, false, capacity));
-  return chl_cuda_arrays_upload(&self->graph, &work->arrays, device);
+  return chl_cuda_arrays_upload(&self->graph, &work->arrays, self->device);
 }
 
-static chl_status team_open(void **out, const chl_cuda_device *device, const chl_den_graph *graph,
-                            chl_cuda_handicap handicap) {
+static chl_status team_open(void **out, const chl_cuda_setup *setup) {
   team *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
-  scratch work = {0};
-  const chl_status status = prepare(self, &work, device, graph, handicap);
-  chl_den_matrix_clear(&work.matrix);
+  self->device = setup->device;
+  scratch work = {.matrix = setup->matrix};
+  const chl_status status = prepare(self, &work, &setup->request);
   chl_row_groups_clear(&work.groups);
   chl_intern_clear(&work.pdf_pairs);
   chl_vec_clear(&work.classes);
@@ -109,16 +117,21 @@ static chl_status team_open(void **out, const chl_cuda_device *device, const chl
   return status;
 }
 
-static void team_close(void *self) {
-  if (self != NULL) chl_gpu_buffer_clear(&((team *)self)->graph);
+static void team_close(void *opaque) {
+  team *self = opaque;
+  if (self == NULL) return;
+  chl_gpu_buffer_clear(&self->graph);
+  chl_gpu_module_free(self->module);
   chl_free(self);
 }
 
 static int32_t count_teams(int32_t sequences) { return (sequences - 1) / CHL_TEAM_SEQUENCES + 1; }
 
-// Fewer teams at once have smaller parts. That pays if it lets the parts stay in shared memory.
-static int32_t best_teams_in_wave(const team *self, int32_t teams) {
-  int32_t best = 1;
+// Returns the cycles of a frame, and how many teams a wave should have. Fewer have smaller parts,
+// which pays if it lets the parts stay in shared memory.
+static double choose_wave(int32_t *best, const team *self, int32_t sequences) {
+  const int32_t teams = count_teams(sequences);
+  *best = 1;
   double least = INFINITY;
   for (int32_t at_once = 1; at_once <= CHL_MIN(teams, self->max_teams); at_once++) {
     const int32_t waves = CHL_DIVIDE_UP(teams, at_once);
@@ -126,15 +139,21 @@ static int32_t best_teams_in_wave(const team *self, int32_t teams) {
         waves * (self->cuts[0][at_once - 1].turn_cycles + self->cuts[1][at_once - 1].turn_cycles);
     if (cycles >= least) continue;
     least = cycles;
-    best = at_once;
+    *best = at_once;
   }
-  return best;
+  return least;
+}
+
+static double team_frame_cycles(const void *self, int32_t sequences) {
+  int32_t teams;
+  return choose_wave(&teams, self, sequences);
 }
 
 static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const void *opaque) {
   const team *self = opaque;
   const chl_batch_shape *shape = &run->job.call.shape;
-  const int32_t teams = best_teams_in_wave(self, count_teams(shape->sequences));
+  int32_t teams;
+  choose_wave(&teams, self, shape->sequences);
   run->wave_sequences = CHL_MIN(shape->sequences, CHL_TEAM_SEQUENCES * teams);
 
   const size_t line = sizeof(float) * CHL_ROUND_UP((size_t)run->wave_sequences, 4);
@@ -147,6 +166,10 @@ static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const v
   for (int32_t fewer = 0; fewer < teams; fewer++) stores_loops |= self->cuts[1][fewer].streams;
   plan->num_slots = (int32_t)slots;
   plan->num_entry_sets = checkpoints ? 2 : 1;
+  const size_t times = (size_t)shape->sequences * ((size_t)shape->frames + 1);
+  run->job.scales = chl_workspace_take(workspace, "denominator:scales", times, sizeof(float));
+  run->job.residuals =
+      chl_workspace_take(workspace, "denominator:residuals", times, sizeof(int32_t));
   plan->alpha = chl_workspace_take(workspace, "denominator:alpha", slots, rows);
   plan->entries =
       chl_workspace_take(workspace, "denominator:beta", (size_t)plan->num_entry_sets, rows);
@@ -157,12 +180,11 @@ static void team_take_parts(chl_cuda_run *run, chl_workspace *workspace, const v
   plan->sums = chl_workspace_take(workspace, "denominator:sums", 2 * blocks, CHL_LINE_BYTES);
   plan->counters = chl_workspace_take(workspace, "denominator:barriers", MAX_TEAMS, CHL_LINE_BYTES);
   run->pass.squares = chl_workspace_take(
-      workspace, "denominator:squares", blocks * CHL_TEAM_PORTERS,
+      workspace, "denominator:squares", blocks * CHL_TEAM_IO_WARPS,
       sizeof(chl_squares) * (size_t)CHL_MIN(shape->sequences, CHL_TEAM_SEQUENCES));
 }
 
-static chl_status team_run_pass(chl_cuda_run *run, const void *opaque, bool backward) {
-  const team *self = opaque;
+static chl_status run_pass(chl_cuda_run *run, const team *self, bool backward) {
   const int32_t teams = count_teams(run->pass.num_sequences);
   const chl_team_cut *cut = &self->cuts[backward][teams - 1];
   chl_team_plan *plan = &run->plan.team;
@@ -172,7 +194,7 @@ static chl_status team_run_pass(chl_cuda_run *run, const void *opaque, bool back
   plan->team_size = self->blocks / teams;
   plan->num_rows = self->num_rows;
   if (!backward && !run->pass.recomputing) {
-    run->pass.num_squares = plan->team_size * CHL_TEAM_PORTERS;
+    run->pass.num_squares = plan->team_size * CHL_TEAM_IO_WARPS;
     plan->arrivals = 0;
     CHL_TRY(
         chl_gpu_fill(plan->counters, 0, (size_t)MAX_TEAMS * CHL_LINE_BYTES, run->job.call.stream));
@@ -190,4 +212,32 @@ static chl_status team_run_pass(chl_cuda_run *run, const void *opaque, bool back
   return CHL_OK;
 }
 
-const chl_cuda_strategy chl_team_strategy = {team_open, team_close, team_take_parts, team_run_pass};
+// The first pass leaves the last segment's alphas in place.
+static chl_status team_recurse(chl_cuda_run *run, const void *self) {
+  if (run->pass.recomputing && run->pass.end == run->job.call.shape.frames) return CHL_OK;
+  return run_pass(run, self, false);
+}
+
+static chl_status team_differentiate(chl_cuda_run *run, const void *opaque) {
+  const team *self = opaque;
+  CHL_TRY(run_pass(run, self, true));
+  if (run->job.call.derivative.type != CHL_FLOAT32) return CHL_OK;
+  const chl_gpu_launch launch = {
+      .grid = {(uint32_t)run->pass.num_sequences,
+               chl_cuda_frame_blocks(self->device, &run->pass, CHL_RESULT_THREADS,
+                                     CHL_RESULT_THREADS / CHL_BALANCE_LANES)},
+      .block = {CHL_RESULT_THREADS},
+      .stream = run->job.call.stream};
+  return chl_gpu_run(&self->balance, &launch, (void *[]){&run->job, &run->pass});
+}
+
+// The alphas are plain floats. The leak keeps each state above leak * initial of the total, and
+// peaky outputs begin to underflow at a leak of about 1e-15.
+const chl_cuda_strategy chl_team_strategy = {.name = "team",
+                                             .least_leak = 1e-10f,
+                                             .open = team_open,
+                                             .close = team_close,
+                                             .frame_cycles = team_frame_cycles,
+                                             .take_parts = team_take_parts,
+                                             .recurse = team_recurse,
+                                             .differentiate = team_differentiate};

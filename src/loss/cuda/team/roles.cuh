@@ -1,19 +1,22 @@
 // A block's place in its team, the roles of its warps, and the barriers between them.
 //
-// The team takes turns, one for each frame and a few at the ends. In a turn:
-//   - the herald waits for the team to finish the turn before, lets the others go, and stages the
-//     late lines;
+// The team works in steps, called turns: one for each frame, and a few at the ends. In a turn:
+//   - the sync warp waits at the team's barrier, releases the other warps, and stages the late
+//   lines;
 //   - the workers stage the early lines, and multiply;
-//   - the porters move the outputs and derivatives of other frames;
-//   - the herald meets them all and tells the team, which publishes what the block wrote.
-#ifndef CHL_LOSS_CUDA_TEAM_MEMBER_CUH
-#define CHL_LOSS_CUDA_TEAM_MEMBER_CUH
+//   - the I/O warps turn outputs into emissions and posteriors into derivatives, for other frames;
+//   - the sync warp meets them all and arrives at the barrier, which publishes what the block
+//   wrote.
+#ifndef CHL_LOSS_CUDA_TEAM_ROLES_CUH
+#define CHL_LOSS_CUDA_TEAM_ROLES_CUH
 
 #include "loss/cuda/common.cuh"
-#include "loss/cuda/team_layout.h"
+#include "loss/cuda/quads.cuh"
+#include "loss/cuda/team/layout.h"
 
 // A worker holds a "quad" of four sequences, so eight threads cover a line and a warp four lines.
 constexpr int QUADS = CHL_TEAM_SEQUENCES / 4;
+static_assert(QUADS == QUARTER_LANES, "a quarter of a warp holds a line");
 
 // The start of shared memory.
 struct TeamHeader {
@@ -25,22 +28,22 @@ struct TeamHeader {
 static_assert(sizeof(TeamHeader) <= CHL_TEAM_HEADER_BYTES, "the header must fit its room");
 
 DEVICE TeamHeader &header() { return *reinterpret_cast<TeamHeader *>(shared_memory()); }
-DEVICE int quarter_index() { return lane_index() / QUADS; }
 
 constexpr int WORKER_THREADS = CHL_WARP * CHL_TEAM_WORKERS;
 
-// Each worker has a barrier of its own with the herald, for the late lines. Before changing who
-// meets whom, read what racecheck needs, in docs/loss-cuda.md.
-enum { WORKER_BARRIER, TURN_BARRIER, GO_BARRIER, PORTER_BARRIER, LATE_BARRIERS };
+// Each worker has a barrier of its own with the sync warp, for the late lines. racecheck does not
+// follow every use of named barriers: it reports false races unless the workers all wait for each
+// other at the end of a turn, and the sync warp meets the workers and the I/O warps separately.
+enum { WORKER_BARRIER, TURN_BARRIER, GO_BARRIER, IO_BARRIER, LATE_BARRIERS };
 static_assert(LATE_BARRIERS + CHL_TEAM_WORKERS <= 16, "a block has 16 barriers");
 
 DEVICE void end_turn() { wait_at(TURN_BARRIER, WORKER_THREADS + CHL_WARP); }
-DEVICE void await_herald() { wait_at(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
+DEVICE void await_sync_warp() { wait_at(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
 DEVICE void meet_workers() { wait_at(WORKER_BARRIER, WORKER_THREADS); }
 DEVICE void await_late_lines(int worker) { wait_at(LATE_BARRIERS + worker, 2 * CHL_WARP); }
 DEVICE void release_late_lines(int worker) { pass_by(LATE_BARRIERS + worker, 2 * CHL_WARP); }
-// The porters and the herald, at the start of a turn and at its end.
-DEVICE void meet_porters() { wait_at(PORTER_BARRIER, CHL_WARP * (CHL_TEAM_PORTERS + 1)); }
+// The I/O warps and the sync warp, at the start of a turn and at its end.
+DEVICE void meet_io_warps() { wait_at(IO_BARRIER, CHL_WARP * (CHL_TEAM_IO_WARPS + 1)); }
 
 // One thread's place in each line of an array in global memory.
 template <typename T>
@@ -69,14 +72,14 @@ struct Shares {
   }
 };
 
-struct Member {
+struct TeamBlock {
   const chl_gpu_job &job;
   const chl_gpu_pass &pass;
   const chl_team_plan &plan;
   const int warp = uniform(warp_index());
 
   DEVICE bool is_worker() const { return warp < CHL_TEAM_WORKERS; }
-  DEVICE bool is_herald() const { return warp == CHL_TEAM_WORKERS; }
+  DEVICE bool is_sync_warp() const { return warp == CHL_TEAM_WORKERS; }
   // The first eight workers also find a frame's scalars, each for the quad with its number.
   DEVICE bool finds_scalars() const { return warp < QUADS; }
 
@@ -152,16 +155,17 @@ struct Member {
   }
 };
 
-// The warp that speaks for the block. The team's counter goes up by one for each block and turn.
-struct Herald {
-  const Member &member;
+// The barrier between a team's blocks, for the sync warp. It is a counter in global memory, which
+// goes up by one for each block and turn.
+struct TeamBarrier {
+  const TeamBlock &block;
   uint32_t arrivals;
 
   DEVICE uint32_t *counter() const {
-    return member.plan.counters + CHL_TEAM_SEQUENCES * member.team();
+    return block.plan.counters + CHL_TEAM_SEQUENCES * block.team();
   }
 
-  DEVICE void await_team() const {
+  DEVICE void wait() const {
     while (lane_index() == 0 && static_cast<int32_t>(acquire_load(counter()) - arrivals) < 0) {
     }
     __syncwarp();
@@ -170,11 +174,11 @@ struct Herald {
   DEVICE void release_workers() const { pass_by(GO_BARRIER, WORKER_THREADS + CHL_WARP); }
 
   // Ends the turn, and tells the team.
-  DEVICE void report() {
-    meet_porters();
+  DEVICE void arrive() {
+    meet_io_warps();
     end_turn();
     if (lane_index() == 0) release_increment(counter());
-    arrivals += member.plan.team_size;
+    arrivals += block.plan.team_size;
   }
 };
 

@@ -12,7 +12,7 @@ enum {
   CHL_LONG_GROUP_CYCLES = 400,  // Besides the steps of its slices.
   CHL_SOURCE_CYCLES = 2,
   CHL_EARLY_CYCLES = 1200,    // Until the early lines are there.
-  CHL_LATE_LINE_CYCLES = 10,  // For the herald alone.
+  CHL_LATE_LINE_CYCLES = 10,  // For the sync warp alone.
   CHL_PDF_CYCLES = 6,
   CHL_RELOAD_CYCLES = 1500,  // For a tile that shares its block with others.
   CHL_RELOAD_BYTES_PER_CYCLE = 32,

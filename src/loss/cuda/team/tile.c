@@ -1,4 +1,4 @@
-#include "loss/cuda/team_tile.h"
+#include "loss/cuda/team/tile.h"
 
 #include "base/macros.h"
 

@@ -2,7 +2,7 @@
 #ifndef CHL_LOSS_CUDA_TEAM_PART_CUH
 #define CHL_LOSS_CUDA_TEAM_PART_CUH
 
-#include "loss/cuda/team_product.cuh"
+#include "loss/cuda/team/product.cuh"
 
 template <typename T>
 DEVICE const T *array_at(const char *base, int32_t offset) {
@@ -11,20 +11,20 @@ DEVICE const T *array_at(const char *base, int32_t offset) {
 
 // The block's part, and the tile of it that shared memory holds. A part of one tile loads it once.
 struct Part {
-  const Member &member;
+  const TeamBlock &block;
   chl_team_part part;
   chl_team_tile tile;
 
-  DEVICE explicit Part(const Member &owner)
-      : member(owner), part(owner.plan.parts[owner.rank()]), tile{} {
+  DEVICE explicit Part(const TeamBlock &owner)
+      : block(owner), part(owner.plan.parts[owner.rank()]), tile{} {
     if (part.num_tiles != 1) return;
-    tile = member.plan.tiles[part.first_tile];
-    if (member.is_worker()) load_tile();
+    tile = block.plan.tiles[part.first_tile];
+    if (block.is_worker()) load_tile();
     finish_copies();
   }
 
   DEVICE chl_tile_layout layout() const { return chl_lay_out_tile(&tile); }
-  DEVICE const char *stored() const { return member.plan.arrays + tile.offset; }
+  DEVICE const char *stored() const { return block.plan.arrays + tile.offset; }
   DEVICE static const char *loaded() { return shared_memory() + CHL_TEAM_HEADER_BYTES; }
   DEVICE static uint32_t address(uint32_t offset) {
     return shared_address(CHL_TEAM_HEADER_BYTES + offset);
@@ -73,7 +73,7 @@ struct Part {
     return part.resident && tile.num_early_sources < tile.num_sources;
   }
 
-  // For the herald, while the workers multiply their early groups.
+  // For the sync warp, while the workers multiply their early groups.
   DEVICE void stage_late_lines(const Lines<float4> &vector) const {
     if (!has_late_lines()) return;
     stage_all<1>(loaded(), tile.num_early_sources + 4 * quarter_index(), tile.num_sources, vector);
@@ -86,8 +86,8 @@ struct Part {
   template <typename Use>
   DEVICE void for_each_row(Use use) const {
     for (int index = 0; index < part.num_tiles; index++) {
-      const chl_team_tile each = member.plan.tiles[part.first_tile + index];
-      const chl_team_row *rows = array_at<chl_team_row>(member.plan.arrays + each.offset, 0);
+      const chl_team_tile each = block.plan.tiles[part.first_tile + index];
+      const chl_team_row *rows = array_at<chl_team_row>(block.plan.arrays + each.offset, 0);
       for (int row = threadIdx.x / QUADS; row < 4 * each.num_groups; row += 4 * CHL_TEAM_WORKERS) {
         use(load_row(rows + row), place_in(layout().own + CHL_LINE_BYTES * row));
       }
@@ -96,7 +96,7 @@ struct Part {
 
   DEVICE Cursor first_group() const {
     const chl_tile_layout at = layout();
-    const chl_team_warp *mine = &shared_at<chl_team_warp>(address(at.warps)) + member.warp;
+    const chl_team_warp *mine = &shared_at<chl_team_warp>(address(at.warps)) + block.warp;
     const uint32_t quarter = quarter_index();
     Cursor c;
     c.group = address(Cursor::GROUP_BYTES * mine->first_group);

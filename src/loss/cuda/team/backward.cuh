@@ -2,10 +2,10 @@
 // h(t) and frame t's posteriors. The grid is [team size, teams], launched cooperatively.
 //
 // A tile gathers its posteriors in shared memory and adds them to the team's after the turn, so
-// turn t - 1 publishes them. The porters read them in turn t - 2, and clear their place
+// turn t - 1 publishes them. The I/O warps read them in turn t - 2, and clear their place
 // for frame t - 3.
-#include "loss/cuda/team_porters.cuh"
-#include "loss/cuda/team_turn.cuh"
+#include "loss/cuda/team/io_warps.cuh"
+#include "loss/cuda/team/turn.cuh"
 #include "loss/den_state.h"
 
 using PosteriorPair = unsigned long long;
@@ -29,8 +29,8 @@ DEVICE void clear_gathered(const Part &part) {
 DEVICE void flush_gathered(const Part &part, int32_t t) {
   constexpr int PAIRS = CHL_TEAM_SEQUENCES / 2;
   const int place = lane_index() % PAIRS;
-  const bool used = place < 2 * part.member.num_quads();
-  const Lines<PosteriorPair> lines = part.member.posteriors<PosteriorPair>(t, place);
+  const bool used = place < 2 * part.block.num_quads();
+  const Lines<PosteriorPair> lines = part.block.posteriors<PosteriorPair>(t, place);
   const chl_tile_layout at = part.layout();
   const int32_t *pdfs =
       array_at<int32_t>(part.tile.direct ? part.stored() : Part::loaded(), at.pdfs);
@@ -57,12 +57,12 @@ struct BackwardFrame {
   float4 entry, loop, own, alpha, next_alpha;
   float4 d;  // This thread's share of d(t).
 
-  DEVICE int sequence() const { return 4 * part.member.warp + lane_index() % 4; }
+  DEVICE int sequence() const { return 4 * part.block.warp + lane_index() % 4; }
 
   DEVICE void load_scales() {
-    const Member &member = part.member;
+    const TeamBlock &block = part.block;
     const float *scales = sequence_scales(
-        member.job, member.first_sequence() + min(sequence(), member.num_sequences() - 1));
+        block.job, block.first_sequence() + min(sequence(), block.num_sequences() - 1));
     scale = scales[t];
     next_scale = scales[t + 1];
   }
@@ -71,7 +71,7 @@ struct BackwardFrame {
   // time the term starts the recursion; after that all is zero.
   DEVICE void publish_scalars(const Shares &loaded) const {
     const int32_t frames = header().frames[sequence()];
-    const float leak = part.member.job.options.leaky_hmm_coefficient * loaded.sum();
+    const float leak = part.block.job.options.leaky_hmm_coefficient * loaded.sum();
     if (lane_index() >= 4) return;
     (&header().scale[0].x)[sequence()] = CHL_POSTERIOR_ONE * scale;
     (&header().next_scale[0].x)[sequence()] = next_scale;
@@ -87,7 +87,7 @@ struct BackwardFrame {
   DEVICE void enter_tile() const { clear_gathered(part); }
 
   DEVICE void begin_tile() {
-    const int quad = part.member.quad();
+    const int quad = part.block.quad();
     r = header().scale[quad];
     next_r = header().next_scale[quad];
     leaked = header().leak[quad];
@@ -108,14 +108,14 @@ struct BackwardFrame {
   };
 
   DEVICE Terms begin_row(const chl_team_row &row, uint32_t) {
-    const float leak = CHL_POSTERIOR_ONE * part.member.job.options.leaky_hmm_coefficient;
+    const float leak = CHL_POSTERIOR_ONE * part.block.job.options.leaky_hmm_coefficient;
     const float4 h = row.loop_prob * loop, looped = h * (r * alpha + splat(leak * row.initial));
     return {row,
-            settled(entry),
-            settled(h),
-            settled(CHL_POSTERIOR_ONE * next_alpha - looped),
-            settled(looped),
-            RESIDENT ? float4{} : settled(own)};
+            pinned_quad(entry),
+            pinned_quad(h),
+            pinned_quad(CHL_POSTERIOR_ONE * next_alpha - looped),
+            pinned_quad(looped),
+            RESIDENT ? float4{} : pinned_quad(own)};
   }
 
   DEVICE void finish_row(const Terms &terms, uint32_t own_line, float4 product) {
@@ -134,11 +134,11 @@ struct BackwardFrame {
 };
 
 template <bool RESIDENT>
-DEVICE void backward_worker(const Member &member, Part &part) {
-  const chl_gpu_pass &pass = member.pass;
-  Lines<float4> alpha = member.alpha(pass.end), entries = member.entries(pass.end);
-  const Lines<float4> loops = member.loops();
-  const bool starts = pass.end == member.job.call.shape.frames;
+DEVICE void backward_worker(const TeamBlock &block, Part &part) {
+  const chl_gpu_pass &pass = block.pass;
+  Lines<float4> alpha = block.alpha(pass.end), entries = block.entries(pass.end);
+  const Lines<float4> loops = block.loops();
+  const bool starts = pass.end == block.job.call.shape.frames;
   part.for_each_row([&](const chl_team_row &row, uint32_t own) {
     const float4 h = starts ? float4{} : loops[row.state];
     if (starts) entries[row.state] = h;
@@ -149,18 +149,18 @@ DEVICE void backward_worker(const Member &member, Part &part) {
   for (int32_t t = pass.end - 1; t >= pass.begin; t--) {
     BackwardFrame<RESIDENT> frame = {part,
                                      t,
-                                     member.alpha(t),
+                                     block.alpha(t),
                                      alpha,
-                                     member.entries(t),
+                                     block.entries(t),
                                      entries,
-                                     member.emissions(t, member.quad()),
+                                     block.emissions(t, block.quad()),
                                      loops,
-                                     member.shares(t + 1)};
+                                     block.shares(t + 1)};
     alpha = frame.alphas;
     entries = frame.entries;
-    if (member.finds_scalars()) frame.load_scales();
+    if (block.finds_scalars()) frame.load_scales();
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
-    member.store_share(t, frame.d, true);
+    block.store_share(t, frame.d, true);
     end_turn();
     flush_gathered(part, t);
   }
@@ -171,10 +171,10 @@ DEVICE void backward_worker(const Member &member, Part &part) {
   for (int turn = 1; turn < CHL_DERIVATIVE_LAG; turn++) end_turn();
 }
 
-DEVICE void subtract_numerator(const Member &member, int32_t t) {
-  for (int sequence = member.rank(); sequence < member.num_sequences();
-       sequence += member.plan.team_size) {
-    const Lines<PosteriorPair> lines = member.posteriors<PosteriorPair>(t, sequence / 2);
+DEVICE void subtract_numerator(const TeamBlock &block, int32_t t) {
+  for (int sequence = block.rank(); sequence < block.num_sequences();
+       sequence += block.plan.team_size) {
+    const Lines<PosteriorPair> lines = block.posteriors<PosteriorPair>(t, sequence / 2);
     header().outcomes[sequence].for_each_posterior(
         t, lane_index(), CHL_WARP, [&](int32_t pdf, int32_t posterior) {
           atomicAdd(&lines[pdf], PosteriorPair(-posterior) << 32 * (sequence % 2));
@@ -182,57 +182,58 @@ DEVICE void subtract_numerator(const Member &member, int32_t t) {
   }
 }
 
-DEVICE void backward_herald(const Member &member) {
-  const Part part(member);
-  Herald herald = {member, member.plan.arrivals};
-  herald.report();
-  for (int32_t t = member.pass.end - 1; t > member.pass.begin - CHL_DERIVATIVE_LAG; t--) {
-    const bool is_frame = t >= member.pass.begin;
-    const Lines<float4> entries = member.entries(t + 1);
-    herald.await_team();
-    if (is_frame) herald.release_workers();
-    meet_porters();
+DEVICE void backward_sync_warp(const TeamBlock &block) {
+  const Part part(block);
+  TeamBarrier barrier = {block, block.plan.arrivals};
+  barrier.arrive();
+  for (int32_t t = block.pass.end - 1; t > block.pass.begin - CHL_DERIVATIVE_LAG; t--) {
+    const bool is_frame = t >= block.pass.begin;
+    const Lines<float4> entries = block.entries(t + 1);
+    barrier.wait();
+    if (is_frame) barrier.release_workers();
+    meet_io_warps();
     if (is_frame) {
       part.stage_late_lines(entries);
-      subtract_numerator(member, t);
+      subtract_numerator(block, t);
     }
-    herald.report();
+    barrier.arrive();
   }
-  herald.await_team();
-  meet_porters();
+  barrier.wait();
+  meet_io_warps();
 }
 
 template <Access ACCESS>
-DEVICE void backward_porter(const Porter<ACCESS> &porter) {
-  const Member &member = porter.member;
-  for (int32_t t = 0; member.pass.end == member.job.call.shape.frames && t < CHL_POSTERIOR_RING;
+DEVICE void backward_io_warp(const IoWarp<ACCESS> &io) {
+  const TeamBlock &block = io.block;
+  for (int32_t t = 0; block.pass.end == block.job.call.shape.frames && t < CHL_POSTERIOR_RING;
        t++) {
-    porter.clear_posteriors(t);
+    io.clear_posteriors(t);
   }
-  for (int32_t t = member.pass.end; t >= member.pass.begin - CHL_DERIVATIVE_LAG; t--) {
-    if (t < member.pass.end) meet_porters();
-    porter.serve_backward(t - 1, t + CHL_DERIVATIVE_LAG);
+  for (int32_t t = block.pass.end; t >= block.pass.begin - CHL_DERIVATIVE_LAG; t--) {
+    if (t < block.pass.end) meet_io_warps();
+    io.move_backward(t - 1, t + CHL_DERIVATIVE_LAG);
   }
 }
 
 KERNEL(chl_team_backward, CHL_TEAM_THREADS, const chl_gpu_job job, const chl_gpu_pass pass,
        const chl_team_plan plan) {
-  const Member member = {job, pass, plan};
+  if (pass.num_sequences == 0) return;  // A trial launch.
+  const TeamBlock block = {job, pass, plan};
   if (warp_index() == 0) {
     const int sequence = lane_index();
-    const Outcome outcome = sequence < member.num_sequences()
-                                ? read_outcome(job, member.first_sequence() + sequence)
+    const Outcome outcome = sequence < block.num_sequences()
+                                ? read_outcome(job, pass, block.first_sequence() + sequence)
                                 : Outcome{};
     header().outcomes[sequence] = outcome;
     header().frames[sequence] = outcome.frames;
   }
   __syncthreads();
-  if (member.is_worker()) {
-    Part part(member);
-    part.part.resident ? backward_worker<true>(member, part) : backward_worker<false>(member, part);
-  } else if (member.is_herald()) {
-    backward_herald(member);
+  if (block.is_worker()) {
+    Part part(block);
+    part.part.resident ? backward_worker<true>(block, part) : backward_worker<false>(block, part);
+  } else if (block.is_sync_warp()) {
+    backward_sync_warp(block);
   } else {
-    as_porter(member, [](const auto &porter) { backward_porter(porter); });
+    as_io_warp(block, [](const auto &io) { backward_io_warp(io); });
   }
 }

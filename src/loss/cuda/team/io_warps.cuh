@@ -1,25 +1,29 @@
-// The porters' work: outputs become emissions, and posteriors become the derivative.
+// The I/O warps' work: outputs become emissions, and posteriors become the derivative.
 //
 // Tensors have a row for each sequence and lines have a place for each, so both are transposes. A
 // thread takes a patch of four pdfs of four sequences, and a warp 16 pdfs of all 32, which fills
 // the 32-byte sectors on both sides.
-#ifndef CHL_LOSS_CUDA_TEAM_PORTERS_CUH
-#define CHL_LOSS_CUDA_TEAM_PORTERS_CUH
+#ifndef CHL_LOSS_CUDA_TEAM_IO_WARPS_CUH
+#define CHL_LOSS_CUDA_TEAM_IO_WARPS_CUH
 
-#include "loss/cuda/patch.cuh"
-#include "loss/cuda/team_member.cuh"
+#include "loss/cuda/team/patch.cuh"
+#include "loss/cuda/team/roles.cuh"
+
+// x(t, pdf) of an output. The clamp also turns a NaN into a number, which keeps it from spreading;
+// the sums of squares catch it.
+DEVICE float emission(float y) { return quick_exp(chl_clamp_output(y)); }
 
 template <Access ACCESS>
-struct Porter {
+struct IoWarp {
   using Rows = PatchRows<ACCESS>;
-  const Member &member;
+  const TeamBlock &block;
 
   DEVICE static int quad() { return lane_index() / 4; }
   DEVICE int number() const {
-    return CHL_TEAM_PORTERS * member.rank() + member.warp - CHL_TEAM_WORKERS - 1;
+    return CHL_TEAM_IO_WARPS * block.rank() + block.warp - CHL_TEAM_WORKERS - 1;
   }
-  DEVICE int32_t sequence(int k) const { return member.first_sequence() + 4 * quad() + k; }
-  DEVICE bool has(int32_t pdf) const { return ACCESS != ELEMENTS || pdf < member.job.num_pdfs; }
+  DEVICE int32_t sequence(int k) const { return block.first_sequence() + 4 * quad() + k; }
+  DEVICE bool has(int32_t pdf) const { return ACCESS != ELEMENTS || pdf < block.job.num_pdfs; }
 
   // This thread's rows at frame `t`, of the sequences for which wanted(place in the team) holds.
   template <typename Wanted>
@@ -27,25 +31,25 @@ struct Porter {
     uint32_t mask = 0;
 #pragma unroll
     for (int k = 0; k < 4; k++) mask |= wanted(4 * quad() + k) << k;
-    return {tensor, member.job.num_pdfs, mask, row_start(tensor, sequence(0), t)};
+    return {tensor, block.job.num_pdfs, mask, row_start(tensor, sequence(0), t)};
   }
 
   // Before the pass and past the end of a sequence, the outputs read as zeros.
   DEVICE Rows outputs(int32_t t) const {
-    return rows(member.job.call.outputs, t,
-                [&](int n) { return t >= member.pass.begin && t < header().frames[n]; });
+    return rows(block.job.call.outputs, t,
+                [&](int n) { return t >= block.pass.begin && t < header().frames[n]; });
   }
 
   // Calls use(pdf, patch of `y`, load(pdf)) for the first pdf of each of this thread's patches. The
   // loads run one patch ahead, as they take longer than the arithmetic. If `waits`, nothing but `y`
-  // is touched until the herald's word.
+  // is touched until the team has passed its barrier.
   template <typename Load, typename Use>
   DEVICE void for_each_patch(const Rows &y, bool waits, Load load, Use use) const {
-    const int32_t end = member.job.num_pdfs, first = 16 * number() + 4 * (lane_index() % 4);
-    const int32_t stride = 16 * CHL_TEAM_PORTERS * member.plan.team_size;
-    const bool has_work = quad() < member.num_quads() && first < end;
+    const int32_t end = block.job.num_pdfs, first = 16 * number() + 4 * (lane_index() % 4);
+    const int32_t stride = 16 * CHL_TEAM_IO_WARPS * block.plan.team_size;
+    const bool has_work = quad() < block.num_quads() && first < end;
     RawPatch next_outputs = has_work ? y.load(first) : RawPatch{};
-    if (waits) meet_porters();
+    if (waits) meet_io_warps();
     if (has_work) {
       auto next = load(first);
 #pragma unroll 1
@@ -66,16 +70,18 @@ struct Porter {
                               chl_squares (&squares)[4]) const {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-      const float4 x = {emission(y.at[0][i], squares[0]), emission(y.at[1][i], squares[1]),
-                        emission(y.at[2][i], squares[2]), emission(y.at[3][i], squares[3])};
+#pragma unroll
+      for (int k = 0; k < 4; k++) add_square(squares[k], y.at[k][i]);
+      const float4 x = {emission(y.at[0][i]), emission(y.at[1][i]), emission(y.at[2][i]),
+                        emission(y.at[3][i])};
       if (has(pdf + i)) lines[pdf + i] = x;
     }
   }
 
   DEVICE void write_emissions(int32_t t, chl_squares (&squares)[4]) const {
-    const Lines<float4> lines = member.emissions(t, quad());
+    const Lines<float4> lines = block.emissions(t, quad());
     for_each_patch(
-        outputs(t), t > member.pass.begin, [](int32_t) { return 0; },
+        outputs(t), t > block.pass.begin, [](int32_t) { return 0; },
         [&](int32_t pdf, const Patch &y, int) { store_emissions(lines, pdf, y, squares); });
   }
 
@@ -83,9 +89,9 @@ struct Porter {
 #pragma unroll
     for (int k = 0; k < 4; k++) {
       const chl_squares sum = {warp_sum(squares[k].all, 4), warp_sum(squares[k].excess, 4)};
-      const int64_t row = sequence(k) - member.pass.first_sequence;
-      if (lane_index() % 4 == 0 && row < member.pass.num_sequences) {
-        member.pass.squares[row * member.pass.num_squares + number()] = sum;
+      const int64_t row = sequence(k) - block.pass.first_sequence;
+      if (lane_index() % 4 == 0 && row < block.pass.num_sequences) {
+        block.pass.squares[row * block.pass.num_squares + number()] = sum;
       }
     }
   }
@@ -98,7 +104,7 @@ struct Porter {
   }
 
   DEVICE void clear_posteriors(int32_t t) const {
-    const Lines<int4> lines = member.posteriors<int4>(t, quad());
+    const Lines<int4> lines = block.posteriors<int4>(t, quad());
     for_each_patch(
         outputs(-1), false, [](int32_t) { return 0; },
         [&](int32_t pdf, const Patch &, int) { clear(lines, pdf); });
@@ -120,14 +126,14 @@ struct Porter {
 #pragma unroll
       for (int i = 0; i < 16; i++) {
         values.at[i / 4][i % 4] =
-            chl_penalty_derivative(&member.job.options, values.at[i / 4][i % 4]);
+            chl_penalty_derivative(&block.job.options, values.at[i / 4][i % 4]);
       }
     }
 #pragma unroll
     for (int i = 0; i < 16; i++) {
       float &value = values.at[i / 4][i % 4];
       const int32_t excess = posterior_of(sums[i % 4], i / 4);
-      value = derivative_of(component(weights, i / 4), excess, value);
+      value = component(weights, i / 4) * (value - excess * (1 / CHL_POSTERIOR_ONE));
       totals[i / 4] += excess;
     }
     return values;
@@ -140,33 +146,33 @@ struct Porter {
       const uint32_t sum = warp_sum(totals[k], 4);
       if (k == lane_index() % 4) mine = sum;
     }
-    if (mine != 0 && lane_index() < member.num_sequences()) {
-      atomicAdd(&residual(member.job, member.first_sequence() + lane_index(), t), mine);
+    if (mine != 0 && lane_index() < block.num_sequences()) {
+      atomicAdd(&residual(block.job, block.first_sequence() + lane_index(), t), mine);
     }
   }
 
   // Writes the emissions of frame `ahead` and the derivative of frame `behind`, if the pass has
   // them, and clears the latter's posteriors. Doing both together halves the waiting for loads.
-  DEVICE void serve_backward(int32_t ahead, int32_t behind) const {
+  DEVICE void move_backward(int32_t ahead, int32_t behind) const {
     struct Loaded {
       int4 sums[4];
     };
-    const chl_loss_call &call = member.job.call;
-    const bool emits = ahead >= member.pass.begin, derives = behind < member.pass.end;
-    const Lines<float4> emissions = member.emissions(ahead, quad());
-    const Lines<int4> posteriors = member.posteriors<int4>(behind, quad());
+    const chl_loss_call &call = block.job.call;
+    const bool emits = ahead >= block.pass.begin, derives = behind < block.pass.end;
+    const Lines<float4> emissions = block.emissions(ahead, quad());
+    const Lines<int4> posteriors = block.posteriors<int4>(behind, quad());
     const Outcome *outcomes = header().outcomes;
     const Rows penalised = rows(call.outputs, behind, [&](int n) {
       return outcomes[n].penalised && behind < outcomes[n].frames;
     });
     const Rows out =
-        rows(call.derivative, behind, [&](int n) { return n < member.num_sequences(); });
+        rows(call.derivative, behind, [&](int n) { return n < block.num_sequences(); });
     outcomes += 4 * quad();
     const float4 weights = {outcomes[0].frame_weight(behind), outcomes[1].frame_weight(behind),
                             outcomes[2].frame_weight(behind), outcomes[3].frame_weight(behind)};
     uint32_t totals[4] = {};  // They wrap around.
     for_each_patch(
-        outputs(ahead), ahead + 1 < member.pass.end,
+        outputs(ahead), ahead + 1 < block.pass.end,
         [&](int32_t pdf) {
           Loaded loaded = {};
 #pragma unroll
@@ -186,18 +192,18 @@ struct Porter {
   }
 };
 
-// Calls work(porter), with the best access that suits both the outputs and the derivative.
+// Calls work(io), with the best access that suits both the outputs and the derivative.
 template <typename Work>
-DEVICE void as_porter(const Member &member, Work work) {
-  const chl_loss_call &call = member.job.call;
-  const Access access = best_access(call.outputs, member.job.num_pdfs);
+DEVICE void as_io_warp(const TeamBlock &block, Work work) {
+  const chl_loss_call &call = block.job.call;
+  const Access access = best_access(call.outputs, block.job.num_pdfs);
   if (access == ELEMENTS || (call.derivative.data != nullptr &&
-                             best_access(call.derivative, member.job.num_pdfs) != access)) {
-    work(Porter<ELEMENTS>{member});
+                             best_access(call.derivative, block.job.num_pdfs) != access)) {
+    work(IoWarp<ELEMENTS>{block});
   } else if (access == WHOLE_FLOATS) {
-    work(Porter<WHOLE_FLOATS>{member});
+    work(IoWarp<WHOLE_FLOATS>{block});
   } else {
-    work(Porter<WHOLE_HALVES>{member});
+    work(IoWarp<WHOLE_HALVES>{block});
   }
 }
 

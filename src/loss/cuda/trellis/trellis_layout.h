@@ -1,0 +1,25 @@
+// The data that the block, dense and plain strategies share with their host code. They run both
+// recursions at once and keep a trellis: every state's alpha and beta at each time of a segment.
+#ifndef CHL_LOSS_CUDA_TRELLIS_TRELLIS_LAYOUT_H
+#define CHL_LOSS_CUDA_TRELLIS_TRELLIS_LAYOUT_H
+
+#include "loss/cuda/job.h"
+#include "loss/den_state.h"
+
+// What follows the states in a slot, for the strategies that use den_matrix.h.
+enum {
+  CHL_SLOT_LEAK,   // leak * total(t), among the alphas.
+  CHL_SLOT_SCALE,  // Its exponent is the time's scale; see matrix_row.cuh.
+  CHL_SLOT_EXTRAS,
+};
+
+typedef struct {
+  int32_t num_states, unused;
+  chl_extended *slots;  // [sequence - first_sequence][alpha slots, then beta slots][state or extra]
+  const float *final;   // In the order of the alphas.
+  // For den_matrix.h, where each direction has the states in an order of its own.
+  const chl_den_state *states[2];  // These pairs are forward, then backward.
+  const int32_t *beta_places;      // For each alpha.
+} chl_trellis;
+
+#endif
