@@ -131,9 +131,12 @@ static void load_emissions(const sequence *s, int32_t t) {
   }
 }
 
-// The arc's probability times its pdf's x.
+static chl_wide weighted(chl_wide a, float prob) {
+  return prob > 0 ? (chl_wide){a.value * prob, a.level} : CHL_WIDE_ZERO;
+}
+
 static chl_wide arc_factor(const sequence *s, const chl_den_arc *arc) {
-  return arc->prob > 0 ? chl_wide_times((chl_wide){arc->prob, 0}, s->x[arc->pdf]) : CHL_WIDE_ZERO;
+  return weighted(s->x[arc->pdf], arc->prob);
 }
 
 // Adds the leak to the alphas in `by_state`, and stores them as those of time t.
@@ -141,11 +144,11 @@ static void leak_and_store(const sequence *s, int32_t t) {
   const double leak = s->job->options.leaky_hmm_coefficient;
   chl_wide total = CHL_WIDE_ZERO;
   for (size_t i = 0; i < s->den.width; i++) chl_wide_add(&total, s->by_state[i]);
-  const double log_leaked = log(leak) + chl_wide_log(total);
+  const chl_wide leaked = chl_wide_exp(log(leak) + chl_wide_log(total));
   double *alpha = alpha_at(s, &s->den, t);
   for (size_t i = 0; i < s->den.width; i++) {
-    alpha[i] =
-        chl_log_add(chl_wide_log(s->by_state[i]), log_leaked + log((double)s->graph->initial[i]));
+    chl_wide_add(&s->by_state[i], weighted(leaked, s->graph->initial[i]));
+    alpha[i] = chl_wide_log(s->by_state[i]);
   }
 }
 
@@ -181,15 +184,14 @@ static void denominator_forward(sequence *s) {
 
 // A beta is the derivative of p by a leaked alpha. `by_state` gets those by the alphas before it.
 static void leak_back(const sequence *s) {
-  const double *beta = s->den.next_beta;
-  double log_leaked = -INFINITY;
+  const double leak = s->job->options.leaky_hmm_coefficient;
+  chl_wide total = CHL_WIDE_ZERO;
   for (size_t i = 0; i < s->den.width; i++) {
-    log_leaked = chl_log_add(log_leaked, log((double)s->graph->initial[i]) + beta[i]);
+    s->by_state[i] = chl_wide_exp(s->den.next_beta[i]);
+    chl_wide_add(&total, weighted(s->by_state[i], s->graph->initial[i]));
   }
-  log_leaked += log((double)s->job->options.leaky_hmm_coefficient);
-  for (size_t i = 0; i < s->den.width; i++) {
-    s->by_state[i] = chl_wide_exp(chl_log_add(beta[i], log_leaked));
-  }
+  const chl_wide leaked = chl_wide_exp(log(leak) + chl_wide_log(total));
+  for (size_t i = 0; i < s->den.width; i++) chl_wide_add(&s->by_state[i], leaked);
 }
 
 static void denominator_step_back(sequence *s, int32_t t) {

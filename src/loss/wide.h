@@ -16,8 +16,9 @@ typedef struct {
 // The value is within 2^-48 and 2^48.
 static inline chl_wide chl_wide_exp(double logarithm) {
   if (logarithm == -INFINITY) return CHL_WIDE_ZERO;
-  const double rest = remainder(logarithm, CHL_WIDE_STEP);
-  return (chl_wide){exp(rest), rint((logarithm - rest) / CHL_WIDE_STEP)};
+  const double level = rint(logarithm / CHL_WIDE_STEP);
+  // A logarithm of 1e15 has no digits left for the value.
+  return (chl_wide){fabs(level) < 1e13 ? exp(logarithm - level * CHL_WIDE_STEP) : 1, level};
 }
 
 static inline double chl_wide_log(chl_wide a) { return log(a.value) + a.level * CHL_WIDE_STEP; }

@@ -411,6 +411,46 @@ static void a_long_improbable_utterance(UNUSED_STATE) {
   clear_loss_case(&problem);
 }
 
+// The last deviation is beyond what floats with exponents of their own can take.
+static void the_numerators_of_whole_utterances(UNUSED_STATE) {
+  enum { PDFS = 24, FRAMES = 90 };
+  const float deviations[] = {1, 20, 2, 2, 3e4f};
+  for (size_t i = 0; i < CHL_COUNT(deviations); i++) {
+    loss_case problem = chain_case(8, PDFS, 1, 3);
+    chl_random *random = &problem.random;
+    problem.layout.type = i == 2 ? CHL_FLOAT16 : i == 3 ? CHL_BFLOAT16 : CHL_FLOAT32;
+    add_numerator(&problem, random_ctc_graph(random, 30, PDFS), FRAMES, 1, NULL);
+    add_numerator(&problem, random_ctc_graph(random, 30, PDFS), 36, 1, NULL);
+    add_numerator(&problem, random_ctc_graph(random, 30, PDFS), 29, 1, NULL);
+    add_numerator(&problem, random_word_graph(random, 12, PDFS), 81, 0.5f, NULL);
+    add_numerator(&problem, random_looped_graph(random, 70, PDFS), 69, 1, NULL);
+    add_numerator(&problem, random_wild_graph(random, 40, 2, PDFS), 50, 1, NULL);
+    add_numerator(&problem, random_wild_graph(random, 12, 80, PDFS), 10, 1, NULL);
+    chl_fst costly = random_word_graph(random, 8, PDFS);
+    costly.arcs[0].weight.graph = 700;
+    costly.arcs[9].weight.graph = INFINITY;
+    add_numerator(&problem, costly, 64, 1, NULL);
+    draw_outputs(&problem, deviations[i]);
+    check_and_clear(&problem);
+  }
+}
+
+// The numerator's alphas at every time would take 13 MB.
+static void a_memory_limit_bounds_the_numerators(UNUSED_STATE) {
+  enum { PDFS = 6, FRAMES = 2000 };
+  loss_case problem = chain_case(4, PDFS, 1, 3);
+  add_numerator(&problem, random_ctc_graph(&problem.random, 400, PDFS), FRAMES, 1, NULL);
+  add_numerator(&problem, random_layered_graph(&problem.random, 700, 4, PDFS, false), 700, 1, NULL);
+  draw_outputs(&problem, 2);
+  problem.options.memory_limit = 4 << 20;
+  loss_answer answer = solve(&problem, backend, 1);
+  assert_true(answer.workspace_size <= problem.options.memory_limit);
+  assert_int_equal(answer.results.data[1].status, CHL_SEQUENCE_OK);
+  assert_conforms(&answer, &problem);
+  clear_answer(&answer);
+  clear_loss_case(&problem);
+}
+
 static void a_memory_limit_is_kept(UNUSED_STATE) {
   loss_case problem = chain_case(1200, 16, 5, 61);
   problem.options.l2_regularize = 1e-3f;
@@ -461,6 +501,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(every_batch_size),
       cmocka_unit_test(the_same_bits_whatever_the_threads),
       cmocka_unit_test(a_memory_limit_is_kept),
+      cmocka_unit_test(the_numerators_of_whole_utterances),
+      cmocka_unit_test(a_memory_limit_bounds_the_numerators),
       cmocka_unit_test(a_larger_graph_with_many_pdfs),
       cmocka_unit_test(a_long_improbable_utterance),
       cmocka_unit_test(a_graph_that_fills_a_gpu),

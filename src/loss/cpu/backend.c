@@ -206,8 +206,8 @@ static void run_block(const computation *work, size_t index, size_t worker) {
       .count = (int)count,
       .sequences = work->parts.order + first,
   };
-  const chl_numerator_context numerators = {&work->backend->log_table, work->job,
-                                            work->parts.cells};
+  const chl_numerator_context numerators = {work->backend->isa, &work->backend->log_table,
+                                            work->job, work->parts.cells};
   chl_compute_block(&block, &numerators);
 }
 

@@ -35,7 +35,7 @@ static void write_results(block *self) {
   }
 }
 
-static float frame_weight(const chl_cpu_numerator *numerator, int32_t t) {
+static float frame_weight(const chl_numerator_task *numerator, int32_t t) {
   return numerator->graph.sizes.weight * chl_deriv_weight(&numerator->graph, t);
 }
 
@@ -45,7 +45,7 @@ static void subtract_numerators(const block *self, int32_t t, const chl_lanes *s
   const size_t lanes = (size_t)den->kernels->lanes;
   for (int lane = 0; lane < den->count; lane++) {
     if (t >= den->frames[lane]) continue;
-    const chl_cpu_numerator *numerator = &self->numerators[lane];
+    const chl_numerator_task *numerator = &self->numerators[lane].task;
     const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
     float *posteriors = den->buffers.posteriors + lane;
     for (int32_t c = columns.begin; c < columns.end; c++) {
@@ -79,7 +79,7 @@ static void write_derivative(const block *self, int32_t t, const chl_output_sums
   for (int lane = 0; lane < den->count; lane++) {
     if (t >= den->frames[lane]) continue;
     step.derivative.of[lane] = chl_tensor_row(derivative, den->sequences[lane], t);
-    step.scale.of[lane] = -frame_weight(&self->numerators[lane], t);
+    step.scale.of[lane] = -frame_weight(&self->numerators[lane].task, t);
     if (step.options.l2_regularize > 0 || sums->excess_squares.of[lane] > 0) {
       step.outputs.of[lane] = chl_tensor_row(outputs, den->sequences[lane], t);
     }
@@ -89,7 +89,7 @@ static void write_derivative(const block *self, int32_t t, const chl_output_sums
 
 static void write_xent_derivative(const block *self, int lane, int32_t t) {
   const chl_tensor *xent = &self->call->xent_derivative;
-  const chl_cpu_numerator *numerator = &self->numerators[lane];
+  const chl_numerator_task *numerator = &self->numerators[lane].task;
   void *row = chl_tensor_row(xent, self->den->sequences[lane], t);
   memset(row, 0, (size_t)self->den->plan->num_pdfs * chl_element_size(xent->type));
   const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
@@ -136,7 +136,7 @@ static void redo_in_float64(const block *self, int lane) {
   const chl_den_block *den = self->den;
   const chl_reference_memory memory = {.interval = chl_shortest_interval(self->call->shape.frames),
                                        .denominator = (double *)den->buffers.kept,
-                                       .numerator = self->numerators[lane].cells};
+                                       .numerator = self->numerators[lane].task.memory};
   chl_range range = chl_range_begin("float64");
   chl_reference_sequence(den->plan->graph, den->job, den->sequences[lane], &memory);
   chl_range_end(&range);

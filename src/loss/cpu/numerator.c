@@ -1,168 +1,61 @@
-// Alphas are logarithms in double precision, so no path is lost however long or improbable the
-// utterance.
-//
-// The backward pass needs no betas. A state's occupancy at time t + 1 is shared among the arcs that
-// enter it, each in proportion to its term of the state's alpha; an arc's share is its posterior,
-// and adds to the occupancy of its source at time t.
 #include "loss/cpu/numerator.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/macros.h"
-#include "base/tensor.h"
 #include "loss/checkpoints.h"
 
-// Occupancy is only ever shared out, so leaving some behind changes no posterior by more than that.
-// Most states of a long utterance have far less than this, which is itself far below rounding.
-static const double negligible_occupancy = 1e-15;
+CHL_ISA_TABLE(chl_band_kernels, chl_band);
 
-// Longer sequences are checkpointed even with no memory limit, since the numerators of a whole
-// minibatch would otherwise take memory in proportion to the square of their length.
-enum { LONGEST_INTERVAL = 512, SPARE_TIMES = 4 };
+// Longer sequences are checkpointed even with no memory limit, since their numerators would
+// otherwise take memory in proportion to the square of their length.
+enum { LONGEST_INTERVAL = 512 };
 
 static int32_t numerator_interval(int32_t frames, int32_t interval) {
   return CHL_MIN(interval, CHL_MAX(chl_shortest_interval(frames), LONGEST_INTERVAL));
 }
 
 static size_t times_kept(int32_t frames, int32_t interval) {
-  return (size_t)chl_alpha_slots(frames, numerator_interval(frames, interval)) + SPARE_TIMES;
+  return (size_t)chl_alpha_slots(frames, numerator_interval(frames, interval)) + CHL_SPARE_TIMES;
 }
 
 size_t chl_numerator_doubles(const chl_batch_shape *shape, int32_t interval) {
+  const size_t times = times_kept(shape->frames, interval);
   size_t count;
-  return __builtin_mul_overflow(shape->numerator_cells, times_kept(shape->frames, interval), &count)
-             ? SIZE_MAX
-             : count;
-}
-
-static double *alpha_at(const chl_cpu_numerator *n, int32_t t) {
-  return n->log_alpha + chl_alpha_slot(t, n->interval) * n->graph.sizes.state_width;
-}
-
-static float *outputs_at(const chl_cpu_numerator *n, int32_t t) {
-  return n->column_outputs + (int64_t)(t % n->interval) * n->graph.sizes.column_width;
-}
-
-static double *occupancy_at(const chl_cpu_numerator *n, int32_t t) {
-  return n->occupancy + (int64_t)(t % 2) * n->graph.sizes.state_width;
-}
-
-// In a loop of its own, so that the cache misses overlap.
-static void gather_outputs(const chl_cpu_numerator *n, int32_t begin, int32_t end) {
-  for (int32_t t = begin; t < end; t++) {
-    const void *row = chl_tensor_row(n->outputs, n->sequence, t);
-    const chl_frame_span columns = chl_columns_at(&n->graph, t);
-    float *out = outputs_at(n, t);
-    for (int32_t c = columns.begin; c < columns.end; c++) {
-      *out++ = chl_element_get(row, n->outputs->type, (size_t)n->graph.column_pdfs[c]);
-    }
-  }
-}
-
-// What the arcs of a frame read.
-typedef struct {
-  const double *log_alpha;
-  const float *outputs;
-  int32_t first_state, first_column;
-} frame;
-
-static frame frame_at(const chl_cpu_numerator *n, int32_t t) {
-  return (frame){alpha_at(n, t), outputs_at(n, t), chl_states_at(&n->graph, t).begin,
-                 chl_columns_at(&n->graph, t).begin};
-}
-
-static double arc_term(const chl_packed_arc *arc, const frame *f) {
-  return f->log_alpha[arc->state - f->first_state] + arc->log_prob +
-         f->outputs[arc->column - f->first_column];
-}
-
-static void forward_frame(const chl_cpu_numerator *n, int32_t t) {
-  const chl_numerator *graph = &n->graph;
-  const chl_frame_span states = chl_states_at(graph, t + 1);
-  const frame f = frame_at(n, t);
-  double *next = alpha_at(n, t + 1);
-  const chl_packed_arc *arc = graph->in_arcs + graph->in_begin[states.begin];
-  for (int32_t s = states.begin; s < states.end; s++) {
-    const chl_packed_arc *end = graph->in_arcs + graph->in_begin[s + 1];
-    double sum = arc != end ? arc_term(arc++, &f) : -INFINITY;
-    while (arc != end) sum = chl_table_log_add(n->log_table, sum, arc_term(arc++, &f));
-    *next++ = sum;
-  }
-}
-
-static void forward_segment(const chl_cpu_numerator *n, int32_t begin) {
-  const int32_t end = begin + CHL_MIN(n->interval, n->frames - begin);
-  gather_outputs(n, begin, end);
-  for (int32_t t = begin; t < end; t++) forward_frame(n, t);
-}
-
-static void place_arrays(chl_cpu_numerator *n) {
-  const chl_packed_sequence *sizes = &n->graph.sizes;
-  n->occupancy = n->cells;
-  n->log_alpha = n->occupancy + 2 * (int64_t)sizes->state_width;
-  n->posteriors =
-      (float *)(n->log_alpha + chl_alpha_slots(n->frames, n->interval) * sizes->state_width);
-  n->column_outputs = n->posteriors + sizes->column_width;
-}
-
-// Returns the log-probability, and leaves the occupancies of the last time.
-static double end_forward(chl_cpu_numerator *n) {
-  const chl_frame_span last = chl_states_at(&n->graph, n->frames);
-  const double *log_alpha = alpha_at(n, n->frames);
-  const float *final = n->graph.final + last.begin;
-  double log_prob = -INFINITY, *occupancy = occupancy_at(n, n->frames);
-  for (int32_t i = 0; i < last.end - last.begin; i++) {
-    log_prob = chl_table_log_add(n->log_table, log_prob, log_alpha[i] + final[i]);
-  }
-  for (int32_t i = 0; i < last.end - last.begin; i++) {
-    occupancy[i] = expf((float)(log_alpha[i] + final[i] - log_prob));
-  }
-  n->total_occupancy = 1;
-  return log_prob;
+  return __builtin_mul_overflow(shape->numerator_cells, times, &count) ? SIZE_MAX : count;
 }
 
 double chl_numerator_forward(chl_cpu_numerator *n, const chl_numerator_context *context,
                              int32_t sequence, int32_t frames) {
   const chl_loss_job *job = context->job;
-  *n = (chl_cpu_numerator){
-      .graph = chl_packed_numerator(job->call.packed, sequence),
+  const chl_numerator graph = chl_packed_numerator(job->call.packed, sequence);
+  double *cells = context->cells + (size_t)graph.sizes.first_cell *
+                                       times_kept(job->call.shape.frames, job->interval);
+  n->task = (chl_numerator_task){graph,  &job->call.outputs, sequence,
+                                 frames, (float *)cells,     cells + graph.sizes.column_width};
+  if (graph.sizes.form == CHL_NUMERATOR_ABSENT) return 0;
+  double log_prob;
+  n->band_kernels = chl_band[context->isa - chl_isas];
+  if (graph.sizes.form == CHL_NUMERATOR_CYCLIC &&
+      n->band_kernels->forward(&log_prob, &n->band, &n->task)) {
+    return log_prob;
+  }
+  n->band_kernels = NULL;
+  n->log = (chl_log_numerator){
+      .task = &n->task,
       .log_table = context->log_table,
-      .outputs = &job->call.outputs,
-      .sequence = sequence,
-      .frames = frames,
       .interval = numerator_interval(job->call.shape.frames, job->interval),
   };
-  n->cells = context->cells +
-             (size_t)n->graph.sizes.first_cell * times_kept(job->call.shape.frames, job->interval);
-  place_arrays(n);
-  if (n->graph.sizes.form == CHL_NUMERATOR_ABSENT) return 0;
-  double *first = alpha_at(n, 0);
-  for (int32_t s = 0; s < chl_states_at(&n->graph, 0).end; s++) first[s] = s == 0 ? 0 : -INFINITY;
-  for (int64_t t = 0; t < frames; t += n->interval) forward_segment(n, (int32_t)t);
-  return end_forward(n);
+  return chl_log_numerator_forward(&n->log);
 }
 
 void chl_numerator_backward_frame(chl_cpu_numerator *n, int32_t t) {
-  const chl_numerator *graph = &n->graph;
-  if (graph->sizes.form == CHL_NUMERATOR_ABSENT) return;
-  if (t + 1 < n->frames && (t + 1) % n->interval == 0) forward_segment(n, t + 1 - n->interval);
-  const chl_frame_span states = chl_states_at(graph, t + 1);
-  const frame f = frame_at(n, t);
-  const double *next_alpha = alpha_at(n, t + 1), *later = occupancy_at(n, t + 1);
-  const double scale = 1 / n->total_occupancy;
-  double *occupancy = occupancy_at(n, t), total = 0;
-  memset(occupancy, 0, (size_t)graph->sizes.state_width * sizeof *occupancy);
-  memset(n->posteriors, 0, (size_t)graph->sizes.column_width * sizeof *n->posteriors);
-  for (int32_t s = states.begin, i = 0; s < states.end; s++, i++) {
-    if (later[i] < negligible_occupancy) continue;
-    for (int32_t a = graph->in_begin[s]; a < graph->in_begin[s + 1]; a++) {
-      const chl_packed_arc *arc = &graph->in_arcs[a];
-      const double share = scale * later[i] * expf((float)(arc_term(arc, &f) - next_alpha[i]));
-      occupancy[arc->state - f.first_state] += share;
-      n->posteriors[arc->column - f.first_column] += (float)share;
-      total += share;
-    }
+  const chl_packed_sequence *sizes = &n->task.graph.sizes;
+  if (sizes->form == CHL_NUMERATOR_ABSENT) return;
+  memset(n->task.posteriors, 0, (size_t)sizes->column_width * sizeof(float));
+  if (n->band_kernels != NULL) {
+    n->band_kernels->backward_frame(&n->band, t);
+  } else {
+    chl_log_numerator_backward_frame(&n->log, t);
   }
-  n->total_occupancy = total;
 }

@@ -89,6 +89,52 @@ chl_fst random_looped_graph(chl_random *random, int32_t states, int32_t pdfs) {
   return finish(&builder);
 }
 
+// State 2 i is the blank before label i, which is state 2 i + 1.
+chl_fst random_ctc_graph(chl_random *random, int32_t labels, int32_t pdfs) {
+  chl_builder builder = {0};
+  for (int32_t i = 0, previous = 0; i <= labels; i++) {
+    add_arc(&builder, random, 2 * i, 2 * i, 1);
+    if (i > 0) add_arc(&builder, random, 2 * i - 1, 2 * i, 1);
+    if (i == labels) break;
+    const int32_t label = 2 + below(random, pdfs - 1);
+    add_arc(&builder, random, 2 * i, 2 * i + 1, label);
+    add_arc(&builder, random, 2 * i + 1, 2 * i + 1, label);
+    if (i > 0 && label != previous) add_arc(&builder, random, 2 * i - 1, 2 * i + 1, label);
+    previous = label;
+  }
+  chl_builder_set_final(&builder, 2 * labels - 1, random_weight(random));
+  chl_builder_set_final(&builder, 2 * labels, random_weight(random));
+  return finish(&builder);
+}
+
+chl_fst random_word_graph(chl_random *random, int32_t words, int32_t pdfs) {
+  enum { MOST_ENDS = 4 };
+  chl_builder builder = {0};
+  int32_t ends[MOST_ENDS] = {0}, num_ends = 1, num_states = 1;
+  for (int32_t word = 0; word < words; word++) {
+    int32_t next_ends[MOST_ENDS], count = 0;
+    for (int32_t variants = 1 + below(random, 4) / 3 * 2; count < variants; count++) {
+      for (int32_t i = 0, phones = 2 + below(random, 4); i < phones; i++, num_states++) {
+        const int32_t label = 1 + 2 * below(random, pdfs / 2);
+        for (int32_t e = 0; e < (i == 0 ? num_ends : 1); e++) {
+          add_arc(&builder, random, i == 0 ? ends[e] : num_states - 1, num_states, label);
+        }
+        add_arc(&builder, random, num_states, num_states, label + 1);
+      }
+      next_ends[count] = num_states - 1;
+    }
+    for (int32_t e = 0; e < count; e++) add_arc(&builder, random, next_ends[e], num_states, 1);
+    add_arc(&builder, random, num_states, num_states, 2);
+    next_ends[count] = num_states++;
+    num_ends = count + 1;
+    memcpy(ends, next_ends, (size_t)num_ends * sizeof *ends);
+  }
+  for (int32_t e = 0; e < num_ends; e++) {
+    chl_builder_set_final(&builder, ends[e], random_weight(random));
+  }
+  return finish(&builder);
+}
+
 loss_case new_loss_case(chl_fst den, int32_t pdfs, uint64_t seed) {
   loss_case problem = {.random = {seed}, .den = den, .pdfs = pdfs};
   problem.options =

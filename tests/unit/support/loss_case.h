@@ -15,6 +15,12 @@ chl_fst random_layered_graph(chl_random *random, int32_t frames, int32_t width, 
                              bool epsilons);
 // A row of states with self-loops, as in end-to-end supervision. It needs states - 1 frames.
 chl_fst random_looped_graph(chl_random *random, int32_t states, int32_t pdfs);
+// A transcript's graph in the CTC topology, with pdf 0 as the blank. It needs under 2 * labels
+// frames.
+chl_fst random_ctc_graph(chl_random *random, int32_t labels, int32_t pdfs);
+// Words in the chain topology, with variants of unequal length and optional silence between them.
+// It needs at most 5 * words frames.
+chl_fst random_word_graph(chl_random *random, int32_t words, int32_t pdfs);
 
 typedef struct {
   chl_random random;
