@@ -94,16 +94,6 @@ INLINE vec at_least(vec v, float limit) {
 #endif
 }
 
-INLINE vec gather(const float *array, const int32_t *indexes) {
-#if WIDTH == 16
-  return _mm512_i32gather_ps(_mm512_loadu_si512(indexes), array, sizeof(float));
-#else
-  vec v;
-  UNROLLED_FOR (lane, WIDTH) v[lane] = array[indexes[lane]];
-  return v;
-#endif
-}
-
 enum { CACHE_LINE = 64 };
 
 // The address may be past the end of the array.

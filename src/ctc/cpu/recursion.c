@@ -6,7 +6,7 @@
 // The backward call recomputes a segment at a time, which stays in the cache.
 #include "base/alloc.h"
 #include "base/macros.h"
-#include "ctc/cpu/lanes.h"
+#include "base/simd/lanes.h"
 #include "ctc/cpu/scaled.h"
 #include "ctc/method.h"
 

@@ -5,8 +5,7 @@
 // is cheap, and so is recomputing the alphas that lead to them. That is why only checkpoints are
 // kept, whatever the memory limit: they stay in the cache.
 #include "base/log_math.h"
-#include "base/simd/elements.h"
-#include "base/simd/reduce.h"
+#include "base/simd/lanes.h"
 #include "loss/cpu/kernels/band_plan.h"
 
 #define LOG_2 0.693147180559945309417
@@ -45,13 +44,6 @@ static frame frame_at(const chl_band_numerator *n, int32_t t) {
                  n->mantissas + slot_at(n, t), n->exponents + slot_at(n, t)};
 }
 
-INLINE vec gather_outputs(const frame *f, const bundle *b) {
-  if (f->type == CHL_FLOAT32) return gather(f->outputs, b->pdfs);
-  halves h;
-  UNROLLED_FOR (lane, WIDTH) h[lane] = ((const uint16_t *)f->outputs)[b->pdfs[lane]];
-  return f->type == CHL_BFLOAT16 ? (vec)(widen(h) << 16) : from_float16(h);
-}
-
 // The sources' alphas times the arcs' probabilities. A zero's exponent may become -infinity.
 INLINE scaled diagonal_term(const chl_band_numerator *n, const frame *f, int32_t d, int64_t first) {
   const int64_t source = first + n->offsets[d];
@@ -73,20 +65,35 @@ INLINE scaled bundle_sum(const chl_band_numerator *n, const frame *f, const bund
   return sum;
 }
 
+// Returns the outputs' largest magnitudes. In a loop of its own, so that the long waits for the
+// gathers and the polynomials overlap.
+INLINE vec load_emissions(bundle *begin, const bundle *end, const frame *f) {
+  vec largest = {0};
+  for (bundle *b = begin; b < end; b++) {
+    const vec y = gather(f->outputs, f->type, b->pdfs);
+    const scaled x = exp_scaled(y);
+    largest = larger(largest, (vec)((bits)y & 0x7fffffff));
+    store(b->x_mantissas, x.mantissa);
+    store(b->x_exponents, x.exponent);
+  }
+  return largest;
+}
+
 // Finds the alphas of `states` at time t + 1. Returns the largest magnitudes of the outputs read.
 static vec forward_frame(const chl_band_numerator *numerator, int32_t t, chl_state_range states) {
   const chl_band_numerator n = *numerator;  // So that no store can change it.
   const frame f = frame_at(&n, t);
   float *mantissas = n.mantissas + slot_at(&n, t + 1),
         *exponents = n.exponents + slot_at(&n, t + 1);
-  vec largest = {0};
-  for (int64_t tile = states.first / WIDTH; tile <= states.last / WIDTH; tile++) {
+  const int64_t first_tile = states.first / WIDTH, end_tile = states.last / WIDTH + 1;
+  const vec largest = load_emissions(n.bundles + n.tile_bundles[first_tile],
+                                     n.bundles + n.tile_bundles[end_tile], &f);
+  for (int64_t tile = first_tile; tile < end_tile; tile++) {
     const bundle *begin = n.bundles + n.tile_bundles[tile];
     scaled alpha = {splat(1), splat(-FLT_MAX)};
     for (const bundle *b = begin; b != n.bundles + n.tile_bundles[tile + 1]; b++) {
-      const vec y = gather_outputs(&f, b);
-      largest = larger(largest, (vec)((bits)y & 0x7fffffff));
-      const scaled term = multiply_scaled(bundle_sum(&n, &f, b, tile * WIDTH), exp_scaled(y));
+      const scaled x = {load(b->x_mantissas), load(b->x_exponents)};
+      const scaled term = multiply_scaled(bundle_sum(&n, &f, b, tile * WIDTH), x);
       alpha = b == begin ? term : add_scaled(alpha, term);
     }
     // A zero's mantissa may have underflowed, and must not become NaN.
@@ -153,7 +160,7 @@ INLINE vec backward_tile(const chl_band_numerator *n, const frame *f, float *occ
   vec total = {0};
   const bundle *end = n->bundles + n->tile_bundles[tile + 1];
   for (const bundle *b = n->bundles + n->tile_bundles[tile]; b != end; b++) {
-    const scaled x = exp_scaled(gather_outputs(f, b));
+    const scaled x = exp_scaled(gather(f->outputs, f->type, b->pdfs));
     const vec factor = x.mantissa * per_alpha.mantissa, shift = x.exponent + per_alpha.exponent;
     vec sum = {0};
     for (int32_t d = b->begin; d < b->end; d++) {

@@ -47,10 +47,11 @@ static void subtract_numerators(const block *self, int32_t t, const chl_lanes *s
     if (t >= den->frames[lane]) continue;
     const chl_numerator_task *numerator = &self->numerators[lane].task;
     const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
+    const int32_t *pdfs = numerator->graph.column_pdfs + columns.begin;
+    const float *given = numerator->posteriors, share = shares->of[lane];
     float *posteriors = den->buffers.posteriors + lane;
-    for (int32_t c = columns.begin; c < columns.end; c++) {
-      posteriors[(size_t)numerator->graph.column_pdfs[c] * lanes] -=
-          shares->of[lane] * numerator->posteriors[c - columns.begin];
+    for (int32_t c = 0; c < columns.end - columns.begin; c++) {
+      posteriors[(size_t)pdfs[c] * lanes] -= share * given[c];
     }
   }
 }

@@ -5,7 +5,7 @@
 #include "loss/packed.h"
 
 // A sequence has its cells for this many times beyond the slots of checkpoints.h.
-enum { CHL_SPARE_TIMES = 28 };
+enum { CHL_SPARE_TIMES = 36 };
 
 // Occupancy is only ever shared out, so leaving some behind changes no posterior by more than that.
 // Most states of a long utterance have far less than this, which is itself far below rounding.

@@ -9,7 +9,8 @@
 
 typedef struct chl_bundle {
   int32_t pdfs[WIDTH], columns[WIDTH];
-  int32_t begin, end;  // Of its diagonals.
+  float x_mantissas[WIDTH], x_exponents[WIDTH];  // exp(output), at the frame in hand.
+  int32_t begin, end;                            // Of its diagonals.
 } bundle;
 
 enum {

@@ -1,6 +1,6 @@
 // Vector operations that treat lanes differently: gathers, the ends of rows, and reductions.
-#ifndef CHL_CTC_CPU_LANES_H
-#define CHL_CTC_CPU_LANES_H
+#ifndef CHL_BASE_SIMD_LANES_H
+#define CHL_BASE_SIMD_LANES_H
 
 #include <stdbool.h>
 
