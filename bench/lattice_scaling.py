@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from lattices import reference_ids
+from lattices import alignment_lexicon, reference_ids
 from measure import argument_parser, measure, print_table, processor_name
 
 SCALE = "--acoustic-scale=0.1"
@@ -25,8 +25,10 @@ CASES = {
     "lattice-to-nbest --n=100 --unique": f"{SCALE} {THROUGH}",
     "lattice-prune": f"{SCALE} {THROUGH}",
     "lattice-determinize-pruned --minimize": f"{SCALE} --max-mem=0 {THROUGH}",
+    "lattice-push": THROUGH,
     "lattice-to-fst": THROUGH,
     "lattice-align-words": f"{{boundaries}} {{model}} {THROUGH}",
+    "lattice-align-words-lexicon": f"{{lexicon}} {{model}} {THROUGH}",
     "lattice-align-phones": f"--replace-output-symbols {{model}} {THROUGH}",
     "lattice-to-post": f"{SCALE} {THROUGH}",
     "lattice-to-ctm-conf": f"{SCALE} ark:{{lattices}} /dev/null",
@@ -71,7 +73,8 @@ def make_many(archive: str, transcripts: list[str], repeats: int) -> list[str]:
 
 def write_inputs(folder: Path, texts: list[str], an4: Path, program: Path) -> dict[str, Path]:
     folder.mkdir()
-    files = {name: folder / name for name in ("lattices", "ids", "text")}
+    files = {name: folder / name for name in ("lattices", "ids", "text", "lexicon")}
+    files["lexicon"].write_text(alignment_lexicon(an4))
     copy(program, texts[0].encode(), f"ark:{files['lattices']}")
     files["ids"].write_text(texts[1])
     files["text"].write_text(texts[2])

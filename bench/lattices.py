@@ -29,6 +29,17 @@ CASES = [
     ("lattice-determinize-pruned", "", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
     ("lattice-determinize-pruned", "--minimize", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
     ("lattice-determinize-pruned", "(state-level)", "--beam=20 ark:{raw} ark:/dev/null"),
+    (
+        "lattice-determinize-phone-pruned",
+        "(state-level)",
+        "--beam=20 {model} ark:{raw} ark:/dev/null",
+    ),
+    ("lattice-push", "", "ark:{lattices} ark:/dev/null"),
+    ("lattice-compose", "", "ark:{lattices} {grammar} ark:/dev/null"),
+    ("lattice-union", "", "ark:{shallow} ark:{shallow} ark:/dev/null"),
+    ("lattice-combine", "", f"{SCALE} ark:{{lattices}} ark:{{shallow}} ark:/dev/null"),
+    ("lattice-boost-ali", "", "--silence-phones=1 {model} ark:{lattices} ark:{best} ark:/dev/null"),
+    ("lattice-align-words-lexicon", "", "{lexicon} {model} ark:{shallow} ark:/dev/null"),
     ("lattice-rmali", "", "ark:{lattices} ark:/dev/null"),
     ("lattice-to-fst", "", "ark:{lattices} ark:/dev/null"),
     ("lattice-align-words", "", "{boundaries} {model} ark:{lattices} ark:/dev/null"),
@@ -57,14 +68,41 @@ def reference_ids(an4: Path) -> str:
     return "".join(f"{key} {' '.join(ids[word] for word in words)}\n" for key, *words in lines)
 
 
+def alignment_lexicon(an4: Path) -> str:
+    """The corpus's lexicon in ids, with each phone marked by its place in the word."""
+    words, phones = (
+        dict(map(str.split, (an4 / "lang" / name).read_text().splitlines()))
+        for name in ("words.txt", "phones.txt")
+    )
+    lines = [f"0 0 {phones['SIL']}"]
+    for word, *spelling in map(str.split, (an4 / "corpus/lexicon.txt").read_text().splitlines()):
+        places = "S" if len(spelling) == 1 else "B" + "I" * (len(spelling) - 2) + "E"
+        ids = [phones[f"{phone}_{place}"] for phone, place in zip(spelling, places, strict=True)]
+        lines.append(" ".join([words[word], words[word], *ids]))
+    return "\n".join(lines) + "\n"
+
+
 def make_inputs(folder: Path, an4: Path, kaldi: Path) -> dict[str, Path]:
     """Unzips the deep lattices, and has Kaldi derive the other inputs from them."""
-    made = ("lattices", "text", "nbest", "alignments", "words", "references")
+    made = (
+        "lattices",
+        "text",
+        "nbest",
+        "alignments",
+        "words",
+        "references",
+        "shallow",
+        "best",
+        "lexicon",
+    )
     files = {name: folder / name for name in made}
     files["lattices"].write_bytes(gzip.decompress((an4 / "lattices/deep.gz").read_bytes()))
+    files["shallow"].write_bytes(gzip.decompress((an4 / "lattices/lat.1.gz").read_bytes()))
+    files["lexicon"].write_text(alignment_lexicon(an4))
     files["references"].write_text(reference_ids(an4))
     for line in (
         "lattice-copy ark:lattices ark,t:text",
+        f"lattice-best-path {SCALE} ark:lattices ark:/dev/null ark:best",
         f"lattice-to-nbest --n=100 {SCALE} ark:lattices ark:nbest",
         "nbest-to-linear ark:nbest ark,t:alignments ark,t:words",
     ):
@@ -74,6 +112,7 @@ def make_inputs(folder: Path, an4: Path, kaldi: Path) -> dict[str, Path]:
         table.write_text("".join(sorted(table.read_text().splitlines(keepends=True))))
     return files | {
         "symbols": an4 / "lang/words.txt",
+        "grammar": an4 / "lang/G.fst",
         "truth": an4 / "corpus/test/text",
         "raw": an4 / "lattices/raw.ark",
         "model": an4 / "model/0.trans_mdl",

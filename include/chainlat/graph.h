@@ -39,8 +39,8 @@ typedef struct {
 
 // Checks and copies the arrays, in linear time. Arcs may come in any order; those of one state keep
 // theirs. NULL output labels repeat the input labels, NULL costs are zero, and NULL offsets make
-// every string empty. Labels and symbols must not be negative, nor a cost NaN or minus infinity:
-// CHL_INVALID names the arc or state.
+// every string empty. Labels and symbols must not be negative, but for a lattice's word -1, nor a
+// cost NaN or minus infinity: CHL_INVALID names the arc or state.
 CHL_API CHL_MUST_USE chl_status chl_graph_from_arrays(chl_fst *out, const chl_graph_arrays *arrays);
 
 // Sets the kind, start and counts, and fills each array that is not NULL, with the arcs ordered by

@@ -244,7 +244,7 @@ class Lattice(Automaton):
     def oracle(self, reference: ArrayLike, *, ignore: Iterable[int] = ()) -> OracleResult:
         """The words of the path nearest to `reference`, with those in `ignore` left out of both.
 
-        A reference word that the lattice's table lacks may have any id that is not in use, as -1.
+        A reference word that the lattice's table lacks may have any id that is not in use.
         """
         truth, ignored = as_integers(reference, "reference"), as_integers([0, *ignore], "ignore")
         truth = truth[~np.isin(truth, ignored)]

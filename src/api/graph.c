@@ -69,7 +69,11 @@ static chl_status add_arc(chl_builder *builder, const chl_graph_arrays *arrays, 
   chl_arc arc = {arrays->input_labels[i], outputs[i], arrays->destinations[i], CHL_WEIGHT_ONE};
   CHL_TRY(check_state("source", arrays->sources[i], arrays));
   CHL_TRY(check_state("destination", arc.next, arrays));
-  if (arc.ilabel < 0 || arc.olabel < 0) return chl_fail(CHL_INVALID, "a label is negative");
+  const int32_t lowest_input = arrays->kind == CHL_GRAPH_COMPACT_LATTICE ? -1 : 0;
+  const int32_t lowest_output = arrays->kind == CHL_GRAPH_TROPICAL ? 0 : -1;
+  if (arc.ilabel < lowest_input || arc.olabel < lowest_output) {
+    return chl_fail(CHL_INVALID, "a label is negative");
+  }
   if (arrays->kind == CHL_GRAPH_COMPACT_LATTICE && arc.ilabel != arc.olabel) {
     return chl_fail(CHL_INVALID, "a compact lattice has the same label on both sides");
   }

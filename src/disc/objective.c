@@ -1,3 +1,7 @@
+// The criteria are those of Vesely, Ghoshal, Burget and Povey, "Sequence-discriminative training of
+// deep neural networks" (2013); the passes for expected accuracy follow Povey and Woodland,
+// "Minimum phone error and I-smoothing for improved discriminative training" (2002).
+//
 // A score y of pdf j gives the log-likelihood x = k (max(y, floor) - log prior(j)), for acoustic
 // scale k. An arc's log-likelihood is the x of its frame and pdf, less its graph cost. Let Z be the
 // sum over the lattice's paths, and g(a) the posterior of arc a.

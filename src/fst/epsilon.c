@@ -10,6 +10,12 @@
 #include "fst/sort.h"
 #include "fst/suffix.h"
 
+// What chl_fst_remove_cheap_epsilons may spend, in arcs looked at.
+enum { FREE_WORK = 1 << 16, WORK_PER_ARC = 32 };
+
+// Stands for epsilon on the arcs that are to stay.
+enum { KEPT_EPSILON = INT32_MIN };
+
 typedef struct {
   int32_t source;  // 1 + the state whose closure last held this one.
   int32_t hops;    // Arcs on the best path so far.
@@ -20,6 +26,7 @@ typedef struct {
 
 typedef struct {
   const chl_fst *fst;
+  size_t work_left;     // Arcs that may still be gathered.
   chl_builder builder;  // Its strings begin as a copy of the graph's.
   chl_arena arena;
   closure_entry *entries;
@@ -117,7 +124,10 @@ static chl_status gather(chl_weight *final, epsilon_remover *work, int32_t sourc
     if (chl_weight_compare(ending, *final, strings) < 0) *final = ending;
     const chl_arc *arcs = entry->done ? work->builder.arcs.data : fst->arcs;
     const size_t end = entry->done ? entry->end_arc : fst->arc_begin[s + 1];
-    for (size_t i = entry->done ? entry->first_arc : fst->arc_begin[s]; i < end; i++) {
+    const size_t begin = entry->done ? entry->first_arc : fst->arc_begin[s];
+    if (end - begin > work->work_left) return CHL_END;
+    work->work_left -= end - begin;
+    for (size_t i = begin; i < end; i++) {
       chl_arc arc = arcs[i];
       if (!is_epsilon(&arc)) {
         CHL_TRY(chl_weight_times(&arc.weight, strings, entry->best, arc.weight));
@@ -198,10 +208,12 @@ static chl_status remove_epsilons(chl_fst *out, epsilon_remover *work) {
   return chl_fst_connect(out);
 }
 
-chl_status chl_fst_remove_epsilons(chl_fst *fst) {
+// Returns CHL_END, and leaves the graph connected, if `max_work` is not enough.
+static chl_status remove_within(chl_fst *fst, size_t max_work) {
   CHL_TRY(chl_fst_connect(fst));
   if (chl_fst_is_empty(fst)) return CHL_OK;
-  epsilon_remover work = {.fst = fst, .builder = {.kind = fst->kind, .start = fst->start}};
+  epsilon_remover work = {
+      .fst = fst, .work_left = max_work, .builder = {.kind = fst->kind, .start = fst->start}};
   chl_fst result = {0};
   const chl_status status = remove_epsilons(&result, &work);
   if (status == CHL_OK) chl_fst_move(fst, &result);
@@ -214,4 +226,30 @@ chl_status chl_fst_remove_epsilons(chl_fst *fst) {
   chl_vec_clear(&work.arcs);
   chl_vec_clear(&work.sorted);
   return status;
+}
+
+chl_status chl_fst_remove_epsilons(chl_fst *fst) { return remove_within(fst, SIZE_MAX); }
+
+// With the other epsilon arcs disguised, each state lies in one closure, so no arc is copied twice.
+static chl_status remove_sole_entrances(chl_fst *fst) {
+  size_t *num_entrances = chl_alloc_zeroed((size_t)fst->num_states, sizeof *num_entrances);
+  if (num_entrances == NULL) return CHL_NOMEM;
+  num_entrances[fst->start] = 1;
+  for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) num_entrances[fst->arcs[i].next]++;
+  for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
+    chl_arc *arc = &fst->arcs[i];
+    if (is_epsilon(arc) && num_entrances[arc->next] > 1) arc->ilabel = KEPT_EPSILON;
+  }
+  chl_free(num_entrances);
+  const chl_status status = chl_fst_remove_epsilons(fst);
+  for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
+    if (fst->arcs[i].ilabel == KEPT_EPSILON) fst->arcs[i].ilabel = CHL_EPSILON;
+  }
+  return status;
+}
+
+chl_status chl_fst_remove_cheap_epsilons(chl_fst *fst, bool *removed_all) {
+  const chl_status status = remove_within(fst, FREE_WORK + WORK_PER_ARC * chl_fst_num_arcs(fst));
+  *removed_all = status != CHL_END;
+  return *removed_all ? status : remove_sole_entrances(fst);
 }

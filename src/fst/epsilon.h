@@ -12,4 +12,8 @@ bool chl_fst_has_epsilons(const chl_fst *fst);
 // epsilon cycle of negative cost fails with CHL_INVALID. The result may be quadratic in size.
 CHL_MUST_USE chl_status chl_fst_remove_epsilons(chl_fst *fst);
 
+// The same in time and memory linear in the graph's size. If removing them all would need more,
+// `removed_all` is false, and only those epsilon arcs go that are the one way into their state.
+CHL_MUST_USE chl_status chl_fst_remove_cheap_epsilons(chl_fst *fst, bool *removed_all);
+
 #endif

@@ -216,6 +216,12 @@ static chl_status read_compact_acceptor(chl_fst *fst, binary_reader *reader) {
   return CHL_OK;
 }
 
+// The one negative label allowed: Kaldi's users give it to silence in lattices.
+static bool has_word_minus_one(const chl_fst *fst, const chl_arc *arc) {
+  if (fst->kind == CHL_FST_TROPICAL || arc->olabel != -1) return false;
+  return arc->ilabel >= (fst->kind == CHL_FST_COMPACT_LATTICE ? -1 : 0);
+}
+
 static chl_status check_indices(const chl_fst *fst) {
   if (fst->num_states > 0 && fst->start >= fst->num_states) {
     return chl_fail(CHL_FORMAT, "the start is state %d, but there are %d states", fst->start,
@@ -228,7 +234,7 @@ static chl_status check_indices(const chl_fst *fst) {
       return chl_fail(CHL_FORMAT, "an arc leads to state %d, but there are %d states", arc->next,
                       fst->num_states);
     }
-    if ((arc->ilabel | arc->olabel) < 0) {
+    if ((arc->ilabel | arc->olabel) < 0 && !has_word_minus_one(fst, arc)) {
       return chl_fail(CHL_FORMAT, "an arc has the label %d", CHL_MIN(arc->ilabel, arc->olabel));
     }
   }

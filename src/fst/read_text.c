@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
   chl_builder builder;
-  bool kind_known;
+  size_t kind_line;  // The first line that showed the kind of lattice, or 0.
   int32_t max_state;
   size_t num_lines;
   chl_chars line;
@@ -66,6 +66,12 @@ static chl_status parse_index(int32_t *out, chl_word text, const char *what) {
   return fail_on_field(what, text);
 }
 
+// A lattice's word may be -1, which Kaldi's users give to silence.
+static chl_status parse_label(int32_t *out, chl_word text, bool is_word) {
+  *out = -1;
+  return is_word && chl_word_is(text, "-1") ? CHL_OK : parse_index(out, text, "a label");
+}
+
 static chl_status parse_state(int32_t *state, text_reader *reader, chl_word text) {
   CHL_TRY(parse_index(state, text, "a state number"));
   reader->max_state = CHL_MAX(reader->max_state, *state);
@@ -94,12 +100,13 @@ static chl_status parse_string(int32_t *id, chl_strings *strings, chl_word text)
 
 // Records the kind of lattice that a line belongs to.
 static chl_status settle_kind(text_reader *reader, chl_fst_kind kind) {
-  if (reader->kind_known && reader->builder.kind != kind) {
-    return chl_fail(CHL_FORMAT, "this is a line of a %s lattice, but those before it are not",
-                    kind == CHL_FST_LATTICE ? "state-level" : "compact");
+  if (reader->kind_line == 0) {
+    reader->builder.kind = kind;
+    reader->kind_line = reader->num_lines;
+  } else if (reader->builder.kind != kind) {
+    return chl_fail(CHL_FORMAT, "this is a line of a %s lattice, but line %zu is not",
+                    kind == CHL_FST_LATTICE ? "state-level" : "compact", reader->kind_line);
   }
-  reader->builder.kind = kind;
-  reader->kind_known = true;
   return CHL_OK;
 }
 
@@ -120,20 +127,43 @@ static chl_status parse_weight(chl_weight *weight, text_reader *reader, chl_word
   return parse_string(&weight->string, &reader->builder.strings, rest);
 }
 
+static size_t count_commas(chl_word text) {
+  size_t count = 0;
+  for (size_t i = 0; i < text.length; i++) count += text.text[i] == ',';
+  return count;
+}
+
+// An arc's labels and its weight each tell the kind of lattice, so they must agree.
+static chl_status check_weight_form(chl_word weight, bool one_label) {
+  char quoted[CHL_QUOTE_SIZE];
+  const size_t commas = count_commas(weight);
+  if (one_label && commas == 1) {
+    return chl_fail(CHL_FORMAT,
+                    "the weight %s lacks its second comma, or the arc lacks an output label",
+                    chl_quote(quoted, weight));
+  }
+  if (!one_label && commas > 1) {
+    return chl_fail(CHL_FORMAT, "the weight %s has a comma too many, or the arc a label too many",
+                    chl_quote(quoted, weight));
+  }
+  return CHL_OK;
+}
+
 static chl_status parse_arc(text_reader *reader, int32_t source, const chl_word *fields,
                             int count) {
-  const bool one_label =
-      count == 3 || (count == 4 && memchr(fields[3].text, ',', fields[3].length) != NULL);
-  if (reader->builder.kind != CHL_FST_TROPICAL) {
+  const bool one_label = count == 3 || (count == 4 && count_commas(fields[3]) > 0);
+  const bool is_lattice = reader->builder.kind != CHL_FST_TROPICAL;
+  const int weight_field = one_label ? 3 : 4;
+  if (is_lattice) {
+    if (count > weight_field) CHL_TRY(check_weight_form(fields[weight_field], one_label));
     CHL_TRY(settle_kind(reader, one_label ? CHL_FST_COMPACT_LATTICE : CHL_FST_LATTICE));
   } else if (one_label) {
     return chl_fail(CHL_FORMAT, "expected an arc with an input and an output label");
   }
   chl_arc arc = {0};
-  const int weight_field = one_label ? 3 : 4;
   CHL_TRY(parse_state(&arc.next, reader, fields[1]));
-  CHL_TRY(parse_index(&arc.ilabel, fields[2], "a label"));
-  CHL_TRY(parse_index(&arc.olabel, fields[weight_field - 1], "a label"));
+  CHL_TRY(parse_label(&arc.ilabel, fields[2], one_label));
+  CHL_TRY(parse_label(&arc.olabel, fields[weight_field - 1], is_lattice));
   if (count > weight_field) CHL_TRY(parse_weight(&arc.weight, reader, fields[weight_field]));
   chl_builder_add_arc(&reader->builder, source, arc);
   return reader->builder.status;

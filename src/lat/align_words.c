@@ -1,17 +1,17 @@
 #include "lat/align_words.h"
 
-#include "fst/distance.h"
 #include "fst/epsilon.h"
 #include "fst/sort.h"
 #include "hmm/alignment.h"
+#include "lat/aligned.h"
 #include "lat/prepare.h"
 #include "lat/recut.h"
 #include "prof/range.h"
 
 const chl_option chl_align_words_option_table[] = {
-    CHL_OPTION_IN(chl_align_words_options, silence_label, "silence-label", "0", 0, INT32_MAX,
+    CHL_OPTION_IN(chl_align_words_options, silence_label, "silence-label", "0", -1, INT32_MAX,
                   "Word id for the arcs that hold silence"),
-    CHL_OPTION_IN(chl_align_words_options, partial_word_label, "partial-word-label", "0", 0,
+    CHL_OPTION_IN(chl_align_words_options, partial_word_label, "partial-word-label", "0", -1,
                   INT32_MAX, "Word id for the arcs that hold part of an unknown word"),
     CHL_OPTION(chl_align_words_options, reorder, "reorder", "true",
                "Whether the decoding graph put self-loops after forward transitions"),
@@ -21,9 +21,6 @@ const chl_option chl_align_words_option_table[] = {
                "Check that each arc is one word or silence, and that the best cost is unchanged"),
     {0},
 };
-
-// These stand in for a label of 0 while epsilons are removed.
-enum { HIDDEN_SILENCE = -1, HIDDEN_PARTIAL_WORD = -2 };
 
 typedef struct {
   const chl_transition_model *model;
@@ -102,14 +99,6 @@ static chl_status cut_word(chl_piece *piece, const void *context, const chl_pend
   return CHL_OK;
 }
 
-static chl_status find_best_cost(double *cost, const chl_fst *lattice) {
-  chl_doubles costs = {0};
-  const chl_status status = chl_fst_costs_to_end(&costs, lattice);
-  if (status == CHL_OK) *cost = chl_fst_is_empty(lattice) ? INFINITY : costs.data[lattice->start];
-  chl_vec_clear(&costs);
-  return status;
-}
-
 static chl_status test_result(const chl_fst *lattice, const word_rule *rule, double cost_before) {
   for (size_t i = 0; i < chl_fst_num_arcs(lattice); i++) {
     const chl_arc *arc = &lattice->arcs[i];
@@ -122,8 +111,8 @@ static chl_status test_result(const chl_fst *lattice, const word_rule *rule, dou
     }
   }
   double cost;
-  CHL_TRY(find_best_cost(&cost, lattice));
-  if (!(fabs(cost - cost_before) <= 0.01 + 1e-5 * fabs(cost_before))) {
+  CHL_TRY(chl_lattice_best_cost(&cost, lattice));
+  if (!chl_is_same_cost(cost, cost_before)) {
     return chl_fail(CHL_INVALID, "--test: the best cost went from %g to %g", cost_before, cost);
   }
   return CHL_OK;
@@ -136,21 +125,16 @@ chl_status chl_lattice_align_words(const char **fault, chl_fst *lattice,
   CHL_BLOCK_RANGE("align words");
   const word_rule words = {
       model, boundaries, options->reorder,
-      options->silence_label != 0 ? options->silence_label : HIDDEN_SILENCE,
-      options->partial_word_label != 0 ? options->partial_word_label : HIDDEN_PARTIAL_WORD};
+      options->silence_label != 0 ? options->silence_label : CHL_HIDDEN_SILENCE,
+      options->partial_word_label != 0 ? options->partial_word_label : CHL_HIDDEN_PARTIAL_WORD};
   const chl_cut_rule rule = {
       .cut = cut_word, .context = &words, .model = model, .max_expand = options->max_expand};
   double cost_before = 0;
   CHL_TRY(chl_lattice_prepare_compact(lattice));
-  if (options->test) CHL_TRY(find_best_cost(&cost_before, lattice));
+  if (options->test) CHL_TRY(chl_lattice_best_cost(&cost_before, lattice));
   CHL_TRY(chl_lattice_recut(fault, lattice, &rule));
   CHL_TRY(chl_fst_remove_epsilons(lattice));
   if (options->test && *fault == NULL) CHL_TRY(test_result(lattice, &words, cost_before));
-  for (size_t i = 0; i < chl_fst_num_arcs(lattice); i++) {
-    chl_arc *arc = &lattice->arcs[i];
-    if (arc->ilabel == HIDDEN_SILENCE || arc->ilabel == HIDDEN_PARTIAL_WORD) {
-      arc->ilabel = arc->olabel = CHL_EPSILON;
-    }
-  }
+  chl_reveal_hidden_labels(lattice);
   return chl_fst_top_sort(lattice);
 }

@@ -1,10 +1,12 @@
-// The subset construction, best first (Povey et al., 2012).
+// The subset construction, best first: Povey et al., "Generating exact lattices in the WFST
+// framework" (2012).
 //
 // A state of the result stands for a subset (subset.h), and an arc not yet made waits in a queue
 // under the cost of the best complete path through it. That cost is exact, so arcs beyond the beam
 // are never made, and stopping at a limit is the same as having had a narrower beam.
 #include "lat/determinize.h"
 
+#include "base/heap.h"
 #include "base/macros.h"
 #include "fst/builder.h"
 #include "fst/connect.h"
@@ -15,7 +17,7 @@
 #include "lat/subset.h"
 #include "prof/range.h"
 
-enum { MAX_ATTEMPTS = 10 };
+enum { MAX_RETRIES = 8 };
 
 const chl_option chl_determinize_option_table[] = {
     CHL_OPTION_IN(chl_determinize_options, beam, "beam", "10", 0, INFINITY,
@@ -30,8 +32,9 @@ const chl_option chl_determinize_option_table[] = {
                "Narrow the beam on passing this many arcs, if positive"),
     CHL_OPTION(chl_determinize_options, max_loop, "max-loop", "0",
                "Refuse a lattice if one run of wordless arcs covers more states, if positive"),
-    CHL_OPTION_IN(chl_determinize_options, retry_cutoff, "retry-cutoff", "0.5", 0, 1,
-                  "If a limit leaves less than this part of the beam, prune the input and retry"),
+    CHL_OPTION_IN(
+        chl_determinize_options, retry_cutoff, "retry-cutoff", "0.5", 0, 1,
+        "Retry with narrower beams until the beam reached is this part of one that failed"),
     {0},
 };
 
@@ -125,6 +128,7 @@ static chl_status name_subset(int32_t *state, determinizer *work, double forward
   CHL_TRY(chl_near_add(state, &work->subsets, &work->maker.subset));
   if ((size_t)*state < work->forward.size) return CHL_OK;
   chl_builder_add_state(&work->result);
+  CHL_TRY(work->result.status);
   return chl_vec_push(&work->forward, forward);
 }
 
@@ -166,22 +170,6 @@ static chl_status add_arc(int32_t *next, determinizer *work, int32_t state, int3
   return work->result.status;
 }
 
-// This comes first, so that neither a limit nor ties in the queue can cost the best path.
-static chl_status add_best_path(determinizer *work) {
-  int32_t state;
-  CHL_TRY(chl_subset_begin(&work->maker));
-  CHL_TRY(name_subset(&state, work, 0));
-  for (size_t i = 0; i < chl_fst_num_arcs(&work->best_path); i++) {
-    const int32_t word = work->best_path.arcs[i].olabel;
-    if (word == CHL_EPSILON) continue;
-    CHL_TRY(add_final_weight(work, state, work->cutoff));
-    CHL_TRY(queue_arcs(work, state, word));
-    CHL_TRY(add_arc(&state, work, state, word));
-  }
-  CHL_TRY(add_final_weight(work, state, DBL_MAX));
-  return queue_arcs(work, state, CHL_EPSILON);
-}
-
 static size_t string_bytes(const chl_strings *strings) {
   return strings->ends.size * sizeof(size_t) + strings->symbols.size * sizeof(int32_t);
 }
@@ -211,38 +199,70 @@ static bool is_full(const determinizer *work) {
          exceeds(bytes_needed(work), options->max_mem);
 }
 
-// Narrows `beam` if a limit is reached.
+// This comes first, so that neither ties in the queue nor a limit on states or arcs can cost the
+// best path. Returns CHL_END if memory is too short even for this.
+static chl_status add_best_path(determinizer *work) {
+  int32_t state;
+  CHL_TRY(chl_subset_begin(&work->maker));
+  CHL_TRY(name_subset(&state, work, 0));
+  for (size_t i = 0; i < chl_fst_num_arcs(&work->best_path); i++) {
+    const int32_t word = work->best_path.arcs[i].olabel;
+    if (word == CHL_EPSILON) continue;
+    if (exceeds(bytes_needed(work), work->options->max_mem)) return CHL_END;
+    CHL_TRY(add_final_weight(work, state, work->cutoff));
+    CHL_TRY(queue_arcs(work, state, word));
+    CHL_TRY(add_arc(&state, work, state, word));
+  }
+  CHL_TRY(add_final_weight(work, state, DBL_MAX));
+  return queue_arcs(work, state, CHL_EPSILON);
+}
+
+// Makes a queued arc, and queues those of its state if that is new.
+static chl_status follow_plan(determinizer *work, planned_arc plan) {
+  if (is_full(work)) return CHL_END;
+  const int32_t num_states = chl_near_count(&work->subsets);
+  int32_t next;
+  CHL_TRY(add_arc(&next, work, plan.state, plan.word));
+  if (next < num_states) return CHL_OK;
+  CHL_TRY(add_final_weight(work, next, work->cutoff));
+  return queue_arcs(work, next, CHL_EPSILON);
+}
+
+// Narrows `beam` if a limit is reached. Returns CHL_END as add_best_path does.
 static chl_status explore(double *beam, determinizer *work, const chl_fst *lattice) {
   CHL_TRY(chl_fst_best_path(&work->best_path, lattice));
   if (chl_fst_is_empty(&work->best_path)) return CHL_OK;
   CHL_TRY(number_words(work, lattice));
   CHL_TRY(chl_fst_costs_to_end(&work->backward, lattice));
+  work->maker.backward = work->backward.data;
   work->best_cost = work->backward.data[lattice->start];
   work->cutoff = chl_beam_cutoff(work->best_cost, *beam);
   CHL_TRY(add_best_path(work));
   while (work->queue.size > 0) {
     const chl_heap_item best = chl_heap_pop(&work->queue);
-    if (is_full(work)) {
+    const chl_status status = follow_plan(work, work->plans.data[best.id]);
+    if (status == CHL_END) {
       *beam = fmin(fmax(best.cost - work->best_cost, 0), nextafter(*beam, 0));
       break;
     }
-    const int32_t num_states = chl_near_count(&work->subsets);
-    const planned_arc plan = work->plans.data[best.id];
-    int32_t next;
-    CHL_TRY(add_arc(&next, work, plan.state, plan.word));
-    if (next < num_states) continue;
-    CHL_TRY(add_final_weight(work, next, work->cutoff));
-    CHL_TRY(queue_arcs(work, next, CHL_EPSILON));
+    CHL_TRY(status);
   }
   return CHL_OK;
 }
 
-static chl_status attempt(chl_fst *out, double *beam, const chl_fst *lattice,
+// Leaves `out` empty and `beam` zero if not even the best path fits. `subset_beam` is the maker's.
+static chl_status attempt(chl_fst *out, double *beam, const chl_fst *lattice, double subset_beam,
                           const chl_determinize_options *options) {
-  chl_fst_clear(out);
+  chl_fst_make_empty(out);
+  // A subset's frames are spelled and then stored, in arrays that double.
+  const size_t max_frames =
+      options->max_mem > 0 ? (size_t)options->max_mem / (4 * sizeof(int32_t)) : SIZE_MAX;
   determinizer work = {
       .options = options,
-      .maker = {.lattice = lattice, .max_steps = options->max_loop},
+      .maker = {.lattice = lattice,
+                .beam = subset_beam,
+                .max_steps = options->max_loop,
+                .max_frames = max_frames},
       .subsets.delta = options->delta,
       .open_subsets.delta = options->delta,
       .result.kind = CHL_FST_COMPACT_LATTICE,
@@ -264,26 +284,69 @@ static chl_status attempt(chl_fst *out, double *beam, const chl_fst *lattice,
   chl_fst_clear(&work.best_path);
   if (status == CHL_OK) status = chl_builder_finish(out, &work.result);
   chl_builder_clear(&work.result);
+  if (status != CHL_END) return status;
+  *beam = 0;
+  return CHL_OK;
+}
+
+// A limit stops an attempt early because it also carries the paths beyond the beam that it reaches:
+// they swell subsets, and keep apart states that would otherwise be one. So a narrower attempt, rid
+// of them, can get further.
+static chl_status attempt_narrower(chl_fst *out, double *beam, const chl_fst *lattice,
+                                   const chl_determinize_options *options) {
+  chl_fst_make_empty(out);
+  chl_fst pruned = {0};
+  chl_status status = chl_fst_copy(&pruned, lattice);
+  if (status == CHL_OK) status = chl_fst_prune(&pruned, *beam);
+  if (status == CHL_OK) status = attempt(out, beam, &pruned, *beam, options);
+  chl_fst_clear(&pruned);
   return status;
 }
 
-// Paths far outside the beam still swell the subsets, so a pruned input can reach a wider beam.
+// The widest beam that fits lies between the widest that an attempt reached and the narrowest at
+// which one failed. Bisects until those are near. Only one result is held at a time, so the best
+// attempt is repeated unless it was the last.
+static chl_status search_for_beam(chl_fst *out, double *reached_beam, const chl_fst *lattice,
+                                  const chl_determinize_options *options) {
+  double failed = options->beam, best_beam = 0;
+  bool holds_best = true;
+  for (int i = 0; i < MAX_RETRIES && *reached_beam < failed * options->retry_cutoff; i++) {
+    const double beam = (*reached_beam + failed) / 2;
+    double reached = beam;
+    CHL_TRY(attempt_narrower(out, &reached, lattice, options));
+    if (reached < beam) failed = beam;
+    holds_best = reached >= *reached_beam;
+    if (!holds_best) continue;
+    *reached_beam = reached;
+    best_beam = beam;
+  }
+  if (holds_best) return CHL_OK;
+  *reached_beam = best_beam > 0 ? best_beam : options->beam;
+  return best_beam > 0 ? attempt_narrower(out, reached_beam, lattice, options)
+                       : attempt(out, reached_beam, lattice, INFINITY, options);
+}
+
+// Each subset of a single path has one state, so this takes linear memory and needs no limit.
+static chl_status keep_best_path(chl_fst *out, const chl_fst *lattice) {
+  chl_fst path = {0};
+  chl_status status = chl_fst_best_path(&path, lattice);
+  if (status == CHL_OK) {
+    status = attempt(out, &(double){0}, &path, INFINITY, &(chl_determinize_options){0});
+  }
+  chl_fst_clear(&path);
+  return status;
+}
+
 static chl_status determinize(chl_fst *out, double *reached_beam, chl_fst *lattice,
                               const chl_determinize_options *options) {
   CHL_TRY(chl_fst_check_costs(lattice));
   CHL_TRY(chl_fst_prune(lattice, INFINITY));
   CHL_TRY(chl_fst_top_sort(lattice));
   CHL_TRY(chl_fst_sort_arcs(lattice, CHL_OUTPUT_LABELS));
-  double beam = options->beam;
-  for (int attempts = 1;; attempts++) {
-    *reached_beam = beam;
-    CHL_TRY(attempt(out, reached_beam, lattice, options));
-    if (isinf(beam) || *reached_beam >= beam * options->retry_cutoff || attempts == MAX_ATTEMPTS) {
-      break;
-    }
-    beam = fmax(sqrt(beam * *reached_beam), beam / 2);
-    CHL_TRY(chl_fst_prune(lattice, beam));
-  }
+  *reached_beam = options->beam;
+  CHL_TRY(attempt(out, reached_beam, lattice, INFINITY, options));
+  if (isfinite(options->beam)) CHL_TRY(search_for_beam(out, reached_beam, lattice, options));
+  if (chl_fst_is_empty(out)) CHL_TRY(keep_best_path(out, lattice));
   CHL_TRY(chl_fst_connect(out));
   return chl_fst_top_sort(out);
 }

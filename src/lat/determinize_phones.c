@@ -1,4 +1,5 @@
-// Phones pose as words while the lattice is determinised. Phone p has the label -p.
+// Phones pose as words while the lattice is determinised. Phone p has the label -1 - p, since
+// no word is below -1.
 #include "lat/determinize_phones.h"
 
 #include "fst/builder.h"
@@ -12,7 +13,6 @@ static int32_t phone_begun_by(const chl_transition_model *model, int32_t id) {
 
 static chl_status add_labelled_arc(chl_builder *builder, int32_t source, chl_arc arc,
                                    const chl_transition_model *model) {
-  if (arc.olabel < 0) return chl_fail(CHL_INVALID, "word %d is negative", arc.olabel);
   int32_t phone = 0;
   if (arc.ilabel != CHL_EPSILON) {
     CHL_TRY(chl_check_transition_ids(model, &arc.ilabel, 1));
@@ -20,10 +20,11 @@ static chl_status add_labelled_arc(chl_builder *builder, int32_t source, chl_arc
   }
   if (phone != 0 && arc.olabel != CHL_EPSILON) {
     const int32_t between = chl_builder_add_state(builder);
-    chl_builder_add_arc(builder, between, (chl_arc){CHL_EPSILON, -phone, arc.next, CHL_WEIGHT_ONE});
+    chl_builder_add_arc(builder, between,
+                        (chl_arc){CHL_EPSILON, -1 - phone, arc.next, CHL_WEIGHT_ONE});
     arc.next = between;
   } else if (phone != 0) {
-    arc.olabel = -phone;
+    arc.olabel = -1 - phone;
   }
   chl_builder_add_arc(builder, source, arc);
   return builder->status;
@@ -52,7 +53,7 @@ chl_status chl_lattice_determinize_phones(chl_fst *lattice, double *reached_beam
   CHL_TRY(chl_lattice_determinize(lattice, reached_beam, options));
   for (size_t i = 0; i < chl_fst_num_arcs(lattice); i++) {
     chl_arc *arc = &lattice->arcs[i];
-    if (arc->olabel < 0) arc->ilabel = arc->olabel = CHL_EPSILON;
+    if (arc->olabel < -1) arc->ilabel = arc->olabel = CHL_EPSILON;
   }
   // Going through the state-level form joins the arcs that only phones kept apart.
   CHL_TRY(chl_lattice_convert(lattice, CHL_FST_LATTICE));

@@ -18,6 +18,7 @@
 // triangle is worked out again from a checkpoint.
 #include "lat/edit_distance.h"
 
+#include "base/interrupt.h"
 #include "base/macros.h"
 
 enum { MAX_WORDS = INT32_MAX / 2, UNREACHED = -2 };
@@ -103,21 +104,23 @@ static band useful_band(const diagonals *d) {
   return band_around(d, d->goal, most_errors - d->errors);
 }
 
-static void advance(diagonals *d) {
+static chl_status advance(diagonals *d) {
   d->errors++;
   const band useful = useful_band(d);
   add_error(d->fronts, useful.first, useful.last, d->reference, d->hypothesis);
+  return d->errors % 256 == 0 ? chl_check_interrupt() : CHL_OK;
 }
 
 chl_status chl_count_word_errors(chl_word_errors *out, chl_span reference, chl_span hypothesis) {
   diagonals d;
   CHL_TRY(begin_diagonals(&d, reference, hypothesis));
-  while (!is_finished(&d)) advance(&d);
+  chl_status status = CHL_OK;
+  while (status == CHL_OK && !is_finished(&d)) status = advance(&d);
   const int32_t insertions = d.fronts[d.goal].insertions, deletions = insertions + d.goal;
   *out = (chl_word_errors){insertions, deletions, d.errors - insertions - deletions,
                            (int64_t)reference.size};
   chl_free(d.storage);
-  return CHL_OK;
+  return status;
 }
 
 typedef struct {
@@ -195,8 +198,9 @@ static chl_status step_back(tracer *t, int32_t row) {
 }
 
 static chl_status trace_edits(tracer *t, diagonals *d, int32_t interval) {
-  for (; !is_finished(d); advance(d)) {
+  while (!is_finished(d)) {
     if (d->errors % interval == 0) CHL_TRY(save_row(&t->checkpoints, d, useful_band(d)));
+    CHL_TRY(advance(d));
   }
   t->errors = d->errors;
   t->k = d->goal;

@@ -1,5 +1,5 @@
-// Aligns the lattice with a hypothesis, takes the best of each bin as the next hypothesis, and
-// repeats until nothing is gained.
+// Aligns the lattice with a hypothesis (sausage.c), takes the best of each bin as the next
+// hypothesis, and repeats until nothing is gained: Xu, Povey, Mangu and Zhu (2011).
 #include "lat/mbr.h"
 
 #include "base/macros.h"
@@ -58,28 +58,32 @@ static bool take_best_words(chl_ints *slots, const chl_sausage *sausage) {
   return gained;
 }
 
-// Divides the time that two overlapping words cover, after `earliest`, by their durations.
-static void separate(chl_timed_word *a, chl_timed_word *b, float earliest) {
-  const float begin = fmaxf(earliest, fminf(a->begin, b->begin)), end = fmaxf(a->end, b->end);
-  const float length_a = a->end - a->begin, length_b = b->end - b->begin;
-  const float cut = length_a > 0 ? begin + (end - begin) * length_a / (length_a + length_b) : begin;
-  a->begin = begin;
-  a->end = b->begin = fminf(cut, end);
-  b->end = end;
-}
-
-static chl_status collect_words(chl_mbr *out, const chl_ints *slots, bool keep_gaps) {
-  out->words.size = 0;
+static chl_status collect_words(chl_timed_words *words, const chl_sausage *sausage,
+                                const chl_ints *slots, bool keep_gaps) {
+  words->size = 0;
   for (size_t i = 0; i < slots->size; i++) {
     if (slots->data[i] == CHL_EPSILON && !keep_gaps) continue;
-    CHL_TRY(chl_vec_push(&out->words, find_in_bin(&out->sausage, i, slots->data[i])));
-    const size_t count = out->words.size;
-    chl_timed_word *last = &out->words.data[count - 1];
-    if (count > 1 && last[-1].end > last->begin) {
-      separate(last - 1, last, count > 2 ? last[-2].end : 0);
-    }
+    CHL_TRY(chl_vec_push(words, find_in_bin(sausage, i, slots->data[i])));
   }
   return CHL_OK;
+}
+
+// Each word's times are a mean over other paths than its neighbour's, so the two can overlap.
+// Where they do, both are scaled by one factor to fill the time that they covered together and that
+// earlier words have left free.
+static void remove_overlaps(chl_timed_words *words) {
+  double settled = 0;  // Where the word before the pair ends.
+  for (size_t i = 0; i + 1 < words->size; settled = words->data[i++].end) {
+    chl_timed_word *pair = &words->data[i];
+    if (pair[0].end <= pair[1].begin) continue;
+    const double wanted[2] = {pair[0].end - pair[0].begin, pair[1].end - pair[1].begin};
+    const double from = CHL_MAX(settled, CHL_MIN(pair[0].begin, pair[1].begin));
+    const double available = CHL_MAX(pair[0].end, pair[1].end) - from;
+    const double factor = wanted[0] + wanted[1] > 0 ? available / (wanted[0] + wanted[1]) : 0;
+    pair[0].begin = (float)from;
+    pair[0].end = pair[1].begin = (float)(from + factor * wanted[0]);
+    pair[1].end = (float)(from + available);
+  }
 }
 
 // Searching the reversed lattice settles ties, as between homophones, in the way that Kaldi does.
@@ -97,7 +101,8 @@ static chl_status align_in_wide_band(chl_sausage *out, size_t *band, const chl_f
                                      const chl_ints *slots) {
   for (;; *band *= 2) {
     CHL_TRY(chl_lattice_sausage(out, lattice, chl_span_of(slots), *band));
-    if (!out->is_cramped || 2 * *band * (size_t)lattice->num_states > MAX_BAND_CELLS) return CHL_OK;
+    if (!out->band_is_narrow || 2 * *band * (size_t)lattice->num_states > MAX_BAND_CELLS)
+      return CHL_OK;
   }
 }
 
@@ -123,10 +128,12 @@ static chl_status decode(chl_mbr *out, scratch *s, chl_fst *lattice, const chl_s
     CHL_TRY(chl_vec_assign(&s->words, s->slots.data, s->slots.size));
     CHL_TRY(make_slots(&s->slots, s->words.data, s->words.size));
   }
-  if (out->sausage.is_cramped) {
+  if (out->sausage.band_is_narrow) {
     out->caveat = "the lattice strays far from its hypothesis, so confidences are approximate";
   }
-  return collect_words(out, &s->slots, options->print_silence);
+  CHL_TRY(collect_words(&out->words, &out->sausage, &s->slots, options->print_silence));
+  remove_overlaps(&out->words);
+  return CHL_OK;
 }
 
 chl_status chl_lattice_mbr(chl_mbr *out, chl_fst *lattice, const chl_span *hypothesis,

@@ -19,8 +19,8 @@ typedef struct {
 } chl_mbr;
 
 // Starts from `hypothesis`, or from the best path if that is NULL. The lattice may be of either
-// kind; its costs must be scaled already, and it is left compact and prepared. Fails as
-// chl_lattice_prepare and chl_lattice_state_times do.
+// kind; its costs must be scaled already, and it is left compact and prepared. Its paths may
+// differ in length. Fails as chl_lattice_prepare does.
 CHL_MUST_USE chl_status chl_lattice_mbr(chl_mbr *out, chl_fst *lattice, const chl_span *hypothesis,
                                         const chl_mbr_options *options);
 void chl_mbr_clear(chl_mbr *mbr);

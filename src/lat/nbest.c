@@ -22,7 +22,8 @@ void chl_path_list_clear(chl_path_list *nbest) {
   chl_vec_clear(nbest);
 }
 
-// A search of a lattice under other costs, whose routes therefore fit the lattice itself.
+// Searches a view of the lattice that has the ranking's costs. The arcs are the same, so a route
+// through the view is one through the lattice.
 typedef struct {
   chl_fst view;  // Borrows all from the lattice, except what is in the two arrays below.
   CHL_VEC(chl_arc) arcs;
@@ -133,7 +134,7 @@ static chl_status list_paths(chl_path_list *out, const chl_fst *lattice, chl_ran
   return end_search(&ranked, status);
 }
 
-// Round a wordless cycle there is no end of paths with the same words, so wordless arcs must go.
+// A wordless cycle gives infinitely many paths with the same words, so wordless arcs must go.
 // Which of them are best depends on the scales, so those are applied first and undone at the end.
 static chl_status list_unique_paths_with_cycles(chl_path_list *out, chl_fst *copy,
                                                 const chl_fst *lattice, chl_ranking ranking,

@@ -1,7 +1,8 @@
 // D(s, q) is the least edit distance between a path to state s and the first q reference words. A
 // state's row of D follows from the rows of its predecessors, and the path from tracing back.
 //
-// Two things keep a long utterance affordable. Rows hold only the q whose D is within a bound,
+// Two things keep a long utterance affordable. With H(q) a lower bound on the errors after q
+// (oracle_bound.h), rows hold only the q whose D + H is within a bound. That is H(0) plus a slack
 // which doubles until the end is reached. And states are taken in blocks: when one is full, the
 // rows that no later state needs are freed, to be worked out again if the trace comes to them.
 //
@@ -9,15 +10,17 @@
 // fewer errors after it. Nor does the method of edit_distance.c apply, as a graph has no diagonals.
 #include "lat/oracle.h"
 
+#include "base/interrupt.h"
 #include "base/macros.h"
 #include "base/sort.h"
 #include "fst/epsilon.h"
 #include "fst/reverse.h"
 #include "fst/sort.h"
+#include "lat/oracle_bound.h"
 #include "lat/prepare.h"
 #include "prof/range.h"
 
-enum { FIRST_BOUND = 32, FAR = INT32_MAX / 2 };
+enum { FIRST_SLACK = 16, FAR = INT32_MAX / 2 };
 
 typedef struct {
   int32_t *distance;  // For q from `first` up to `end`.
@@ -30,6 +33,7 @@ typedef struct {
   int32_t final;
   const int32_t *reference;
   int32_t length, bound;
+  chl_ints errors_after;  // H, by q.
   size_t block_cells;
   chl_fst reversed;
   CHL_VEC(row) rows;
@@ -59,6 +63,10 @@ static void cross_arc(const search *s, const row *from, int32_t word) {
   }
 }
 
+static bool is_within_bound(const search *s, int32_t distance, int32_t q) {
+  return distance + s->errors_after.data[q] <= s->bound;
+}
+
 // Works out a state's row in `scratch`, and returns the part that it wrote to.
 static row gather(const search *s, int32_t state) {
   row span = {s->scratch.data, s->length + 1, 0};
@@ -75,7 +83,7 @@ static row gather(const search *s, int32_t state) {
     span.end = CHL_MAX(span.end, CHL_MIN(from->end, s->length) + 1);
   }
   int32_t *d = span.distance, q = span.first + 1;
-  for (; q <= s->length && (q < span.end || d[q - 1] < s->bound); q++) {
+  for (; q <= s->length && (q < span.end || is_within_bound(s, d[q - 1] + 1, q)); q++) {
     d[q] = CHL_MIN(d[q], d[q - 1] + 1);
   }
   if (span.end > 0) span.end = q;
@@ -85,8 +93,8 @@ static row gather(const search *s, int32_t state) {
 static chl_status update_row(bool *changed, search *s, int32_t state) {
   const row span = gather(s, state);
   int32_t first = span.first, end = span.end;
-  while (first < end && span.distance[first] > s->bound) first++;
-  while (first < end && span.distance[end - 1] > s->bound) end--;
+  while (first < end && !is_within_bound(s, span.distance[first], first)) first++;
+  while (first < end && !is_within_bound(s, span.distance[end - 1], end - 1)) end--;
   row *r = &s->rows.data[state];
   const size_t bytes = first < end ? (size_t)(end - first) * sizeof(int32_t) : 0;
   if (bytes > 0 && (first != r->first || end != r->end ||
@@ -125,6 +133,7 @@ static chl_status fill_rows(search *s) {
         CHL_TRY(close_block(s, state));
         cells = 0;
       }
+      if (state % 1024 == 0) CHL_TRY(chl_check_interrupt());
       CHL_TRY(update_row(&changed, s, state));
       cells += (size_t)(s->rows.data[state].end - s->rows.data[state].first);
     }
@@ -223,7 +232,12 @@ static chl_status find_oracle(chl_oracle *out, search *s, const chl_fst *lattice
   CHL_TRY(make_word_graph(s, lattice, wildcards));
   CHL_TRY(chl_vec_resize_zeroed(&s->rows, (size_t)s->graph.num_states));
   for (int32_t q = 0; q <= s->length; q++) CHL_TRY(chl_vec_push(&s->scratch, FAR));
-  for (s->bound = FIRST_BOUND;; s->bound *= 2) {
+  CHL_TRY(chl_vec_resize_zeroed(&s->errors_after, (size_t)s->length + 1));
+  if (s->length > 4 * FIRST_SLACK) {  // Shorter rows have too little to gain.
+    CHL_TRY(chl_bound_oracle_errors(s->errors_after.data, &s->graph, chl_span_of(&out->reference)));
+  }
+  for (int32_t slack = FIRST_SLACK;; slack *= 2) {
+    s->bound = s->errors_after.data[0] + slack;
     CHL_TRY(fill_rows(s));
     if (distance_at(s, s->final, s->length) <= s->bound) return trace_back(out, s);
   }
@@ -241,6 +255,7 @@ chl_status chl_lattice_oracle(chl_oracle *out, const chl_fst *lattice, chl_span 
   chl_vec_clear(&s.blocks);
   chl_vec_clear(&s.scratch);
   chl_vec_clear(&s.order);
+  chl_vec_clear(&s.errors_after);
   return status;
 }
 

@@ -1,5 +1,5 @@
 // A state of the result is a node: a state of the input, with the frames and words that are pending
-// on arrival. A node either gives up one piece, or follows each arc of its input state.
+// on arrival. A node gives up a piece, or follows each arc of its input state.
 //
 // What is pending can be most of an utterance, so nodes do not copy it. They point into shared
 // pools, and carry a polynomial hash that is updated as items join the back and leave the front.
@@ -19,7 +19,7 @@ typedef struct {
 } run;
 
 typedef struct {
-  int32_t state;
+  int32_t state, note;
   run frames, words;
 } node;
 
@@ -30,6 +30,7 @@ typedef struct {
   CHL_VEC(node) nodes;
   chl_intern node_ids;
   chl_ints stack;  // Nodes that have no arcs yet.
+  chl_cut_choices choices;
   chl_builder builder;
   const char *fault;
 } recutter;
@@ -75,8 +76,9 @@ static bool same_items(const chl_ints *pool, run a, run b) {
 
 // The last part of a key counts the different nodes that have the same hashes.
 static chl_status find_or_add(int32_t *id, recutter *r, const node *wanted) {
-  uint64_t key[] = {wanted->frames.hash, wanted->words.hash, (uint64_t)wanted->state};
-  for (;; key[2] += (uint64_t)1 << 32) {
+  uint64_t key[] = {wanted->frames.hash, wanted->words.hash,
+                    (uint64_t)wanted->note << 32 | (uint32_t)wanted->state, 0};
+  for (;; key[3]++) {
     CHL_TRY(chl_intern_add(id, &r->node_ids, key, sizeof key));
     if ((size_t)*id == r->nodes.size) break;
     const node *found = &r->nodes.data[*id];
@@ -92,6 +94,7 @@ static chl_status find_or_add(int32_t *id, recutter *r, const node *wanted) {
 
 static chl_status add_piece(recutter *r, int32_t source, const chl_piece *piece) {
   node rest = r->nodes.data[source];
+  rest.note = 0;
   const chl_span frames = {items_of(&r->frame_pool, rest.frames).data, piece->num_frames};
   chl_arc arc = {.ilabel = piece->label, .olabel = piece->label};
   arc.weight.string = chl_builder_add_string(&r->builder, frames);
@@ -108,6 +111,7 @@ static chl_status follow(recutter *r, int32_t source, const chl_arc *arc) {
   const size_t num_frames = r->frame_pool.size, num_words = r->word_pool.size;
   node next = r->nodes.data[source];
   next.state = arc->next;
+  next.note = r->choices.note;
   CHL_TRY(append(&next.frames, &r->frame_pool,
                  chl_strings_get(&r->lattice->strings, arc->weight.string)));
   if (arc->ilabel != CHL_EPSILON && !r->rule->drop_words) {
@@ -123,17 +127,34 @@ static chl_status follow(recutter *r, int32_t source, const chl_arc *arc) {
   return CHL_OK;
 }
 
+static chl_status choose(chl_cut_choices *choices, const chl_cut_rule *rule,
+                         const chl_pending *pending) {
+  if (rule->offer != NULL) return rule->offer(choices, rule->context, pending);
+  chl_piece piece = {0};
+  const chl_status status = rule->cut(&piece, rule->context, pending);
+  if (status == CHL_OK) return chl_vec_push(&choices->pieces, piece);
+  choices->reads_on = true;
+  return status == CHL_END ? CHL_OK : status;
+}
+
 static chl_status expand(recutter *r, int32_t id) {
   const node here = r->nodes.data[id];
   const chl_pending pending = {items_of(&r->frame_pool, here.frames),
                                items_of(&r->word_pool, here.words),
-                               chl_fst_is_final(r->lattice, here.state)};
-  if (pending.frames.size > 0 || pending.words.size > 0) {
-    chl_piece piece = {0};
-    const chl_status status = r->rule->cut(&piece, r->rule->context, &pending);
-    if (status != CHL_END) return status == CHL_OK ? add_piece(r, id, &piece) : status;
+                               chl_fst_is_final(r->lattice, here.state), here.note};
+  chl_cut_choices *choices = &r->choices;
+  choices->pieces.size = 0;
+  choices->note = 0;
+  choices->reads_on = pending.frames.size == 0 && pending.words.size == 0;
+  if (!choices->reads_on) {
+    CHL_TRY(choose(choices, r->rule, &pending));
+  } else if (pending.is_last) {
+    chl_builder_set_final(&r->builder, id, CHL_WEIGHT_ONE);
   }
-  if (pending.is_last) chl_builder_set_final(&r->builder, id, CHL_WEIGHT_ONE);
+  for (size_t i = 0; i < choices->pieces.size; i++) {
+    CHL_TRY(add_piece(r, id, &choices->pieces.data[i]));
+  }
+  if (!choices->reads_on) return CHL_OK;
   const chl_arc *end = chl_arcs_end(r->lattice, here.state);
   for (const chl_arc *arc = chl_arcs_begin(r->lattice, here.state); arc != end; arc++) {
     CHL_TRY(follow(r, id, arc));
@@ -153,7 +174,7 @@ static chl_status expand_all(recutter *r, double max_states) {
   CHL_TRY(find_or_add(&r->builder.start, r, &(node){.state = r->lattice->start}));
   while (r->stack.size > 0 && r->builder.status == CHL_OK) {
     if ((double)r->nodes.size > max_states) {
-      r->fault = "it grew beyond --max-expand";
+      r->fault = CHL_TOO_LARGE_FAULT;
       break;
     }
     if (bytes_used(r) > SPARE_BYTES + MAX_GROWTH * input_bytes) {
@@ -187,6 +208,7 @@ chl_status chl_lattice_recut(const char **fault, chl_fst *lattice, const chl_cut
   chl_vec_clear(&r.nodes);
   chl_intern_clear(&r.node_ids);
   chl_vec_clear(&r.stack);
+  chl_vec_clear(&r.choices.pieces);
   if (status == CHL_OK) status = chl_builder_finish(lattice, &r.builder);
   chl_builder_clear(&r.builder);
   *fault = r.fault;

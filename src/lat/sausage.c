@@ -17,6 +17,7 @@
 #include <stdlib.h>
 
 #include "base/intern.h"
+#include "base/interrupt.h"
 #include "base/macros.h"
 #include "fst/reverse.h"
 #include "lat/forward_backward.h"
@@ -83,8 +84,9 @@ static void cross_arc(const aligner *al, int32_t source, int32_t word, size_t la
   }
 }
 
-// Among many errors, D is almost as low for too few slots as for the right number, so each word
-// passed (every second slot) earns half an error.
+// The q at which a state fits the hypothesis best. Where errors are many, D is almost as low for
+// too few slots as for the right number, so half an error is taken off for each word (two slots)
+// passed.
 static size_t best_position(const aligner *al, int32_t state) {
   const double *row = row_of(al, state);
   size_t best = 0;
@@ -115,10 +117,11 @@ static size_t place_band(const aligner *al, int32_t state) {
   return CHL_MIN(first, latest);
 }
 
-static void go_forward(aligner *al) {
+static chl_status go_forward(aligner *al) {
   double *start = row_of(al, 0);
   for (size_t q = 1; q < al->band; q++) start[q] = start[q - 1] + (al->slots.data[q - 1] != 0);
   for (int32_t state = 1; state < al->lattice->num_states; state++) {
+    if (state % 256 == 0) CHL_TRY(chl_check_interrupt());
     const size_t first = al->first[state] = place_band(al, state);
     double *row = row_of(al, state);
     for (const chl_arc *in = chl_arcs_begin(&al->reversed, state);
@@ -128,6 +131,7 @@ static void go_forward(aligner *al) {
       for (size_t i = 0; i < al->band; i++) row[i] += share * al->arc_distance[first + i];
     }
   }
+  return CHL_OK;
 }
 
 static chl_status add_to_bin(aligner *al, size_t q, int32_t word, double mass, int32_t begin,
@@ -149,7 +153,8 @@ static chl_status add_to_bin(aligner *al, size_t q, int32_t word, double mass, i
 static chl_status return_along(aligner *al, int32_t source, const chl_arc *arc) {
   const double *arriving = row_of(al, arc->next);
   const size_t from = al->first[source], to = al->first[arc->next];
-  const int32_t begin = al->times[source], end = al->times[arc->next];
+  const int32_t begin = al->times[source];
+  const int32_t end = begin + (int32_t)chl_arc_frames(al->lattice, arc).size;
   size_t used = al->band;
   while (used > 0 && arriving[used - 1] == 0) used--;
   if (used == 0) return CHL_OK;
@@ -257,15 +262,14 @@ static chl_status align(chl_sausage *out, aligner *al) {
   al->arc_distance = chl_arena_array(&al->arena, double, al->slots.size + 1);
   al->arc_move = chl_arena_array(&al->arena, uint8_t, al->slots.size + 1);
   CHL_TRY(al->arena.status);
-  int32_t num_frames;
-  CHL_TRY(chl_lattice_state_times(al->times, &num_frames, al->lattice));
+  CHL_TRY(chl_lattice_latest_times(al->times, al->lattice));
   CHL_TRY(chl_fst_reverse_arcs(&al->reversed, al->lattice));
   CHL_TRY(find_alphas(al));
-  go_forward(al);
+  CHL_TRY(go_forward(al));
   out->risk = row_of(al, al->lattice->num_states - 1)[al->band - 1];
   if (!isfinite(out->risk)) return chl_fail(CHL_INVALID, "the lattice's costs overflow");
   CHL_TRY(go_back(al));
-  out->is_cramped = al->edge_mass > 1e-3;
+  out->band_is_narrow = al->edge_mass > 1e-3;
   return fill_bins(out, al);
 }
 

@@ -20,8 +20,8 @@ typedef struct {
 typedef struct {
   CHL_VEC(chl_bin) bins;  // They do not overlap in time.
   chl_timed_words entries;
-  double risk;      // The expected edit distance between the hypothesis and a path.
-  bool is_cramped;  // Paths came near the edge of the band, so a wider one may do better.
+  double risk;          // The expected edit distance between the hypothesis and a path.
+  bool band_is_narrow;  // Paths came near the edge of the band, so a wider one may do better.
 } chl_sausage;
 
 // Makes a bin for each slot of the hypothesis: a word, or 0 for a gap. The lattice must be compact,

@@ -1,12 +1,12 @@
-// Paths are linked backwards and point to the frames that the lattice and the residuals already
-// hold, so frames are copied only for the paths that win.
+// A path is a list linked backwards. Its links point to the frames that the lattice and the
+// residuals already hold, so frames are copied only for the paths that win.
 //
-// Costs are summed in float and in Kaldi's sequence. Lattices are full of alignments that tie but
-// for rounding, and which of them wins decides which states of the result are the same.
+// Costs are summed in float and in Kaldi's order, so that the result has Kaldi's states: lattices
+// are full of alignments whose costs differ only by rounding, and the one that wins decides which
+// subsets are equal.
 #include "lat/subset.h"
 
 #include "base/macros.h"
-#include "fst/sort.h"
 #include "lat/times.h"
 
 enum { NO_PATH = -1 };
@@ -19,14 +19,22 @@ typedef struct chl_subset_path {
   size_t num_frames, length;  // Of `frames`, and of the whole path.
 } path;
 
-static chl_status spell(chl_ints *out, const chl_subset_maker *maker, const path *last) {
-  CHL_TRY(chl_vec_resize(out, last->length));
+// Writes a path's frames. Most links have one frame, which is not worth a call of memcpy.
+static void spell_at(int32_t *out, const chl_subset_maker *maker, const path *last) {
   for (const path *p = last; p->length > 0; p = &maker->paths.data[p->before]) {
-    if (p->num_frames > 0) {
-      memcpy(out->data + p->length - p->num_frames, p->frames, p->num_frames * sizeof *p->frames);
+    int32_t *end = out + p->length;
+    if (p->num_frames == 1) {
+      end[-1] = *p->frames;
+    } else if (p->num_frames > 1) {
+      memcpy(end - p->num_frames, p->frames, p->num_frames * sizeof *p->frames);
     }
     if (p->before == NO_PATH) break;
   }
+}
+
+static chl_status spell(chl_ints *out, const chl_subset_maker *maker, const path *last) {
+  CHL_TRY(chl_vec_resize(out, last->length));
+  spell_at(out->data, maker, last);
   return CHL_OK;
 }
 
@@ -41,8 +49,8 @@ static chl_status is_better(bool *better, chl_subset_maker *maker, const path *a
   return CHL_OK;
 }
 
-static path extended(const chl_subset_maker *maker, int32_t before, chl_weight costs,
-                     chl_span frames) {
+static inline path extended(const chl_subset_maker *maker, int32_t before, chl_weight costs,
+                            chl_span frames) {
   const path *p = &maker->paths.data[before];
   return (path){chl_costs_times(p->costs, costs), before, frames.data, frames.size,
                 p->length + frames.size};
@@ -59,20 +67,22 @@ static path residual_path(const chl_subset_maker *maker, const chl_near_item *it
 }
 
 // The state is still in the queue if it has a path, so nothing yet depends on that path.
-static chl_status offer(chl_subset_maker *maker, int32_t state, path offered) {
+static inline chl_status offer(chl_subset_maker *maker, int32_t state, path offered) {
   int32_t *best = &maker->best_paths.data[state];
   if (*best == 0) {
     CHL_TRY(chl_vec_push(&maker->paths, offered));
     *best = (int32_t)maker->paths.size;
-    return chl_heap_push(&maker->queue, state, state);
+    return chl_state_queue_push(&maker->queue, state);
   }
-  bool better;
-  CHL_TRY(is_better(&better, maker, &offered, &maker->paths.data[*best - 1]));
-  if (better) maker->paths.data[*best - 1] = offered;
+  path *known = &maker->paths.data[*best - 1];
+  const int order = chl_costs_compare(offered.costs, known->costs);
+  bool better = order < 0;
+  if (order == 0) CHL_TRY(is_better(&better, maker, &offered, known));
+  if (better) *known = offered;
   return CHL_OK;
 }
 
-static chl_status follow(chl_subset_maker *maker, int32_t before, const chl_arc *arc) {
+static inline chl_status follow(chl_subset_maker *maker, int32_t before, const chl_arc *arc) {
   const chl_span frames = chl_arc_frames(maker->lattice, arc);
   return offer(maker, arc->next, extended(maker, before, arc->weight, frames));
 }
@@ -84,7 +94,7 @@ static chl_status add_member(chl_subset_maker *maker, int32_t state, int32_t ind
 
 // Takes the lowest state from the queue, and the index of its path.
 static int32_t dequeue(int32_t *index, chl_subset_maker *maker) {
-  const int32_t state = chl_heap_pop(&maker->queue).id;
+  const int32_t state = chl_state_queue_pop(&maker->queue);
   *index = maker->best_paths.data[state] - 1;
   maker->best_paths.data[state] = 0;
   return state;
@@ -95,15 +105,33 @@ static void begin_subset(chl_subset_maker *maker) {
   maker->is_open = false;
 }
 
+static double complete_cost(const chl_subset_maker *maker, int32_t state, int32_t index) {
+  return chl_weight_cost(maker->paths.data[index].costs) + maker->backward[state];
+}
+
+// The highest complete cost that a state may have, given those in the queue. The margin is for the
+// rounding of paths' costs to float.
+static double find_cutoff(const chl_subset_maker *maker) {
+  if (isinf(maker->beam)) return INFINITY;
+  double best = INFINITY;
+  for (size_t i = 0; i < maker->queue.size; i++) {
+    const int32_t state = maker->queue.data[i];
+    best = fmin(best, complete_cost(maker, state, maker->best_paths.data[state] - 1));
+  }
+  return best + maker->beam + 0.01;
+}
+
 // Empties the queue into the subset, following wordless arcs on the way.
 static chl_status follow_wordless_arcs(chl_subset_maker *maker) {
   const chl_fst *lattice = maker->lattice;
+  const double cutoff = find_cutoff(maker);
   for (int32_t steps = 0; maker->queue.size > 0; steps++) {
     if (steps > maker->max_steps && maker->max_steps > 0) {
       return chl_fail(CHL_LIMIT, "following wordless arcs took over %d steps", maker->max_steps);
     }
     int32_t index;
     const int32_t state = dequeue(&index, maker);
+    if (cutoff < INFINITY && complete_cost(maker, state, index) > cutoff) continue;
     const chl_arc *arc = chl_arcs_begin(lattice, state), *end = chl_arcs_end(lattice, state);
     for (; arc != end && arc->olabel == CHL_EPSILON; arc++) CHL_TRY(follow(maker, index, arc));
     if (arc != end || chl_fst_is_final(lattice, state)) CHL_TRY(add_member(maker, state, index));
@@ -113,11 +141,16 @@ static chl_status follow_wordless_arcs(chl_subset_maker *maker) {
 
 // Spells the members one after another in `frames`.
 static chl_status spell_members(chl_subset_maker *maker) {
+  const int32_t *members = maker->members.data;
+  size_t total = 0;
+  for (size_t i = 0; i < maker->members.size; i++) total += maker->paths.data[members[i]].length;
+  if (maker->members.size == 0 || total > maker->max_frames) return CHL_END;
+  CHL_TRY(chl_vec_reserve(&maker->frames, total + 1));
   maker->frames.size = 0;
-  CHL_TRY(chl_vec_reserve(&maker->frames, 1));
   for (size_t i = 0; i < maker->members.size; i++) {
-    CHL_TRY(spell(&maker->other_frames, maker, &maker->paths.data[maker->members.data[i]]));
-    CHL_TRY(chl_vec_append(&maker->frames, maker->other_frames.data, maker->other_frames.size));
+    const path *member = &maker->paths.data[members[i]];
+    spell_at(maker->frames.data + maker->frames.size, maker, member);
+    maker->frames.size += member->length;
   }
   return CHL_OK;
 }
@@ -169,12 +202,28 @@ chl_status chl_subset_begin(chl_subset_maker *maker) {
   return store_residuals(maker);
 }
 
+// The first arc whose word is not below `word`. Arcs are sorted as unsigned, so negative words come
+// last. Most states have too few arcs for bisection to pay.
+static inline const chl_arc *find_word(const chl_fst *lattice, int32_t state, int32_t word) {
+  const chl_arc *arc = chl_arcs_begin(lattice, state), *end = chl_arcs_end(lattice, state);
+  while (end - arc > 8) {
+    const chl_arc *middle = arc + (end - arc) / 2;
+    if ((uint32_t)middle->olabel < (uint32_t)word) {
+      arc = middle;
+    } else {
+      end = middle;
+    }
+  }
+  while (arc != end && (uint32_t)arc->olabel < (uint32_t)word) arc++;
+  return arc;
+}
+
 chl_status chl_subset_advance(chl_subset_maker *maker, const chl_near_item *items, size_t count,
                               int32_t word) {
   begin_subset(maker);
   for (size_t i = 0; i < count; i++) {
-    const chl_arc *arc = chl_arcs_find(maker->lattice, items[i].label, CHL_OUTPUT_LABELS, word);
     const chl_arc *end = chl_arcs_end(maker->lattice, items[i].label);
+    const chl_arc *arc = find_word(maker->lattice, items[i].label, word);
     if (arc == end || arc->olabel != word) continue;
     const int32_t index = (int32_t)maker->paths.size;
     CHL_TRY(chl_vec_push(&maker->paths, residual_path(maker, &items[i])));
@@ -182,9 +231,11 @@ chl_status chl_subset_advance(chl_subset_maker *maker, const chl_near_item *item
       CHL_TRY(follow(maker, index, arc));
     }
   }
+  const double cutoff = find_cutoff(maker);
   while (maker->queue.size > 0) {
     int32_t index;
     const int32_t state = dequeue(&index, maker);
+    if (cutoff < INFINITY && complete_cost(maker, state, index) > cutoff) continue;
     const chl_arc *arc = chl_arcs_begin(maker->lattice, state);
     maker->is_open |= arc != chl_arcs_end(maker->lattice, state) && arc->olabel == CHL_EPSILON;
     CHL_TRY(add_member(maker, state, index));

@@ -7,15 +7,19 @@
 #ifndef CHL_LAT_SUBSET_H
 #define CHL_LAT_SUBSET_H
 
-#include "base/heap.h"
 #include "fst/fst.h"
 #include "lat/near_table.h"
+#include "lat/state_queue.h"
 
-// Zero it and set the first two fields. An item's label is a state, and its string is 0 or 1 + an
-// id in `residuals`.
+// Zero it and set the first group of fields. An item's label is a state, and its string is 0 or
+// 1 + an id in `residuals`. A call that makes a subset returns CHL_END if that does not fit.
 typedef struct {
   const chl_fst *lattice;  // With its states sorted, and its arcs by word.
-  int32_t max_steps;       // States that one subset may visit, if positive.
+  const double *backward;  // For each state, the best cost of going on to the end.
+  // If finite, a subset leaves out the states whose best complete path is this far behind its best.
+  double beam;
+  int32_t max_steps;  // States that one subset may visit, if positive.
+  size_t max_frames;  // That the paths of one subset may have together.
 
   chl_near_items subset;  // The latest result,
   chl_weight removed;     // the costs that were taken out of it,
@@ -25,14 +29,14 @@ typedef struct {
   chl_intern residuals;
   CHL_VEC(struct chl_subset_path) paths;
   chl_ints best_paths;  // For each state, 1 + an index into `paths`, or 0.
-  chl_heap queue;
+  chl_state_queue queue;
   chl_ints members, frames, other_frames;
 } chl_subset_maker;
 
 // The closed subset before any word. Nothing is taken out of it, since no arc could carry that.
 CHL_MUST_USE chl_status chl_subset_begin(chl_subset_maker *maker);
 
-// The subset that `items` lead to by `word`, which one of them must be able to read.
+// The subset that `items` lead to by `word`.
 CHL_MUST_USE chl_status chl_subset_advance(chl_subset_maker *maker, const chl_near_item *items,
                                            size_t count, int32_t word);
 

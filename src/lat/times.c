@@ -37,3 +37,16 @@ chl_status chl_lattice_state_times(int32_t *times, int32_t *num_frames, const ch
   }
   return CHL_OK;
 }
+
+chl_status chl_lattice_latest_times(int32_t *times, const chl_fst *lattice) {
+  memset(times, 0, (size_t)lattice->num_states * sizeof *times);
+  for (int32_t state = 0; state < lattice->num_states; state++) {
+    const chl_arc *last = chl_arcs_end(lattice, state);
+    for (const chl_arc *arc = chl_arcs_begin(lattice, state); arc != last; arc++) {
+      int32_t end;
+      CHL_TRY(advance(&end, times[state], chl_arc_frames(lattice, arc)));
+      times[arc->next] = CHL_MAX(times[arc->next], end);
+    }
+  }
+  return CHL_OK;
+}

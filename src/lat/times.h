@@ -26,4 +26,8 @@ static inline chl_span chl_final_frames(const chl_fst *lattice, int32_t state) {
 CHL_MUST_USE chl_status chl_lattice_state_times(int32_t *times, int32_t *num_frames,
                                                 const chl_fst *lattice);
 
+// The same where paths may differ in length, as in a union of lattices: a state's time is that of
+// the longest path to it. The lattice must be prepared.
+CHL_MUST_USE chl_status chl_lattice_latest_times(int32_t *times, const chl_fst *lattice);
+
 #endif

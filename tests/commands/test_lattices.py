@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.timing import compact_lattices, concatenate, lattice_text, rows
+from support.timing import compact_lattices, concatenate, lattice_text, ranked_paths, rows
 
 # Three paths: words 1 3 cost 1+4, words 2 3 cost 3+1.5, and word 4 costs 6+0.
 GOOD = "good \n0 1 1 1,3,7_8\n0 1 2 3,0.5,9_9\n0 2 4 6,0,5_5_5\n1 2 3 0,1,6\n2 0,0,4\n\n"
@@ -25,6 +25,7 @@ COMMANDS = {
     "lattice-determinize-pruned": GOOD,
     "lattice-determinize-pruned --minimize --write-compact=false": GOOD,
     "lattice-to-fst": GOOD,
+    "lattice-push": GOOD,
     "nbest-to-linear": PATH,
     "nbest-to-ctm": PATH,
 }
@@ -115,7 +116,7 @@ def test_best_path_gives_alignment_and_words(chainlat, tmp_path):
     result = chainlat("lattice-best-path", *args, stdin=GOOD.encode(), cwd=tmp_path)
     assert result.text == "good 9 9 6 4 \n"
     assert "\ngood two three \n" in result.log
-    assert "best cost 3 + 1.5 = 4.5 over 4 frames" in result.log
+    assert "graph cost 3 + acoustic cost 1.5 = 4.5 in 4 frames" in result.log
 
 
 @pytest.mark.parametrize(
@@ -341,3 +342,95 @@ def test_a_lattice_for_an_hour_of_audio(chainlat, run, sample, tmp_path):
         chainlat(name, *options, source, result)
         first, *_ = rows(chainlat("lattice-best-path", result, "ark,t:-").text).values()
         assert first == words
+
+
+def confusion_network(slots, spread):
+    """Each slot has two words, or none."""
+    rng = random.Random(0)
+    words = [(i, word) for i in range(slots) for word in (0, *rng.sample(range(1, 999), 2))]
+    arcs = [
+        (i, i + 1, w, round(spread * rng.random(), 3), 0, (rng.randint(1, 50),)) for i, w in words
+    ]
+    return lattice_text("net", [*arcs, (slots, None, 0, 0, 0, ())])
+
+
+@pytest.mark.parametrize("spread", [3, 0.001])
+def test_a_long_confusion_network_is_determinized_within_its_memory(build, run, tmp_path, spread):
+    network = confusion_network(4000, spread)
+    (tmp_path / "in").write_text(network)
+    sanitized = re.search(b"__[at]san_init", (build / "chainlat").read_bytes())
+    limit = "" if sanitized else "ulimit -v 100000; "
+    line = f"{limit}{build}/chainlat lattice-determinize-pruned --max-mem=20000000 ark:in ark,t:-"
+    result = subprocess.run(
+        line, shell=True, cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    beam = float(re.search(r"effective beam was ([\d.e-]+)", result.stderr)[1])
+    assert (beam > 1) == (spread == 3)
+    wanted, got = (
+        ranked_paths(run("lattice-1best", text).out, 1)["net"][0]
+        for text in (network, result.stdout)
+    )
+    assert got[0] == pytest.approx(wanted[0], abs=0.01)
+    assert len(got[3]) == 4000
+
+
+def test_a_narrowed_beam_has_all_its_sentences(run):
+    network = confusion_network(300, 3)
+    result = run("lattice-determinize-pruned --max-mem=2000000", network)
+    beam = float(re.search(r"effective beam was ([\d.]+)", result.log)[1])
+    wanted, got = (
+        run("lattice-to-nbest --n=31 --unique", text).out for text in (network, result.out)
+    )
+    costs = [path[0] for path in ranked_paths(wanted, 1)["net"]]
+    assert costs[-1] - costs[0] < beam < 10
+    assert [path[0] for path in ranked_paths(got, 1)["net"]] == pytest.approx(costs, abs=2e-3)
+
+
+def test_epsilons_stay_where_removing_them_would_multiply_the_arcs(run):
+    small = run("lattice-to-fst", confusion_network(20, 3))
+    assert not warnings(small)
+    assert not re.search(r"^\d+ \d+ 0 0", small.out, re.M)
+
+    # The last epsilon is the only way into its state.
+    network = confusion_network(4000, 3).replace("\n4000 0,0,\n", "\n4000 4001 0 2,0,\n4001\n")
+    result = run("lattice-to-fst --lm-scale=1", network)
+    assert re.search("key net: some epsilons stay", *warnings(result))
+    wanted = run("lattice-to-fst --lm-scale=1 --rm-eps=false", network).out.splitlines()
+    assert sorted(result.out.splitlines()) == sorted([*wanted[:-3], "4000 2", ""])
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (
+            "0 1 5 1,2",
+            'line 1 .*weight "1,2" lacks its second comma, or the arc lacks an output label',
+        ),
+        ("0 1 5 1,2,\n1 2 5 1,2", 'line 2 .*weight "1,2" lacks its second comma'),
+        ("0 1 5 5 1,2,3", 'line 1 .*weight "1,2,3" has a comma too many'),
+        ("0\n0 1 5 1,2,\n1 2 5 5 1,2", "line 3 .*state-level lattice, but line 2 is not"),
+        ("0 1 -1 5 1,2", 'expected a label, not "-1"'),
+    ],
+)
+def test_a_mistyped_line_is_explained(run, body, cause):
+    assert re.search(cause, run("lattice-copy", f"u\n{body}\n1\n\n", status=1).log)
+
+
+def test_word_minus_one_is_a_word_like_any_other(chainlat, run):
+    """Kaldi's users give it to silence."""
+    lattice = "u \n0 1 -1 1,0,7\n0 1 0 2,0,8\n0 1 -1 3,0,9\n1 2 5 0,0,6\n2\n\n"
+    for line in ("lattice-copy --write-compact=false", "lattice-determinize-pruned --minimize"):
+        result = run(line, lattice).out
+        assert sentences(run("lattice-to-nbest --n=9 --unique", result).out) == [[-1, 5], [5]]
+    binary = chainlat("lattice-1best", "ark:-", "ark:-", stdin=lattice.encode()).stdout
+    assert chainlat("nbest-to-ctm", "ark:-", "-", stdin=binary).text.split()[4] == "-1"
+
+
+def test_pushing_moves_what_it_is_asked_to(run):
+    lattice = "u \n0 1 1 1,0,7\n1 2 2 1,2,8_5\n1 2 3 4,1,8_6\n2 1,0,9\n\n"
+    for options, wanted in (
+        ("", "0 1 1 3,2,7_8\n1 2 2 0,0,5_9\n1 2 3 3,-1,6_9\n2"),
+        ("--push-strings=false", "0 1 1 3,2,7\n1 2 2 0,0,8_5\n1 2 3 3,-1,8_6\n2 0,0,9"),
+        ("--push-weights=false", "0 1 1 1,0,7_8\n1 2 2 1,2,5_9\n1 2 3 4,1,6_9\n2 1,0,"),
+    ):
+        assert run(f"lattice-push {options}", lattice).out == f"u \n{wanted}\n\n"

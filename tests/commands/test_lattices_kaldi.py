@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.timing import assert_same_fields, compact_lattices, rows, shared_system
+from support.timing import assert_same_fields, assert_same_paths, rows, shared_system
 
 
 @pytest.fixture(params=["chain", "gmm", "raw", "punjabi", "mobvoi"])
@@ -22,7 +22,8 @@ NAMES = """lattice-to-nbest lattice-1best lattice-best-path nbest-to-linear line
 nbest-to-lattice nbest-to-ctm lattice-copy lattice-scale lattice-add-penalty lattice-prune
 lattice-determinize-pruned lattice-rmali lattice-to-fst lattice-align-words lattice-align-phones
 lattice-to-post lattice-mbr-decode lattice-to-ctm-conf lattice-oracle lattice-depth compute-wer
-ali-to-phones"""
+ali-to-phones lattice-compose lattice-align-words-lexicon lattice-determinize-phone-pruned
+lattice-push lattice-combine lattice-union lattice-boost-ali"""
 
 
 @pytest.mark.parametrize("name", NAMES.split())
@@ -59,33 +60,6 @@ def test_kaldi_reads_our_binary_lattices(chainlat, kaldi, system, compact):
     binary = chainlat(*copy, system.lattices, "ark:-").stdout
     ours = kaldi(*copy, "ark:-", "ark,t:-", stdin=binary).text
     assert ours == kaldi(*copy, system.lattices, "ark,t:-").text
-
-
-def ranked_paths(text, scale):
-    """For each utterance, the (cost, graph cost, words, frames) of its linear lattices."""
-    lists = {}
-    for key, arcs in compact_lattices(text).items():
-        graph, acoustic = (sum(arc[column] for arc in arcs) for column in (3, 4))
-        words = [arc[2] for arc in arcs if arc[2]]
-        path = (graph + scale * acoustic, graph, words, [frame for arc in arcs for frame in arc[5]])
-        lists.setdefault(re.sub(r"-\d\d?$", "", key), []).append(path)
-    return lists
-
-
-def assert_same_paths(ours, theirs, scale, shown):
-    """Of the first `shown` paths, those that do not tie with a neighbour must be the same."""
-    ours, theirs = ranked_paths(ours, scale), ranked_paths(theirs, scale)
-    assert list(ours) == list(theirs)
-    compared = 0
-    for key, wanted in theirs.items():
-        assert len(ours[key]) == len(wanted)
-        for rank, (got, path) in enumerate(zip(ours[key][:shown], wanted, strict=False)):
-            rounding = 2e-3 + 5e-6 * abs(path[0])  # Text has six digits.
-            assert got[0] == pytest.approx(path[0], abs=rounding), (key, rank)
-            if sum(abs(other[0] - path[0]) < rounding for other in wanted) == 1:
-                assert got[1:] == (pytest.approx(path[1], abs=rounding), *path[2:]), (key, rank)
-                compared += 1
-    assert compared > 0
 
 
 def test_nbest_lists(both, system):

@@ -93,7 +93,7 @@ def test_threads_and_dead_ends_change_nothing(run, lattices, command):
         *itertools.product(ALIGNERS + TIMED, [CYCLE], ["cycle"]),
         *itertools.product(ALIGNERS, [UNKNOWN_ID], ["transition-id 99999"]),
         *itertools.product(TIMED[:-1], [HUGE, SWAMPED], ["too large"]),
-        *itertools.product(TIMED, [UNEVEN], ["frames meet"]),
+        *itertools.product(["lattice-to-post", "lattice-depth"], [UNEVEN], ["frames meet"]),
     ],
 )
 def test_a_bad_lattice_costs_only_itself(run, lattices, command, bad, cause):
@@ -376,3 +376,12 @@ def test_any_word_is_drawn_as_text(chainlat, tmp_path):
     texts = {node.text for node in ElementTree.parse(tmp_path / "it's.svg").iterfind(".//{*}text")}
     assert texts >= {'<"key\\', *(f"{word} 1.00" for word in shown.values())}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["it's.svg", "words"]
+
+
+def test_paths_of_different_lengths_are_decoded(chainlat):
+    """Word 5 has more probability in all than word 6, which is on the best path."""
+    union = b"u\n0 1 5 1,0,1_1_1\n0 2 6 0.8,0,2_2\n0 3 5 1,0,3_3\n1\n2\n3\n\n"
+    assert chainlat("lattice-mbr-decode", "ark:-", "ark,t:-", stdin=union).text == "u 5 \n"
+    meeting = b"u\n0 1 5 1,0,1_1_1_1\n0 1 5 1,0,3_3\n1 2 7 0,0,4\n2\n\n"
+    ctm = chainlat("lattice-to-ctm-conf", "--frame-shift=1", "ark:-", "-", stdin=meeting).text
+    assert ctm == "u 1 0.00 3.00 5 1.00\nu 1 4.00 1.00 7 1.00\n"

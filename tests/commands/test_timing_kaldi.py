@@ -1,6 +1,7 @@
 """Timing, confidence and scoring commands beside Kaldi's."""
 
 import random
+import re
 
 import pytest
 
@@ -25,6 +26,13 @@ def both(chainlat, kaldi):
     return lambda *args, **keywords: (chainlat(*args, **keywords), kaldi(*args, **keywords))
 
 
+def assert_same_numbers(ours, theirs, our_start, their_start):
+    """Of two log lines that are worded differently."""
+    lines = timing.log_line(ours, our_start), timing.log_line(theirs, their_start)
+    numbers = (re.findall(r"\d(?:[\d.e-]*\d)?", " ".join(line[2:])) for line in lines)
+    timing.assert_same_fields(*numbers, relative=1e-4, absolute=1e-6)
+
+
 def assert_same_log(ours, theirs, start):
     timing.assert_same_fields(
         timing.log_line(ours, start)[2:],
@@ -37,13 +45,17 @@ def assert_same_log(ours, theirs, start):
 @on(*WITH_WORDS)
 @pytest.mark.parametrize(
     "options",
-    [[], ["--silence-label=900", "--partial-word-label=901", "--max-expand=90", "--test"]],
+    [
+        [],
+        ["--silence-label=-1"],
+        ["--silence-label=900", "--partial-word-label=901", "--max-expand=90", "--test"],
+    ],
 )
 def test_align_words(both, system, options):
     args = [*options, system.boundaries, system.model, system.lattices, "ark,t:-"]
     ours, theirs = both("lattice-align-words", *args)
     assert ours.text.splitlines() == theirs.text.splitlines()
-    assert_same_log(ours, theirs, "Successfully")
+    assert_same_numbers(ours, theirs, "Aligned", "Successfully")
 
 
 @on("sample", "gmm", "mobvoi")
@@ -53,7 +65,7 @@ def test_align_phones(both, system, replace, remove):
     options = [f"--replace-output-symbols={replace}", f"--remove-epsilon={remove}"]
     ours, theirs = both("lattice-align-phones", *options, system.model, system.lattices, "ark,t:-")
     assert ours.text.splitlines() == theirs.text.splitlines()
-    assert_same_log(ours, theirs, "Successfully")
+    assert_same_numbers(ours, theirs, "Aligned", "Successfully")
 
 
 # A chain model's phone may end at any frame.
@@ -78,7 +90,7 @@ def test_paths_that_stop_early_align_as_in_kaldi(both, kaldi, system, phone_stat
     ]:
         ours, theirs = both(*command, *files, stdin=text.encode(), status=status)
         assert ours.text.splitlines() == theirs.text.splitlines()
-        assert_same_log(ours, theirs, "Successfully")
+        assert_same_numbers(ours, theirs, "Aligned", "Successfully")
 
 
 @on("sample", "chain", "raw", "mobvoi")
@@ -114,7 +126,7 @@ def test_mbr_decode(chainlat, kaldi, system, options, tmp_path):
         return result, [file.read_text().split() for file in files]
 
     (ours, our_tables), (theirs, their_tables) = decode(chainlat), decode(kaldi)
-    assert_same_log(ours, theirs, "Average")
+    assert_same_numbers(ours, theirs, "Expected", "Average")
     for our_table, their_table in zip(our_tables, their_tables, strict=True):
         timing.assert_same_fields(our_table, their_table, relative=1e-5, absolute=1e-6)
 
@@ -135,7 +147,7 @@ def test_ctm_after_our_alignment(chainlat, kaldi, system, options):
     args = ["lattice-to-ctm-conf", *options, "--confidence-digits=4", align, "-"]
     ours, theirs = chainlat(*args), kaldi(*args)
     timing.assert_same_fields(ours.text.split(), theirs.text.split(), absolute=2.1e-4)
-    assert_same_log(ours, theirs, "Overall")
+    assert_same_numbers(ours, theirs, "Expected", "Overall")
 
 
 @on("sample", "chain")
@@ -147,7 +159,7 @@ def test_ctm_from_given_words(both, kaldi, system, decode, tmp_path):
     tables = [f"ark:{tmp_path}/words", f"ark:{tmp_path}/times"]
     ours, theirs = both("lattice-to-ctm-conf", *options, system.lattices, *tables, "-")
     timing.assert_same_fields(ours.text.split(), theirs.text.split(), absolute=2.1e-4)
-    assert_same_log(ours, theirs, "Done")
+    assert timing.log_line(ours, "Processed")[3] == timing.log_line(theirs, "Done")[3]
 
 
 @on("sample", "chain", "gmm", "raw")

@@ -56,9 +56,9 @@ def test_a_model_shows_itself(chainlat, sample):
     assert model.pdfs[alignment].tolist() == path.frame_posteriors(model).ids.tolist()
 
 
-def test_a_pickled_model_is_kaldis_file(sample):
-    path = sample.parents[1] / "tests/data/models/tuples.mdl"
-    assert cl.TransitionModel(path).__getstate__() in path.read_bytes()
+def test_a_pickled_model_is_kaldis_file(sample, kaldi):
+    wanted = kaldi("copy-transition-model", "--binary=true", sample / "0.trans_mdl", "-").stdout
+    assert cl.TransitionModel(sample / "0.trans_mdl").__getstate__() == wanted
 
 
 @pytest.mark.parametrize("name", ["triples.txt", "tuples.mdl"])

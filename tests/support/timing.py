@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 
 @dataclass
 class System:
@@ -116,3 +118,56 @@ def concatenate(lattices):
             )
         offset = end
     return [*joined, (offset, None, 0, 0, 0, ())]
+
+
+def ranked_paths(text, scale):
+    """For each utterance, the (cost, graph cost, words, frames) of its linear lattices."""
+    lists = {}
+    for key, arcs in compact_lattices(text).items():
+        graph, acoustic = (sum(arc[column] for arc in arcs) for column in (3, 4))
+        words = [arc[2] for arc in arcs if arc[2]]
+        path = (graph + scale * acoustic, graph, words, [frame for arc in arcs for frame in arc[5]])
+        lists.setdefault(re.sub(r"-\d\d?$", "", key), []).append(path)
+    return lists
+
+
+def assert_same_paths(ours, theirs, scale, shown):
+    """Of the first `shown` paths, those that do not tie with a neighbour must be the same."""
+    ours, theirs = ranked_paths(ours, scale), ranked_paths(theirs, scale)
+    assert list(ours) == list(theirs)
+    compared = 0
+    for key, wanted in theirs.items():
+        assert len(ours[key]) == len(wanted)
+        for rank, (got, path) in enumerate(zip(ours[key][:shown], wanted, strict=False)):
+            rounding = 2e-3 + 5e-6 * abs(path[0])  # Text has six digits.
+            assert got[0] == pytest.approx(path[0], abs=rounding), (key, rank)
+            if sum(abs(other[0] - path[0]) < rounding for other in wanted) == 1:
+                assert got[1:] == (pytest.approx(path[1], abs=rounding), *path[2:]), (key, rank)
+                compared += 1
+    assert compared > 0
+
+
+def assert_equivalent(chainlat, ours, theirs, scale):
+    """Two archives of lattices, as bytes, have the same best paths and sums over all paths."""
+    scaled = f"--acoustic-scale={scale}"
+    lists = (
+        chainlat("lattice-to-nbest", "--n=11", scaled, "ark:-", "ark,t:-", stdin=x).text
+        for x in (ours, theirs)
+    )
+    assert_same_paths(*lists, scale, shown=10)
+    # Without frames, paths of any lengths may meet.
+    sums = (scaled, "ark:lattice-rmali ark:- ark:- |", "ark:/dev/null", "ark,t:-")
+    totals = (chainlat("lattice-to-post", *sums, stdin=x).text.split() for x in (ours, theirs))
+    assert_same_fields(*totals, relative=1e-5, absolute=2e-3)
+
+
+def timed_arcs(text):
+    """For each sorted lattice, the set of its arcs' (first frame, word, frames)."""
+    sets = {}
+    for key, arcs in compact_lattices(text).items():
+        times, sets[key] = {0: 0}, set()
+        for source, destination, word, _, _, frames in arcs:
+            times[destination] = times[source] + len(frames)
+            if destination is not None or frames:
+                sets[key].add((times[source], word, frames))
+    return sets

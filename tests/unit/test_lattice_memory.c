@@ -2,14 +2,20 @@
 #include "base/macros.h"
 #include "fst/map.h"
 #include "io/table.h"
+#include "lat/align_lexicon.h"
 #include "lat/align_phones.h"
 #include "lat/align_words.h"
+#include "lat/boost.h"
+#include "lat/combine.h"
+#include "lat/compose.h"
 #include "lat/depth.h"
+#include "lat/determinize_plan.h"
 #include "lat/draw.h"
 #include "lat/frame_costs.h"
 #include "lat/lattice_io.h"
 #include "lat/nbest.h"
 #include "lat/oracle.h"
+#include "lat/oracle_bound.h"
 #include "lat/oracle_path.h"
 #include "lat/posteriors.h"
 #include "lat/score.h"
@@ -92,6 +98,57 @@ static chl_status list_paths_of_a_cycle(chl_fst *lattice) {
   return status == CHL_OK ? find_oracle(lattice) : status;
 }
 
+static chl_status align_by_lexicon(chl_fst *lattice) {
+  const chl_align_lexicon_options options = {.reorder = true};
+  chl_alignment_lexicon lexicon = {0};
+  CHL_TRY(chl_alignment_lexicon_read(&lexicon, "tests/data/lattices/align_lexicon.int", 0));
+  chl_fst aligned = {0};
+  const char *fault;
+  const chl_status status = chl_lattice_align_by_lexicon(&aligned, &fault, &(bool){0}, lattice,
+                                                         &model, &lexicon, &options);
+  chl_fst_clear(&aligned);
+  chl_alignment_lexicon_clear(&lexicon);
+  return status;
+}
+
+static chl_status determinize_by_phones(chl_fst *lattice) {
+  const chl_determinize_plan plan = {.search.beam = 10,
+                                     .acoustic_scale = 0.1F,
+                                     .distinction = CHL_DISTINCT_PHONES,
+                                     .model = &model};
+  return chl_lattice_determinize_by_plan(lattice, &(double){0}, &plan);
+}
+
+static chl_status determinize_with_retries(chl_fst *lattice) {
+  const chl_determinize_options options = {.beam = 10, .retry_cutoff = 0.5F, .max_mem = 1};
+  return chl_lattice_determinize(lattice, &(double){0}, &options);
+}
+
+static chl_status boost_and_combine(chl_fst *lattice) {
+  int32_t silence[1000];
+  for (size_t i = 0; i < CHL_COUNT(silence); i++) silence[i] = 1;
+  chl_depth depth;
+  CHL_TRY(chl_lattice_depth(&depth, lattice));
+  CHL_TRY(chl_lattice_boost(lattice, (chl_span){silence, (size_t)depth.num_frames},
+                            &(chl_boosting){.model = &model, .factor = 1}));
+  CHL_TRY(chl_lattice_normalize(lattice, 0.5));
+  return chl_lattice_unite(lattice, (const chl_fst[]){*lattice, *lattice}, 2);
+}
+
+static chl_status compose_with_any_word(chl_fst *lattice) {
+  const chl_fst loop = {.num_states = 1,
+                        .arc_begin = (size_t[]){0, 1},
+                        .arcs = &(chl_arc){.ilabel = 99, .olabel = 99},
+                        .final = &CHL_WEIGHT_ONE};
+  chl_matcher matcher;
+  CHL_TRY(chl_matcher_init(&matcher, &loop, CHL_NO_BACKOFF));
+  return chl_lattice_compose(lattice, &matcher, 99);
+}
+
+static chl_status bound_oracle(chl_fst *lattice) {
+  return chl_bound_oracle_errors((int32_t[4]){0}, lattice, reference);
+}
+
 static void read_sample(chl_fst *lattice) {
   chl_reader *reader;
   const char *key;
@@ -101,9 +158,21 @@ static void read_sample(chl_fst *lattice) {
 }
 
 static void every_failed_allocation_is_reported(UNUSED_STATE) {
-  static graph_operation *const routines[] = {
-      align_words,     align_phones, find_posteriors,     find_depth,           find_oracle,
-      score_both_ways, draw,         restore_frame_costs, list_paths_of_a_cycle};
+  static graph_operation *const routines[] = {align_words,
+                                              align_phones,
+                                              find_posteriors,
+                                              find_depth,
+                                              find_oracle,
+                                              score_both_ways,
+                                              draw,
+                                              restore_frame_costs,
+                                              list_paths_of_a_cycle,
+                                              align_by_lexicon,
+                                              determinize_by_phones,
+                                              determinize_with_retries,
+                                              boost_and_combine,
+                                              compose_with_any_word,
+                                              bound_oracle};
   chl_fst sample = {0};
   read_sample(&sample);
   for (size_t i = 0; i < CHL_COUNT(routines); i++) {

@@ -7,6 +7,7 @@
 #include "lat/convert.h"
 #include "lat/mbr.h"
 #include "lat/oracle.h"
+#include "lat/oracle_bound.h"
 #include "lat/oracle_path.h"
 #include "lat/posteriors.h"
 #include "support/check.h"
@@ -264,6 +265,37 @@ static void bounds_and_blocks_leave_the_oracle_exact(UNUSED_STATE) {
   chl_fst_clear(&lattice);
 }
 
+// The reference is the best path, with a word changed or dropped now and then.
+static void scattered_errors_are_foreseen_and_never_overcounted(UNUSED_STATE) {
+  chl_fst lattice = {0}, best = {0};
+  chl_path_symbols spelled = {0};
+  chl_ints truth = {0};
+  chl_oracle oracle = {0};
+  for (uint64_t seed = 0; seed < 20; seed++) {
+    chl_random random = {seed};
+    make_long_lattice(&lattice, &truth, &random, MAX_WORDS);
+    assert_ok(chl_fst_best_path(&best, &lattice));
+    assert_ok(chl_fst_path_symbols(&spelled, &best));
+    truth.size = 0;
+    for (size_t i = 0; i < spelled.output.size; i++) {
+      const int32_t fate = draw(&random, 40);
+      if (fate > 0)
+        assert_ok(chl_vec_push(&truth, fate > 2 ? spelled.output.data[i] : 1 + draw(&random, 29)));
+    }
+    int32_t errors_after[MAX_WORDS + 1];
+    assert_ok(chl_bound_oracle_errors(errors_after, &lattice, chl_span_of(&truth)));
+    assert_ok(chl_lattice_oracle(&oracle, &lattice, chl_span_of(&truth), &(chl_intern){0}, 500));
+    const int32_t expected = plain_oracle(&lattice, chl_span_of(&truth));
+    assert_int_equal(chl_total_errors(&oracle.errors), expected);
+    assert_in_range(errors_after[0], expected / 2, expected);
+  }
+  chl_oracle_clear(&oracle);
+  chl_vec_clear(&truth);
+  chl_path_symbols_clear(&spelled);
+  chl_fst_clear(&best);
+  chl_fst_clear(&lattice);
+}
+
 static void a_band_gives_the_bins_of_the_whole_table(UNUSED_STATE) {
   chl_fst lattice = {0};
   chl_ints words = {0}, slots = {0};
@@ -284,7 +316,7 @@ static void a_band_gives_the_bins_of_the_whole_table(UNUSED_STATE) {
     assert_ok(chl_mbr_word_ids(&slots, &mbr));
     assert_true(slots.size > 400);
     assert_ok(chl_lattice_sausage(&banded, &lattice, chl_span_of(&slots), 128));
-    assert_false(banded.is_cramped);
+    assert_false(banded.band_is_narrow);
     assert_near(banded.risk, mbr.sausage.risk, 1e-6);
     for (size_t i = 0; i < slots.size; i++) {
       const chl_timed_word *a = &banded.entries.data[banded.bins.data[i].first];
@@ -316,8 +348,8 @@ static void a_band_that_loses_the_hypothesis_says_so(UNUSED_STATE) {
     const double exact = mbr.sausage.risk;
     for (size_t band = 64; band <= 1024; band *= 2) {
       assert_ok(chl_lattice_sausage(&mbr.sausage, &lattice, chl_span_of(&slots), band));
-      assert_true(mbr.sausage.is_cramped || fabs(mbr.sausage.risk - exact) < 1e-3);
-      if (band == 64 || band == 1024) assert_int_equal(mbr.sausage.is_cramped, band == 64);
+      assert_true(mbr.sausage.band_is_narrow || fabs(mbr.sausage.risk - exact) < 1e-3);
+      if (band == 64 || band == 1024) assert_int_equal(mbr.sausage.band_is_narrow, band == 64);
     }
   }
   chl_mbr_clear(&mbr);
@@ -403,6 +435,7 @@ int main(void) {
       cmocka_unit_test(the_oracle_is_the_nearest_path),
       cmocka_unit_test(mbr_bounds_the_risk_and_orders_times),
       cmocka_unit_test(bounds_and_blocks_leave_the_oracle_exact),
+      cmocka_unit_test(scattered_errors_are_foreseen_and_never_overcounted),
       cmocka_unit_test(a_band_gives_the_bins_of_the_whole_table),
       cmocka_unit_test(a_band_that_loses_the_hypothesis_says_so),
       cmocka_unit_test(errors_are_divided_by_kind),

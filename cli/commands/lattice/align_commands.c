@@ -4,6 +4,7 @@
 #include "frame/command.h"
 #include "hmm/alignment.h"
 #include "io/basic.h"
+#include "lat/align_lexicon.h"
 #include "lat/align_phones.h"
 #include "lat/align_words.h"
 #include "lat/ctm.h"
@@ -11,7 +12,8 @@
 typedef struct {
   chl_align_words_options words;
   chl_align_phones_options phones;
-  bool output_error_lats;
+  chl_align_lexicon_options lexicon;
+  bool output_error_lats, output_if_empty, allow_duplicate_paths;
   int32_t num_threads;
 } align_options;
 
@@ -22,6 +24,16 @@ typedef struct {
 
 static const chl_option align_words_table[] = {
     CHL_OPTIONS_OF(align_options, words, NULL, chl_align_words_option_table),
+    ALIGN_OPTIONS,
+    {0},
+};
+
+static const chl_option align_lexicon_table[] = {
+    CHL_OPTIONS_OF(align_options, lexicon, NULL, chl_align_lexicon_option_table),
+    CHL_OPTION(align_options, output_if_empty, "output-if-empty", "false",
+               "Write a lattice unchanged if none of its paths aligns"),
+    CHL_OPTION(align_options, allow_duplicate_paths, "allow-duplicate-paths", "false",
+               "No effect: a path that divides into words in several ways is never an error"),
     ALIGN_OPTIONS,
     {0},
 };
@@ -37,6 +49,7 @@ typedef struct {
   const char *rspecifier;
   chl_transition_model model;
   chl_word_boundaries boundaries;
+  chl_alignment_lexicon lexicon;
   size_t num_faulty;  // Written in spite of a fault.
 } aligner;
 
@@ -59,6 +72,24 @@ static chl_status align_to_phones(void *context, const cli_record *record) {
   const aligner *self = context;
   CHL_TRY(
       chl_lattice_align_phones(record->work, record->input, &self->model, &self->options->phones));
+  return accept_alignment(self, record);
+}
+
+static chl_status align_by_lexicon(void *context, const cli_record *record) {
+  const aligner *self = context;
+  const char **fault = record->work;
+  chl_fst aligned = {0};
+  bool lost_best_path;
+  CHL_TRY(chl_lattice_align_by_lexicon(&aligned, fault, &lost_best_path, record->input,
+                                       &self->model, &self->lexicon, &self->options->lexicon));
+  if (chl_fst_is_empty(&aligned) && self->options->output_if_empty) {
+    chl_fst_clear(&aligned);
+    return CHL_OK;
+  }
+  if (lost_best_path && *fault == NULL) {
+    chl_warn("key %s: the best path does not match the lexicon, and was dropped", record->key);
+  }
+  chl_fst_move(record->input, &aligned);
   return accept_alignment(self, record);
 }
 
@@ -86,7 +117,7 @@ static chl_status align_all(aligner *self, cli_step *align, const char *const *a
   cli_counts counts;
   CHL_TRY(cli_run_lattice_job(&counts, &job));
   const size_t good = counts.done - self->num_faulty, bad = counts.failed + self->num_faulty;
-  chl_info("Successfully aligned %zu lattices; %zu had errors.", good, bad);
+  chl_info("Aligned %zu lattices, and %zu more had errors.", good, bad);
   CHL_TRY(cli_require_done(&counts, args[1]));
   if (good > bad) return CHL_OK;
   return chl_fail(CHL_INVALID, "%s: at least half of the lattices did not align", args[1]);
@@ -97,6 +128,15 @@ static chl_status run_align_words(const void *options, const cli_args *args) {
   chl_status status = chl_word_boundaries_read(&self.boundaries, args->values[0], CLI_IO_FLAGS);
   if (status == CHL_OK) status = align_all(&self, align_to_words, args->values + 1);
   chl_word_boundaries_clear(&self.boundaries);
+  chl_transition_model_clear(&self.model);
+  return status;
+}
+
+static chl_status run_align_lexicon(const void *options, const cli_args *args) {
+  aligner self = {.options = options};
+  chl_status status = chl_alignment_lexicon_read(&self.lexicon, args->values[0], CLI_IO_FLAGS);
+  if (status == CHL_OK) status = align_all(&self, align_by_lexicon, args->values + 1);
+  chl_alignment_lexicon_clear(&self.lexicon);
   chl_transition_model_clear(&self.model);
   return status;
 }
@@ -194,7 +234,7 @@ static chl_status list_phones(phone_lister *self, const char *const *args) {
                        .skip_bad_records = true};
   cli_counts counts;
   CHL_TRY(cli_run_job(&counts, &job));
-  chl_info("Done %zu utterances.", counts.done);
+  chl_info("Split %zu alignments into phones, and skipped %zu.", counts.done, counts.failed);
   return counts.read == 0 ? CHL_OK : cli_require_done(&counts, args[1]);
 }
 
@@ -219,6 +259,20 @@ const cli_command cli_align_commands[] = {
      .options_size = sizeof(align_options),
      .replaces_kaldi = true,
      .run = run_align_words},
+    {.name = "lattice-align-words-lexicon",
+     .summary = "Align to words by a lexicon, for phones that do not show their place in a word",
+     .arguments = "<lexicon-file> <model> <lattice-rspecifier> <lattice-wspecifier>",
+     .details =
+         "Each line of the lexicon (lang/phones/align_lexicon.int) has the id of a word in the "
+         "input, its id in the output, and its phones; optional silence is word 0. Paths that "
+         "do not match it are dropped. The exit status is 1 unless most lattices align "
+         "without errors.",
+     .min_args = 4,
+     .max_args = 4,
+     .options = align_lexicon_table,
+     .options_size = sizeof(align_options),
+     .replaces_kaldi = true,
+     .run = run_align_lexicon},
     {.name = "lattice-align-phones",
      .summary = "Make arcs begin and end where phones do",
      .arguments = "<model> <lattice-rspecifier> <lattice-wspecifier>",

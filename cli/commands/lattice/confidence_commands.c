@@ -71,13 +71,13 @@ static chl_status posteriors_of_all(posterior_run *self, const char *const *args
                                          .transform = find_posteriors,
                                          .emit = write_posteriors}};
   cli_counts counts;
-  CHL_TRY(cli_run_lattice_job(&counts, &job));
+  CHL_TRY(cli_run_and_report(&counts, &job));
+  // Kaldi's train_mmi.sh parses this line.
   chl_info(
       "Overall average log-like/frame is %g over %zu frames.  Average acoustic like/frame is %g",
       mean(self->log_likelihood, self->num_frames), self->num_frames,
       mean(self->acoustic_log_likelihood, self->num_frames));
-  chl_info("Done %zu lattices.", counts.done);
-  return cli_require_done(&counts, args[0]);
+  return CHL_OK;
 }
 
 static chl_status run_to_post(const void *options, const cli_args *args) {
@@ -123,7 +123,7 @@ static void count_result(mbr_run *run, const char *key, const chl_mbr *mbr) {
 }
 
 static chl_status decode_all(mbr_run *run, const char *rspecifier, cli_step *prepare,
-                             cli_step *emit, const char *summary) {
+                             cli_step *emit) {
   const cli_lattice_job job = {.steps = {.rspecifier = rspecifier,
                                          .codec = &chl_any_lattice_codec,
                                          .num_threads = run->common.num_threads,
@@ -134,11 +134,10 @@ static chl_status decode_all(mbr_run *run, const char *rspecifier, cli_step *pre
                                          .transform = decode,
                                          .emit = emit}};
   cli_counts counts;
-  CHL_TRY(cli_run_lattice_job(&counts, &job));
-  chl_info("Done %zu lattices.", counts.done);
-  chl_info("%s Bayes Risk per sentence is %g and per word, %g", summary,
+  CHL_TRY(cli_run_and_report(&counts, &job));
+  chl_info("Expected errors: %g for each utterance, and %g for each word.",
            mean(run->risk, counts.done), mean(run->risk, run->num_words));
-  return cli_require_done(&counts, rspecifier);
+  return CHL_OK;
 }
 
 typedef struct {
@@ -216,7 +215,7 @@ static chl_status decode_to_tables(decoder *self, const char *const *args) {
     CHL_TRY(chl_writer_open(&self->writers[i], args[1 + i], codecs[i], CLI_IO_FLAGS));
   }
   self->run = (mbr_run){.common = self->options->common, .mbr.decode_mbr = true};
-  return decode_all(&self->run, args[0], NULL, write_decoding, "Average");
+  return decode_all(&self->run, args[0], NULL, write_decoding);
 }
 
 static chl_status run_mbr_decode(const void *options, const cli_args *args) {
@@ -274,7 +273,7 @@ static chl_status write_ctm(void *context, const cli_record *record) {
   chl_write_ctm(&self->ctm, record->key, &mbr->words, format);
   double confidence = 0;
   for (size_t i = 0; i < mbr->words.size; i++) confidence += mbr->words.data[i].posterior;
-  chl_info("For utterance %s, Bayes Risk %g, avg. confidence per-word %g", record->key,
+  chl_info("key %s: %g expected errors, and a mean confidence of %g", record->key,
            mbr->sausage.risk, mean(confidence, mbr->words.size));
   return chl_output_commit(&self->ctm);
 }
@@ -298,8 +297,7 @@ static chl_status decode_to_ctm(ctm_maker *self, const cli_args *args) {
     CHL_TRY(chl_lookup_open(&self->times, args->values[2], &chl_float_pairs_codec, CLI_IO_FLAGS));
   }
   CHL_TRY(chl_output_open(&self->ctm, output, CLI_IO_FLAGS));
-  return decode_all(run, args->values[0], run->has_hypotheses ? find_hypothesis : NULL, write_ctm,
-                    "Overall average");
+  return decode_all(run, args->values[0], run->has_hypotheses ? find_hypothesis : NULL, write_ctm);
 }
 
 static chl_status run_to_ctm_conf(const void *options, const cli_args *args) {

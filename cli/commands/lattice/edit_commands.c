@@ -8,6 +8,8 @@
 #include "fst/epsilon.h"
 #include "fst/map.h"
 #include "io/lines.h"
+#include "lat/prepare.h"
+#include "lat/push.h"
 
 typedef struct {
   bool write_compact, ignore_missing, remove_epsilons;
@@ -75,13 +77,6 @@ static cli_lattice_job editing_job(const cli_args *args, int num_threads, bool c
                            .output_codec = codec};
 }
 
-static chl_status run_and_report(const cli_lattice_job *job) {
-  cli_counts counts;
-  CHL_TRY(cli_run_lattice_job(&counts, job));
-  chl_info("Done %zu lattices.", counts.done);
-  return cli_require_done(&counts, job->steps.rspecifier);
-}
-
 typedef struct {
   chl_intern keys;
   bool wanted;  // Whether `keys` are those to copy.
@@ -113,11 +108,7 @@ static chl_status copy_lattices(key_filter *filter, const edit_options *options,
   job.steps.prepare = filter_key;
   cli_counts counts;
   CHL_TRY(cli_run_lattice_job(&counts, &job));
-  if (*list == '\0') {
-    chl_info("Done copying %zu lattices.", counts.done);
-  } else {
-    chl_info("Wrote %zu out of %zu utterances.", counts.done, counts.read);
-  }
+  chl_info("Copied %zu of %zu lattices.", counts.done, counts.read);
   if (options->ignore_missing) return CHL_OK;
   if (counts.done > 0 || counts.read == 0) return cli_require_done(&counts, args->values[0]);
   return chl_fail(CHL_INVALID, "%s: %s key is in %s, so nothing was copied", args->values[0],
@@ -151,7 +142,7 @@ static chl_status run_scale(const void *given, const cli_args *args) {
                       options.acoustic_scale};
   const cli_lattice_job job =
       editing_job(args, options.num_threads, options.write_compact, scale, &mix);
-  return run_and_report(&job);
+  return cli_run_and_report(&(cli_counts){0}, &job);
 }
 
 static chl_status add_penalty(void *context, const cli_record *record) {
@@ -164,7 +155,7 @@ static chl_status run_add_penalty(const void *given, const cli_args *args) {
   CHL_TRY(cli_check_scale("word-ins-penalty", options.word_penalty, false));
   const cli_lattice_job job =
       editing_job(args, options.num_threads, true, add_penalty, &options.word_penalty);
-  return run_and_report(&job);
+  return cli_run_and_report(&(cli_counts){0}, &job);
 }
 
 static chl_status remove_alignments(void *context, const cli_record *record) {
@@ -176,7 +167,32 @@ static chl_status remove_alignments(void *context, const cli_record *record) {
 static chl_status run_rmali(const void *options, const cli_args *args) {
   const int num_threads = ((const cli_thread_options *)options)->num_threads;
   const cli_lattice_job job = editing_job(args, num_threads, true, remove_alignments, NULL);
-  return run_and_report(&job);
+  return cli_run_and_report(&(cli_counts){0}, &job);
+}
+
+typedef struct {
+  chl_pushed_parts parts;
+  int32_t num_threads;
+} push_options;
+
+static const chl_option push_table[] = {
+    CHL_OPTION(push_options, parts.frames, "push-strings", "true", "Move the transition-ids"),
+    CHL_OPTION(push_options, parts.costs, "push-weights", "true", "Move the costs"),
+    CLI_NUM_THREADS_OPTION(push_options),
+    {0},
+};
+
+static chl_status push(void *context, const cli_record *record) {
+  CHL_TRY(chl_lattice_prepare_compact(record->input));
+  return chl_lattice_push(record->input, *(const chl_pushed_parts *)context);
+}
+
+static chl_status run_push(const void *given, const cli_args *args) {
+  push_options options = *(const push_options *)given;
+  cli_lattice_job job = editing_job(args, options.num_threads, true, push, &options.parts);
+  job.steps.codec = &chl_any_lattice_codec;
+  job.policy = CLI_SKIP_UNUSABLE;
+  return cli_run_and_report(&(cli_counts){0}, &job);
 }
 
 static chl_status make_word_graph(void *context, const cli_record *record) {
@@ -186,8 +202,14 @@ static chl_status make_word_graph(void *context, const cli_record *record) {
   chl_fst_make_tropical(graph);
   chl_fst_project(graph, CHL_OUTPUT_LABELS);
   if (!options->remove_epsilons) return CHL_OK;
-  return chl_fst_has_output_epsilons(graph) ? chl_fst_remove_epsilons(graph)
-                                            : chl_fst_connect(graph);
+  if (!chl_fst_has_output_epsilons(graph)) return chl_fst_connect(graph);
+  bool removed_all;
+  CHL_TRY(chl_fst_remove_cheap_epsilons(graph, &removed_all));
+  if (!removed_all) {
+    chl_warn("key %s: some epsilons stay, since removing them would multiply the arcs",
+             record->key);
+  }
+  return CHL_OK;
 }
 
 static chl_status run_to_fst(const void *given, const cli_args *args) {
@@ -196,7 +218,7 @@ static chl_status run_to_fst(const void *given, const cli_args *args) {
   cli_lattice_job job = editing_job(args, options.num_threads, true, make_word_graph, &options);
   job.policy = CLI_KEEP_EMPTY;
   job.output_codec = &chl_fst_codec;
-  return run_and_report(&job);
+  return cli_run_and_report(&(cli_counts){0}, &job);
 }
 
 const cli_command cli_edit_commands[] = {
@@ -236,10 +258,20 @@ const cli_command cli_edit_commands[] = {
      .options_size = sizeof(cli_thread_options),
      .replaces_kaldi = true,
      .run = run_rmali},
+    {.name = "lattice-push",
+     .summary = "Move transition-ids and costs as near to the start as they can go",
+     .arguments = "<lattice-rspecifier> <lattice-wspecifier>",
+     .min_args = 2,
+     .max_args = 2,
+     .options = push_table,
+     .options_size = sizeof(push_options),
+     .replaces_kaldi = true,
+     .run = run_push},
     {.name = "lattice-to-fst",
      .summary = "Turn lattices into acceptors of words",
      .arguments = "<lattice-rspecifier> <fst-wspecifier>",
-     .details = "Each weight is the sum of the two scaled costs, and so zero by default.",
+     .details = "Each weight is the sum of the two scaled costs, and so zero by default. "
+                "Epsilons stay, with a warning, where removing them would multiply the arcs.",
      .min_args = 2,
      .max_args = 2,
      .options = to_fst_table,

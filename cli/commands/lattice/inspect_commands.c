@@ -98,12 +98,12 @@ static chl_status find_oracle(void *context, const cli_record *record) {
   return chl_lattice_path_of_words(&work->path, record->input, words, &self->wildcards);
 }
 
-// Kaldi's scripts read the "Overall" line by column.
-static void log_errors(const char *prefix, const chl_word_errors *errors, const char *last_word) {
-  chl_info("%s%%WER %g [ %lld / %lld, %lld insertions, %lld deletions, %lld %s ]", prefix,
+// Kaldi's scripts read this line by column.
+static void log_total(const chl_word_errors *errors) {
+  chl_info("Overall %%WER %g [ %lld / %lld, %lld insertions, %lld deletions, %lld substitutions ]",
            chl_error_rate(errors), (long long)chl_total_errors(errors), (long long)errors->words,
            (long long)errors->insertions, (long long)errors->deletions,
-           (long long)errors->substitutions, last_word);
+           (long long)errors->substitutions);
 }
 
 static chl_status write_oracle(void *context, const cli_record *record) {
@@ -112,8 +112,10 @@ static chl_status write_oracle(void *context, const cli_record *record) {
   const chl_oracle *oracle = &work->oracle;
   const int32_t distance = (int32_t)chl_total_errors(&oracle->errors);
   chl_add_word_errors(&self->total, &oracle->errors);
-  log_errors("", &oracle->errors, "sub");
-  chl_info("For utterance %s, best cost %d", record->key, distance);
+  const chl_word_errors *errors = &oracle->errors;
+  chl_info("key %s: %d errors in %lld words: %lld inserted, %lld deleted and %lld substituted",
+           record->key, distance, (long long)errors->words, (long long)errors->insertions,
+           (long long)errors->deletions, (long long)errors->substitutions);
   if (*self->options->word_symbol_table != '\0') {
     CHL_TRY(cli_print_transcript(record->key, "(oracle) ", &oracle->words, &self->symbols));
     CHL_TRY(cli_print_transcript(record->key, "(reference) ", &oracle->reference, &self->symbols));
@@ -145,8 +147,8 @@ static chl_status find_all_oracles(oracle_run *self, const char *const *args) {
                                          .emit = write_oracle}};
   cli_counts counts;
   CHL_TRY(cli_run_lattice_job(&counts, &job));
-  log_errors("Overall ", &self->total, "substitutions");
-  chl_info("Scored %zu lattices, %zu not present in ref.", counts.done, counts.failed);
+  log_total(&self->total);
+  chl_info("Scored %zu lattices, and skipped %zu.", counts.done, counts.failed);
   return CHL_OK;
 }
 
@@ -190,10 +192,7 @@ static chl_status run_depth(const void *options, const cli_args *args) {
                 .work_size = sizeof(chl_depth),
                 .transform = measure_depth,
                 .emit = write_depth}};
-  cli_counts counts;
-  CHL_TRY(chl_writer_close(self.writer, cli_run_lattice_job(&counts, &job)));
-  chl_info("Done %zu lattices.", counts.done);
-  CHL_TRY(cli_require_done(&counts, args->values[0]));
+  CHL_TRY(chl_writer_close(self.writer, cli_run_and_report(&(cli_counts){0}, &job)));
   // Kaldi's scripts read this line by column.
   chl_info("Overall density is %g over %lld frames.", self.crossings / (double)self.num_frames,
            (long long)self.num_frames);

@@ -62,4 +62,10 @@ chl_status cli_require_done(const cli_counts *counts, const char *rspecifier) {
   return chl_fail(CHL_INVALID, "%s: no record gave a result", rspecifier);
 }
 
+chl_status cli_run_and_report(cli_counts *counts, const cli_lattice_job *job) {
+  CHL_TRY(cli_run_lattice_job(counts, job));
+  chl_info("Processed %zu lattices, and skipped %zu.", counts->done, counts->failed);
+  return cli_require_done(counts, job->steps.rspecifier);
+}
+
 const chl_option cli_thread_option_table[] = {CLI_NUM_THREADS_OPTION(cli_thread_options), {0}};

@@ -23,6 +23,9 @@ CHL_MUST_USE chl_status cli_run_lattice_job(cli_counts *counts, const cli_lattic
 // Fails unless a record was done, which is when Kaldi's lattice programs give exit status 1.
 CHL_MUST_USE chl_status cli_require_done(const cli_counts *counts, const char *rspecifier);
 
+// Both of the above, with a log line of the counts.
+CHL_MUST_USE chl_status cli_run_and_report(cli_counts *counts, const cli_lattice_job *job);
+
 // For commands that take no option but --num-threads.
 typedef struct {
   int32_t num_threads;

@@ -57,7 +57,7 @@ static chl_status run_to_linear(const void *options, const cli_args *args) {
   if (status == CHL_OK) status = cli_run_lattice_job(&counts, &job);
   for (int i = 0; i < NUM_PARTS; i++) status = chl_writer_close(writers[i], status);
   CHL_TRY(status);
-  chl_info("Done %zu n-best entries, %zu had errors.", counts.done, counts.failed);
+  chl_info("Split %zu paths, and skipped %zu.", counts.done, counts.failed);
   return cli_require_done(&counts, args->values[0]);
 }
 
@@ -142,7 +142,7 @@ static chl_status run_from_linear(const void *options, const cli_args *args) {
       make_paths(&counts, &self, ((const cli_thread_options *)options)->num_threads);
   for (int i = 0; i < NUM_PARTS; i++) status = chl_lookup_close(self.lookups[i], status);
   CHL_TRY(chl_writer_close(self.writer, status));
-  chl_info("Done %zu n-best entries.", counts.done);
+  chl_info("Made %zu paths.", counts.done);
   return cli_require_done(&counts, args->values[0]);
 }
 
@@ -197,10 +197,7 @@ static chl_status run_to_lattice(const void *options, const cli_args *args) {
   chl_builder_clear(&self.paths);
   chl_fst_clear(&self.lattice);
   CHL_TRY(chl_writer_close(self.writer, status));
-  chl_info(
-      "Done joining n-best into lattices for %zu utterances, with on average %g N-best paths "
-      "per utterance.",
-      self.num_utterances, (double)counts.done / (double)CHL_MAX(self.num_utterances, 1));
+  chl_info("Joined %zu paths into %zu lattices.", counts.done, self.num_utterances);
   return cli_require_done(&counts, args->values[0]);
 }
 
@@ -271,8 +268,7 @@ static chl_status run_to_ctm(const void *options, const cli_args *args) {
   const chl_status status = cli_run_lattice_job(&counts, &job);
   chl_vec_clear(&self.words);
   CHL_TRY(chl_output_close(&self.output, status));
-  chl_info("Converted %zu linear lattices to ctm format; %zu had errors.", counts.done,
-           counts.failed);
+  chl_info("Wrote the times of %zu paths, and skipped %zu.", counts.done, counts.failed);
   return cli_require_done(&counts, args->values[0]);
 }
 

@@ -117,9 +117,8 @@ static chl_status run_to_nbest(const void *options, const cli_args *args) {
   const chl_status status = cli_run_lattice_job(&counts, &job);
   chl_vec_clear(&self.key);
   CHL_TRY(chl_writer_close(self.writer, status));
-  chl_info(
-      "Done applying N-best algorithm to %zu lattices with n = %d, average actual #paths is %g",
-      counts.done, self.options->n, (double)self.num_paths / fmax((double)counts.done, 1));
+  chl_info("Wrote %zu paths of %zu lattices, and skipped %zu.", self.num_paths, counts.done,
+           counts.failed);
   return cli_require_done(&counts, args->values[0]);
 }
 
@@ -151,7 +150,7 @@ static chl_status run_one_best(const void *given, const cli_args *args) {
                                .wspecifier = args->values[1]};
   cli_counts counts;
   CHL_TRY(cli_run_lattice_job(&counts, &job));
-  chl_info("Done converting %zu to best path, %zu had errors.", counts.done, counts.failed);
+  chl_info("Wrote the best paths of %zu lattices, and skipped %zu.", counts.done, counts.failed);
   return cli_require_done(&counts, args->values[0]);
 }
 
@@ -178,7 +177,7 @@ static chl_status write_transcription(void *context, const cli_record *record) {
   transcriber *self = context;
   const chl_path_symbols *path = record->work;
   const chl_ints *alignment = chl_path_alignment(path, record->input);
-  chl_info("For utterance %s, best cost %g + %g = %g over %zu frames.", record->key,
+  chl_info("key %s: graph cost %g + acoustic cost %g = %g in %zu frames", record->key,
            path->costs.graph, path->costs.acoustic, chl_weight_cost(path->costs), alignment->size);
   self->graph_cost += path->costs.graph;
   self->acoustic_cost += path->costs.acoustic;
@@ -216,11 +215,11 @@ static chl_status run_best_path(const void *options, const cli_args *args) {
   CHL_TRY(chl_writer_close(self.alignments, chl_writer_close(self.words, status)));
   if (self.num_frames > 0) {
     const double frames = (double)self.num_frames;
-    chl_info("Overall cost per frame is %g = %g [graph] + %g [acoustic] over %zu frames.",
-             (self.graph_cost + self.acoustic_cost) / frames, self.graph_cost / frames,
-             self.acoustic_cost / frames, self.num_frames);
+    chl_info("A frame costs on average %g in the graph + %g in acoustics = %g, in %zu frames.",
+             self.graph_cost / frames, self.acoustic_cost / frames,
+             (self.graph_cost + self.acoustic_cost) / frames, self.num_frames);
   }
-  chl_info("Done %zu lattices, failed for %zu", counts.done, counts.failed);
+  chl_info("Transcribed %zu lattices, and skipped %zu.", counts.done, counts.failed);
   return cli_require_done(&counts, args->values[0]);
 }
 

@@ -70,8 +70,8 @@ static chl_status report_pruning(void *context, const cli_record *record) {
   pruner *self = context;
   const lattice_size before = *(const lattice_size *)record->work, after = size_of(record->input);
   warn_if_emptied(self->rspecifier, record, before.states == 0);
-  chl_info("For utterance %s, pruned #states from %zu to %zu and #arcs from %zu to %zu",
-           record->key, before.states, after.states, before.arcs, after.arcs);
+  chl_info("key %s: kept %zu of %zu states and %zu of %zu arcs", record->key, after.states,
+           before.states, after.arcs, before.arcs);
   self->before.states += before.states;
   self->before.arcs += before.arcs;
   self->after.states += after.states;
@@ -93,16 +93,10 @@ static chl_status run_prune(const void *given, const cli_args *args) {
                                          .emit = report_pruning},
                                .policy = CLI_KEEP_EMPTY,
                                .wspecifier = args->values[1]};
-  cli_counts counts;
-  CHL_TRY(cli_run_lattice_job(&counts, &job));
-  const double n = fmax((double)counts.done, 1);
-  chl_info(
-      "Overall, pruned from on average %g to %g states, and from %g to %g arcs, over %zu "
-      "utterances.",
-      (double)self.before.states / n, (double)self.after.states / n, (double)self.before.arcs / n,
-      (double)self.after.arcs / n, counts.done);
-  chl_info("Done %zu lattices.", counts.done);
-  return cli_require_done(&counts, args->values[0]);
+  CHL_TRY(cli_run_and_report(&(cli_counts){0}, &job));
+  chl_info("Kept %zu of %zu states and %zu of %zu arcs in all.", self.after.states,
+           self.before.states, self.after.arcs, self.before.arcs);
+  return CHL_OK;
 }
 
 // lattice-determinize-pruned and lattice-determinize-phone-pruned.

@@ -3,6 +3,7 @@
 from ctypes import POINTER, c_int32, c_int64, c_void_p
 
 from .common import Prototypes, Sized, Status, fields
+from .table import Fst
 
 GRAPH_TROPICAL, GRAPH_LATTICE, GRAPH_COMPACT_LATTICE = range(3)
 
@@ -17,6 +18,6 @@ class GraphArrays(Sized):
 
 
 PROTOTYPES: Prototypes = {
-    "chl_graph_from_arrays": (Status, c_void_p, POINTER(GraphArrays)),
-    "chl_graph_to_arrays": (Status, POINTER(GraphArrays), c_void_p),
+    "chl_graph_from_arrays": (Status, Fst, POINTER(GraphArrays)),
+    "chl_graph_to_arrays": (Status, POINTER(GraphArrays), Fst),
 }

@@ -13,7 +13,8 @@ from ctypes import (
     c_void_p,
 )
 
-from .common import PointerOut, Prototypes, Sized, SizeOut, Status, fields
+from .common import Opaque, PointerOut, Prototypes, Sized, SizeOut, Status, fields
+from .table import Fst, TransitionModel
 
 RENDER_DOT, RENDER_SVG = range(2)
 
@@ -48,44 +49,49 @@ class BinEntry(ctypes.Structure):
     _fields_ = fields((c_int32, "bin word"), (c_float, "posterior"))
 
 
+class SymbolTable(Opaque): ...
+
+
+class BoundaryTable(Opaque): ...
+
+
+class Nbest(Opaque): ...
+
+
+DoubleOut = POINTER(c_double)
+
 PROTOTYPES: Prototypes = {
-    "chl_symbol_table_new": (Status, PointerOut, POINTER(c_char_p), c_void_p, c_size_t),
-    "chl_symbol_table_read": (Status, PointerOut, c_char_p, c_uint32),
-    "chl_symbol_table_free": (None, c_void_p),
-    "chl_symbol_table_name": (c_char_p, c_void_p, c_int32),
-    "chl_symbol_table_id": (c_int32, c_void_p, c_char_p),
-    "chl_symbol_table_size": (c_size_t, c_void_p),
-    "chl_symbol_table_id_at": (c_int32, c_void_p, c_size_t),
-    "chl_boundary_table_read": (Status, PointerOut, c_char_p, c_uint32),
-    "chl_boundary_table_free": (None, c_void_p),
-    "chl_transition_model_num_pdfs": (c_int32, c_void_p),
-    "chl_transition_model_list": (Status, PointerOut, SizeOut, c_void_p),
-    "chl_transition_model_encode": (Status, PointerOut, SizeOut, c_void_p),
-    "chl_lattice_scale": (Status, c_void_p, c_void_p, c_double, c_double, c_double),
-    "chl_lattice_prune": (Status, c_void_p, c_void_p, c_double),
-    "chl_lattice_determinize_pruned": (
-        Status,
-        c_void_p,
-        POINTER(c_double),
-        c_void_p,
-        POINTER(Determinization),
-    ),
-    "chl_nbest_new": (Status, PointerOut, c_void_p),
-    "chl_nbest_next": (Status, POINTER(Path), c_void_p),
-    "chl_nbest_free": (None, c_void_p),
-    "chl_lattice_arc_posteriors": (Status, c_void_p, POINTER(c_double), c_void_p),
-    "chl_lattice_frame_posteriors": (Status, PointerOut, SizeOut, c_void_p, c_void_p),
-    "chl_lattice_ctm": (Status, PointerOut, SizeOut, c_void_p, c_void_p, c_void_p, c_bool),
-    "chl_lattice_mbr_decode": (Status, PointerOut, SizeOut, POINTER(c_double), c_void_p),
+    "chl_symbol_table_read": (Status, POINTER(SymbolTable), c_char_p, c_uint32),
+    "chl_symbol_table_new": (Status, POINTER(SymbolTable), POINTER(c_char_p), c_void_p, c_size_t),
+    "chl_symbol_table_free": (None, SymbolTable),
+    "chl_symbol_table_name": (c_char_p, SymbolTable, c_int32),
+    "chl_symbol_table_id": (c_int32, SymbolTable, c_char_p),
+    "chl_symbol_table_size": (c_size_t, SymbolTable),
+    "chl_symbol_table_id_at": (c_int32, SymbolTable, c_size_t),
+    "chl_boundary_table_read": (Status, POINTER(BoundaryTable), c_char_p, c_uint32),
+    "chl_boundary_table_free": (None, BoundaryTable),
+    "chl_transition_model_num_pdfs": (c_int32, TransitionModel),
+    "chl_transition_model_list": (Status, PointerOut, SizeOut, TransitionModel),
+    "chl_transition_model_encode": (Status, PointerOut, SizeOut, TransitionModel),
+    "chl_lattice_scale": (Status, Fst, Fst, c_double, c_double, c_double),
+    "chl_lattice_prune": (Status, Fst, Fst, c_double),
+    "chl_lattice_determinize_pruned": (Status, Fst, DoubleOut, Fst, POINTER(Determinization)),
+    "chl_nbest_new": (Status, POINTER(Nbest), Fst),
+    "chl_nbest_next": (Status, POINTER(Path), Nbest),
+    "chl_nbest_free": (None, Nbest),
+    "chl_lattice_arc_posteriors": (Status, c_void_p, DoubleOut, Fst),
+    "chl_lattice_frame_posteriors": (Status, PointerOut, SizeOut, Fst, TransitionModel),
+    "chl_lattice_ctm": (Status, PointerOut, SizeOut, Fst, TransitionModel, BoundaryTable, c_bool),
+    "chl_lattice_mbr_decode": (Status, PointerOut, SizeOut, DoubleOut, Fst),
     "chl_lattice_oracle_words": (
         Status,
         PointerOut,
         SizeOut,
-        c_void_p,
+        Fst,
         c_void_p,
         c_size_t,
         c_void_p,
         c_size_t,
     ),
-    "chl_lattice_render": (Status, PointerOut, c_void_p, c_void_p, c_int32),
+    "chl_lattice_render": (Status, PointerOut, Fst, SymbolTable, c_int32),
 }
