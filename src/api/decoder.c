@@ -1,0 +1,101 @@
+// Making decoders and lists of boosted words.
+#include "search/decoder.h"
+
+#include "api/object.h"
+#include "io/lines.h"
+#include "search/boost.h"
+
+void chl_decoder_free(chl_decoder *decoder) {
+  if (decoder != NULL) chl_decoder_clear(decoder);
+  chl_free(decoder);
+}
+
+static chl_status keep_decoder(chl_decoder **out, chl_status status) {
+  if (status == CHL_OK) return CHL_OK;
+  chl_decoder_free(*out);
+  *out = NULL;
+  return status;
+}
+
+chl_status chl_decoder_new(chl_decoder **out, const chl_units *units, const char *lm_rxfilename,
+                           uint32_t flags) {
+  *out = NULL;
+  CHL_TRY(chl_check_flags(flags));
+  chl_decoder *decoder = *out = chl_alloc_zeroed(1, sizeof *decoder);
+  if (decoder == NULL) return CHL_NOMEM;
+  chl_status status = CHL_OK;
+  if (lm_rxfilename != NULL) status = chl_lm_read(&decoder->lm, lm_rxfilename, flags);
+  if (status == CHL_OK) status = chl_decoder_set_units(decoder, units);
+  return keep_decoder(out, status);
+}
+
+chl_status chl_decoder_from_graph(chl_decoder **out, const chl_fst *graph,
+                                  const chl_transition_model *model, const char *words_rxfilename,
+                                  const int32_t *silence, size_t num_silence, uint32_t flags) {
+  *out = NULL;
+  CHL_TRY(chl_check_flags(flags));
+  chl_decoder *decoder = *out = chl_alloc_zeroed(1, sizeof *decoder);
+  if (decoder == NULL) return CHL_NOMEM;
+  chl_status status = CHL_OK;
+  if (words_rxfilename != NULL) status = chl_symbols_read(&decoder->words, words_rxfilename, flags);
+  if (status == CHL_OK) {
+    status = chl_decoder_set_graph(decoder, graph, model, (chl_span){silence, num_silence});
+  }
+  return keep_decoder(out, status);
+}
+
+chl_status chl_decoder_defaults(chl_search_options *out, const chl_decoder *decoder) {
+  CHL_TRY(chl_check_size(out));
+  const uint32_t size = out->size;
+  *out = chl_default_search_options(decoder);
+  out->size = size;
+  return CHL_OK;
+}
+
+void chl_boost_free(chl_boost *boost) {
+  if (boost != NULL) chl_boost_clear(boost);
+  chl_free(boost);
+}
+
+static chl_status begin_boost(chl_boost **out, const chl_decoder *decoder) {
+  *out = NULL;
+  if (chl_decoder_has_graph(decoder)) {
+    return chl_fail(CHL_INVALID, "words cannot be boosted in a compiled graph");
+  }
+  *out = chl_alloc_zeroed(1, sizeof **out);
+  if (*out == NULL) return CHL_NOMEM;
+  (*out)->vocabulary = &decoder->vocabulary;
+  return CHL_OK;
+}
+
+static chl_status finish_boost(chl_boost **out, chl_status status) {
+  if (status == CHL_OK) status = chl_boost_finish(*out);
+  if (status == CHL_OK) return CHL_OK;
+  chl_boost_free(*out);
+  *out = NULL;
+  return status;
+}
+
+chl_status chl_boost_new(chl_boost **out, const chl_decoder *decoder, const char *const *phrases,
+                         const float *weights, size_t count) {
+  CHL_TRY(begin_boost(out, decoder));
+  chl_status status = CHL_OK;
+  for (size_t i = 0; status == CHL_OK && i < count; i++) {
+    const float weight = weights != NULL ? weights[i] : NAN;
+    status = chl_context(chl_boost_add(*out, phrases[i], weight, CHL_DEFAULT_BOOST), "%.100s",
+                         phrases[i]);
+  }
+  return finish_boost(out, status);
+}
+
+static chl_status add_boost_line(void *boost, const chl_lines *lines) {
+  return chl_boost_add_line(boost, lines->text, CHL_DEFAULT_BOOST);
+}
+
+chl_status chl_boost_read(chl_boost **out, const chl_decoder *decoder, const char *rxfilename,
+                          uint32_t flags) {
+  *out = NULL;
+  CHL_TRY(chl_check_flags(flags));
+  CHL_TRY(begin_boost(out, decoder));
+  return finish_boost(out, chl_read_lines(rxfilename, flags, add_boost_line, *out));
+}

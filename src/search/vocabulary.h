@@ -1,0 +1,63 @@
+// The words that a search with no graph can find, from a model's units and lexicon and an LM.
+//
+// Word 0 is no word. The LM's word i is word i + 1, and the lexicon's other words follow.
+#ifndef CHL_SEARCH_VOCABULARY_H
+#define CHL_SEARCH_VOCABULARY_H
+
+#include "lang/units.h"
+#include "lm/store.h"
+#include "search/letter_model.h"
+
+// The cost of a word of the lexicon that the LM lacks, if that has no <unk>: a unigram of 1e-7.
+#define CHL_UNLISTED_WORD_COST 16.118F
+
+// A zeroed one is empty.
+typedef struct {
+  const chl_units *units;
+  const chl_lm *lm;  // Or NULL.
+  // The tree's symbols are bytes, which a token passes several at a time, so that every way of
+  // cutting a word into tokens finds it. Otherwise they are units, and no other word can be found.
+  bool is_spelled;
+  chl_prefix_tree tree;
+  chl_letter_model letters;  // If words are spelled and there is an LM.
+  chl_intern other_words;
+  chl_intern characters;  // Of the tokens, if words are spelled.
+  bool has_ascii[128];    // The same, for speed.
+} chl_vocabulary;
+
+// Borrows the units and the LM, which may be NULL. Words that cannot be used get a warning. Gives
+// CHL_INVALID if the LM does not fit the units, as when only one of them is in capitals.
+CHL_MUST_USE chl_status chl_vocabulary_init(chl_vocabulary *out, const chl_units *units,
+                                            const chl_lm *lm);
+void chl_vocabulary_clear(chl_vocabulary *vocabulary);
+
+static inline int32_t chl_vocabulary_lm_words(const chl_vocabulary *vocabulary) {
+  return vocabulary->lm != NULL ? vocabulary->lm->num_words : 0;
+}
+
+// The highest word.
+static inline int32_t chl_vocabulary_size(const chl_vocabulary *vocabulary) {
+  return chl_vocabulary_lm_words(vocabulary) + chl_intern_count(&vocabulary->other_words);
+}
+
+const char *chl_vocabulary_word(const chl_vocabulary *vocabulary, int32_t word);
+// Returns 0 if it is absent.
+int32_t chl_vocabulary_find(const chl_vocabulary *vocabulary, const char *text, size_t length);
+
+// What the word costs with no history. It is 0 with no LM.
+float chl_vocabulary_unigram_cost(const chl_vocabulary *vocabulary, int32_t word);
+
+// Adds each way of spelling `text` to the list, as `word`. There may be none.
+CHL_MUST_USE chl_status chl_vocabulary_spell(chl_tree_entries *list, chl_spellings *scratch,
+                                             const chl_vocabulary *vocabulary, const char *text,
+                                             int32_t word, float expected_cost);
+
+// Words that could not be used, for a message. A zeroed list is empty.
+typedef struct {
+  size_t count;
+  char examples[160];
+} chl_misfits;
+
+void chl_misfits_add(chl_misfits *misfits, const char *word);
+
+#endif
