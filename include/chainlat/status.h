@@ -43,8 +43,8 @@ CHL_API void chl_set_log_handler(chl_log_handler *handler, void *context, int32_
 typedef bool chl_interrupt_check(void *context);
 
 // Long calls on the calling thread then run `check` about ten times a second, and whenever a signal
-// ends a wait. If it returns true they fail with CHL_INTERRUPTED. NULL, the default, turns this
-// off.
+// ends a wait. If it returns true they fail with CHL_INTERRUPTED; it should go on returning true
+// until then. NULL, the default, turns this off.
 CHL_API void chl_set_interrupt_check(chl_interrupt_check *check, void *context);
 
 // Flags for every call that takes a Kaldi file name or specifier. Unknown ones are refused.

@@ -8,6 +8,8 @@ import ctypes
 import logging
 import operator
 import os
+import re
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,7 +17,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _abi, errors
+from . import _abi, _interrupt, errors
 from ._abi import common as common_abi
 from ._abi import status as status_abi
 
@@ -49,6 +51,7 @@ def _find_library() -> Path:
 
 def _check_status(status: int, *_: object) -> bool:
     """Returns False at the end of the input, and True after any other success."""
+    _interrupt.raise_pending()
     if status not in (status_abi.OK, status_abi.END):
         message = lib.chl_error_message().decode(errors="replace")
         if message.endswith("commands were not allowed"):
@@ -83,11 +86,17 @@ lib = _Library(_find_library())
 @status_abi.LogHandler  # type: ignore[untyped-decorator]
 def _log(_context: int, level: int, message: bytes) -> None:
     severity = logging.WARNING if level < 0 else logging.INFO
-    logging.getLogger("chainlat").log(severity, "%s", message.decode(errors="replace"))
+    try:
+        logging.getLogger("chainlat").log(severity, "%s", message.decode(errors="replace"))
+    except (KeyboardInterrupt, SystemExit) as error:  # ctypes would print it and carry on.
+        _interrupt.pending.append(error)
 
 
 lib.chl_set_log_handler(_log, None, 0)
 atexit.register(lib.chl_set_log_handler, status_abi.LogHandler(), None, 0)
+if threading.current_thread() is threading.main_thread():
+    lib.chl_set_interrupt_check(_interrupt.check, None)
+    atexit.register(lib.chl_set_interrupt_check, status_abi.InterruptCheck(), None)
 
 
 class Handle:
@@ -137,6 +146,15 @@ def encode(text: StrPath) -> bytes:
     if b"\0" in encoded:
         raise ValueError(f"{text!r} holds a zero byte")
     return encoded
+
+
+def as_specifier(table: StrPath) -> str:
+    """A specifier as it is. A plain path is an archive or, if it ends in ".scp", a list."""
+    name = os.fsdecode(table)
+    options = re.match(r"[\w, ]*:", name) if isinstance(table, str | bytes) else None
+    if not name or (options and {"ark", "scp", "t", "b"} & set(re.findall(r"\w+", options[0]))):
+        return name
+    return f"scp:{name}" if name.endswith(".scp") else f"ark:{name}"
 
 
 def check_type(value: object, cls: type) -> None:

@@ -13,9 +13,19 @@ from numpy.typing import NDArray
 
 from ._abi import egs as egs_abi
 from ._abi import table as table_abi
-from ._library import as_floats, as_integer, as_integers, check_type, copy_array, encode, lib
+from ._library import (
+    StrPath,
+    as_floats,
+    as_integer,
+    as_integers,
+    check_type,
+    copy_array,
+    encode,
+    lib,
+)
 from ._object import Object, new_object
 from .graph import Graph
+from .lang import as_object
 from .lattice import Lattice
 
 
@@ -59,13 +69,14 @@ class Supervision(_Sequences):
 
     def __init__(
         self,
-        graph: Graph,
+        graph: Graph | StrPath,
         num_frames: int,
         num_pdfs: int,
         *,
         weight: float = 1.0,
         constrained: bool = False,
     ) -> None:
+        graph = as_object(graph, Graph)
         info = egs_abi.SupervisionInfo(
             weight=weight,
             num_sequences=1,

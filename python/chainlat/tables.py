@@ -1,5 +1,6 @@
 """Kaldi's tables, named by specifiers such as "ark:feats.ark", "ark,t:-" or "scp:feats.scp".
 
+A plain path is an archive or, if it ends in ".scp", a list.
 A specifier or scp line that names a shell command is run only if `allow_commands` is true.
 """
 
@@ -16,8 +17,10 @@ from numpy.typing import NDArray
 from ._abi import table as table_abi
 from ._library import (
     Handle,
+    StrPath,
     as_floats,
     as_integers,
+    as_specifier,
     check_type,
     command_flags,
     copy_array,
@@ -99,15 +102,15 @@ EXAMPLE: RecordType[Example] = _ObjectType(Example)
 
 
 def _open_arguments(
-    specifier: str, record_type: RecordType[Any], allow_commands: bool
+    specifier: StrPath, record_type: RecordType[Any], allow_commands: bool
 ) -> tuple[bytes, int, int]:
     if not isinstance(record_type, RecordType):
         raise TypeError(f"expected a record type such as chainlat.LATTICE, not {record_type!r}")
-    return encode(specifier), record_type._id, command_flags(allow_commands)
+    return encode(as_specifier(specifier)), record_type._id, command_flags(allow_commands)
 
 
 def read_table(
-    rspecifier: str, record_type: RecordType[T], *, allow_commands: bool = False
+    rspecifier: StrPath, record_type: RecordType[T], *, allow_commands: bool = False
 ) -> Generator[tuple[str, T], None, None]:
     """Yields each key and record in turn. The table is opened when the first is asked for."""
     arguments = _open_arguments(rspecifier, record_type, allow_commands)
@@ -119,7 +122,7 @@ def read_table(
 
 
 def write_table(
-    wspecifier: str,
+    wspecifier: StrPath,
     record_type: RecordType[T],
     records: Mapping[str, T] | Iterable[tuple[str, T]],
     *,
@@ -158,7 +161,7 @@ class TableWriter(_OpenTable, Generic[T]):
     """Writes a record for each `writer[key] = value`. Use it in a `with` statement."""
 
     def __init__(
-        self, wspecifier: str, record_type: RecordType[T], *, allow_commands: bool = False
+        self, wspecifier: StrPath, record_type: RecordType[T], *, allow_commands: bool = False
     ) -> None:
         arguments = _open_arguments(wspecifier, record_type, allow_commands)
         super().__init__(Handle(lib.chl_table_writer_open, lib.chl_table_writer_close, *arguments))
@@ -176,7 +179,7 @@ class TableLookup(_OpenTable, Generic[T]):
     __iter__ = None  # Otherwise Python would iterate by asking for table[0].
 
     def __init__(
-        self, rspecifier: str, record_type: RecordType[T], *, allow_commands: bool = False
+        self, rspecifier: StrPath, record_type: RecordType[T], *, allow_commands: bool = False
     ) -> None:
         arguments = _open_arguments(rspecifier, record_type, allow_commands)
         super().__init__(Handle(lib.chl_table_lookup_open, lib.chl_table_lookup_close, *arguments))

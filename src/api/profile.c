@@ -37,6 +37,7 @@ static chl_status close_trace(trace_file *file, chl_status status) {
 
 static chl_status open_trace(trace_file *file, const char *path) {
   CHL_TRY(chl_output_open(&file->out, path, 0));
+  chl_output_allow_following(&file->out);  // Viewers can show a trace that was cut off.
   CHL_TRY(chl_vec_reserve(&file->out.buffer, 2 * TRACE_CHUNK));
   return chl_trace_attach(write_trace, file);
 }

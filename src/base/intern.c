@@ -1,5 +1,6 @@
 #include "base/intern.h"
 
+#include "base/interrupt.h"
 #include "base/macros.h"
 
 // Open addressing with linear probing, at most half full.
@@ -69,6 +70,8 @@ chl_status chl_intern_add(int32_t *id, chl_intern *table, const void *key, size_
   struct chl_intern_slot *slot = probe(table, hash, key, size);
   if (slot->id_plus_one == 0) {
     if (table->ends.size == INT32_MAX) return chl_fail(CHL_LIMIT, "over 2^31 distinct items");
+    // Algorithms that can blow up, such as determinisation, name their states here.
+    if (table->ends.size % 1024 == 1023) CHL_TRY(chl_check_interrupt());
     const size_t begin = key_begin(table, chl_intern_count(table));
     CHL_TRY(chl_vec_resize(&table->keys, begin + size + 1));
     CHL_TRY(chl_vec_push(&table->ends, begin + size));

@@ -20,13 +20,17 @@ void chl_set_interrupt_check(chl_interrupt_check *check, void *context) {
   hook.next_time = 0;
 }
 
-chl_status chl_check_interrupt_now(void) {
-  if (hook.check == NULL || hook.is_checking) return CHL_OK;
+bool chl_is_interrupted_now(void) {
+  if (hook.check == NULL || hook.is_checking) return false;
   hook.is_checking = true;
   const bool stop = hook.check(hook.context);
   hook.is_checking = false;
   hook.next_time = stop ? 0 : chl_seconds() + seconds_between_checks;
-  return stop ? chl_fail(CHL_INTERRUPTED, "the call was interrupted") : CHL_OK;
+  return stop;
+}
+
+chl_status chl_check_interrupt_now(void) {
+  return chl_is_interrupted_now() ? chl_interrupted() : CHL_OK;
 }
 
 chl_status chl_check_interrupt(void) {

@@ -11,4 +11,11 @@ CHL_MUST_USE chl_status chl_check_interrupt(void);
 // The same, however recent the last check was: for a system call that a signal has ended.
 CHL_MUST_USE chl_status chl_check_interrupt_now(void);
 
+// The same, but leaves the error message alone.
+bool chl_is_interrupted_now(void);
+
+static inline chl_status chl_interrupted(void) {
+  return chl_fail(CHL_INTERRUPTED, "the call was interrupted");
+}
+
 #endif

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/interrupt.h"
+
 static struct {
   chl_log_handler *handler;
   void *context;
@@ -22,5 +24,7 @@ void chl_log(int32_t level, const char *format, ...) {
   va_start(args, format);
   vsnprintf(text, sizeof text, format, args);
   va_end(args);
+  // Python would run a signal's handler on entering its log handler, and lose what it raised.
+  (void)chl_is_interrupted_now();
   sink.handler(sink.context, level, text);
 }

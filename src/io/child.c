@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/interrupt.h"
+
 // These two return an errno value.
 static int spawn_with(pid_t *pid, const char *command, const posix_spawn_file_actions_t *actions) {
   posix_spawnattr_t attributes;
@@ -60,6 +62,10 @@ bool chl_child_is_ours(const chl_child *child) {
   return child->pid != 0 && child->parent == getpid();
 }
 
+void chl_child_stop(const chl_child *child) {
+  if (chl_child_is_ours(child)) kill(child->pid, SIGTERM);
+}
+
 static chl_status judge(pid_t waited, int result) {
   if (waited < 0) {
     return chl_fail(CHL_IO, "cannot learn how the command ended: %s", strerror(errno));
@@ -76,9 +82,11 @@ void chl_child_wait(chl_child *child, chl_failure *failure) {
   if (!chl_child_is_ours(child)) return;
   int result = 0;
   pid_t waited;
-  do {
-    waited = waitpid(child->pid, &result, 0);
-  } while (waited < 0 && errno == EINTR);
+  while ((waited = waitpid(child->pid, &result, 0)) < 0 && errno == EINTR) {
+    if (failure == NULL || chl_check_interrupt_now() == CHL_OK) continue;
+    chl_failure_keep(failure, CHL_INTERRUPTED);
+    chl_child_stop(child);
+  }
   child->pid = 0;
   if (failure != NULL) chl_failure_keep(failure, judge(waited, result));
 }

@@ -63,6 +63,9 @@ static chl_status inflate_some(chl_gzip *gzip) {
   }
   if (gzip->between_members) {
     if (exhausted) return CHL_END;
+    // Tapes and block devices pad a file with zeros, which gzip ignores too.
+    for (; stream->avail_in > 0 && *stream->next_in == 0; stream->avail_in--) stream->next_in++;
+    if (stream->avail_in == 0) return CHL_OK;
     inflateReset(stream);
   }
   const int result = inflate(stream, Z_NO_FLUSH);

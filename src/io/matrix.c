@@ -132,16 +132,19 @@ void chl_write_vector(chl_output *out, const float *values, size_t count) {
   chl_output_text(out, "]\n");
 }
 
-// Parses "first:last" or ":". The last may be up to `slack` too high, and is then lowered.
+// Parses "first:last" or ":", with any spaces. The last may be up to `slack` too high, and is then
+// lowered.
 static bool parse_span(int32_t *first, int32_t *count, chl_word text, int32_t size, int32_t slack) {
   int32_t last = size - 1;
   *first = 0;
-  if (!chl_word_is(text, ":")) {
-    const char *colon = memchr(text.text, ':', text.length);
-    if (colon == NULL) return false;
-    const size_t length = (size_t)(colon - text.text);
-    if (!chl_parse_int32(first, text.text, length)) return false;
-    if (!chl_parse_int32(&last, colon + 1, text.length - length - 1)) return false;
+  const char *colon = memchr(text.text, ':', text.length);
+  if (colon == NULL) return false;
+  const size_t length = (size_t)(colon - text.text);
+  const chl_word from = chl_word_trim((chl_word){text.text, length});
+  const chl_word to = chl_word_trim((chl_word){colon + 1, text.length - length - 1});
+  if (from.length + to.length > 0) {
+    if (!chl_parse_int32(first, from.text, from.length)) return false;
+    if (!chl_parse_int32(&last, to.text, to.length)) return false;
   }
   if (*first < 0 || *first > last || *first >= size || last - size >= slack) return false;
   if (last >= size) chl_warn("the range %d:%d is cut short to %d rows", *first, last, size);

@@ -18,8 +18,12 @@ typedef struct {
 } chl_output;
 
 // `flags` is 0 or CHL_ALLOW_COMMANDS. A file that is open as an input is refused. A file keeps its
-// old contents until bytes are written out, or it is closed without a failure.
+// old contents until bytes are written out, or it is closed without a failure. From then until it
+// is closed, a reader finds it unfinished: see io/unfinished.h.
 CHL_MUST_USE chl_status chl_output_open(chl_output *out, const char *wxfilename, uint32_t flags);
+
+// Never marks the file as unfinished, so that others can read it as it grows.
+void chl_output_allow_following(chl_output *out);
 
 // Ends a record, writing the buffer out if it has grown large. Returns the output's status.
 CHL_MUST_USE chl_status chl_output_commit(chl_output *out);

@@ -1,4 +1,5 @@
 // Sequential access to a table.
+#include "base/interrupt.h"
 #include "base/macros.h"
 #include "io/archive.h"
 #include "io/progress_hooks.h"
@@ -66,6 +67,7 @@ static chl_status fill_slot(void *context, int index) {
 // The caller's old object takes the slot's place, so that its memory is used again.
 static chl_status take_slot(const char **key, void *object, chl_reader *reader) {
   int index = 0;
+  CHL_TRY(chl_check_interrupt());
   CHL_TRY(chl_read_ahead_next(&index, reader->ahead));
   const slot *taken = &reader->slots[index];
   uint8_t *ours = taken->object, *theirs = object;

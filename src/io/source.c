@@ -4,12 +4,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/interrupt.h"
 #include "base/macros.h"
+#include "io/unfinished.h"
 
 static chl_status open_descriptor(chl_source *source) {
   const bool is_file = source->kind == CHL_NAME_FILE;
   if (!is_file) CHL_TRY(chl_guard_standard_input());
-  source->fd = is_file ? open(source->name, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+  // Opening a named pipe waits for its writer.
+  while ((source->fd = is_file ? open(source->name, O_RDONLY | O_CLOEXEC) : STDIN_FILENO) < 0 &&
+         errno == EINTR) {
+    CHL_TRY(chl_check_interrupt_now());
+  }
   struct stat file;
   if (source->fd < 0 || fstat(source->fd, &file) != 0) {
     return chl_fail(CHL_IO, "%s", strerror(errno));
@@ -17,6 +23,7 @@ static chl_status open_descriptor(chl_source *source) {
   if (S_ISDIR(file.st_mode)) return chl_fail(CHL_IO, "%s", strerror(EISDIR));
   source->is_regular = is_file && S_ISREG(file.st_mode);
   source->size = (uint64_t)file.st_size;
+  if (is_file && S_ISFIFO(file.st_mode)) chl_pipe_end_register(&source->pipe, source->fd);
   return chl_guard_input(&source->guard, &file);
 }
 
@@ -25,6 +32,7 @@ static chl_status open_command(chl_source *source, size_t length) {
   const chl_status status =
       chl_child_start(&source->child, &source->fd, source->name, STDOUT_FILENO);
   source->name[length] = '|';
+  if (status == CHL_OK) chl_pipe_end_register(&source->pipe, source->fd);
   return status;
 }
 
@@ -41,17 +49,31 @@ chl_status chl_source_open(chl_source *source, const chl_name *name) {
   return chl_context(open_descriptor(source), "cannot read %s", source->name);
 }
 
+static chl_status read_descriptor(size_t *got, chl_source *source, uint8_t *bytes, size_t size) {
+  CHL_TRY(chl_check_interrupt());
+  CHL_TRY(chl_pipe_end_acquire(&source->pipe));
+  ssize_t count;
+  while ((count = source->is_regular ? pread(source->fd, bytes, size, (off_t)source->position)
+                                     : read(source->fd, bytes, size)) < 0) {
+    if (errno != EINTR) return chl_fail(CHL_IO, "cannot read: %s", strerror(errno));
+    CHL_TRY(chl_check_interrupt_now());
+  }
+  const size_t marker_size = chl_unfinished_suffix(bytes, (size_t)count);
+  source->is_at_marker = marker_size > 0;
+  *got = (size_t)count - marker_size;
+  source->position += *got;
+  return CHL_OK;
+}
+
 static chl_status read_raw(size_t *got, void *context, uint8_t *bytes, size_t size) {
   chl_source *source = context;
-  ssize_t count;
-  do {
-    count = source->is_regular ? pread(source->fd, bytes, size, (off_t)source->position)
-                               : read(source->fd, bytes, size);
-  } while (count < 0 && errno == EINTR);
-  if (count < 0) return chl_fail(CHL_IO, "cannot read: %s", strerror(errno));
-  *got = (size_t)count;
-  source->position += *got;
-  if (count > 0) return CHL_OK;
+  *got = 0;
+  if (!source->is_at_marker) CHL_TRY(read_descriptor(got, source, bytes, size));
+  if (*got > 0) return CHL_OK;
+  if (source->is_at_marker) {
+    return chl_fail(CHL_FORMAT,
+                    "the file is unfinished: its writer was killed, or is still running");
+  }
   // A command that failed is the cause of whatever is missing, so learn of it now.
   chl_child_wait(&source->child, &source->failure);
   return source->failure.status;
@@ -89,6 +111,7 @@ void chl_source_seek(chl_source *source, uint64_t position) {
     source->started = false;
   }
   source->position = position;
+  source->is_at_marker = false;
   source->ended = source->failure.status != CHL_OK;
 }
 
@@ -105,7 +128,9 @@ void chl_source_finish(chl_source *source) {
 }
 
 void chl_source_close(chl_source *source) {
+  chl_pipe_end_unregister(&source->pipe);
   if (source->fd >= 0 && source->kind != CHL_NAME_STANDARD) close(source->fd);
+  if (source->failure.status == CHL_INTERRUPTED) chl_child_stop(&source->child);
   chl_child_wait(&source->child, NULL);
   chl_file_guard_clear(&source->guard);
   chl_gzip_free(source->gzip);

@@ -6,6 +6,7 @@
 #include "io/file_guard.h"
 #include "io/gzip.h"
 #include "io/names.h"
+#include "io/pipe_end.h"
 
 typedef struct {
   char *name;  // For messages. Of a file, its path.
@@ -13,9 +14,11 @@ typedef struct {
   int fd;
   bool is_regular;  // Read by position, so that a forked process does not disturb it.
   bool started, ended;
+  bool is_at_marker;        // What comes next is the marker of an unfinished file.
   uint64_t position, size;  // Of a regular file.
   chl_gzip *gzip;
   chl_child child;
+  chl_pipe_end pipe;
   chl_file_guard guard;
   chl_failure failure;  // The first; nothing is read after it.
 } chl_source;

@@ -18,4 +18,11 @@ static inline bool chl_word_is(chl_word word, const char *text) {
   return strlen(text) == word.length && memcmp(word.text, text, word.length) == 0;
 }
 
+// Without the white space at either end.
+static inline chl_word chl_word_trim(chl_word word) {
+  for (; word.length > 0 && chl_is_space(word.text[0]); word.length--) word.text++;
+  while (word.length > 0 && chl_is_space(word.text[word.length - 1])) word.length--;
+  return word;
+}
+
 #endif

@@ -35,8 +35,13 @@ static chl_status open_table(chl_writer *writer, const char *wspecifier) {
   options->files = writer->files;
   if (writer->files == NULL) return CHL_NOMEM;
   if (!options->archive) return chl_script_load(&writer->targets, writer->files, writer->flags);
-  if (options->script) return open_both(writer);
-  return chl_output_open(&writer->archive, writer->files, writer->flags);
+  CHL_TRY(options->script ? open_both(writer)
+                          : chl_output_open(&writer->archive, writer->files, writer->flags));
+  if (options->flush) {
+    chl_output_allow_following(&writer->archive);
+    chl_output_allow_following(&writer->list);
+  }
+  return CHL_OK;
 }
 
 chl_status chl_writer_open(chl_writer **out, const char *wspecifier, const chl_codec *codec,

@@ -101,3 +101,9 @@ def test_real_archives_against_graphs(chainlat, shared, archive, graph, status):
     data = (shared / archive).read_bytes()
     summary, _ = info(chainlat, data, f"--den-fst={shared / graph}", status=status)
     assert summary["den_fst"]["examples_that_do_not"] == status * summary["examples"]
+
+
+def test_json_is_valid_for_names_that_are_not_utf8(chainlat):
+    text = egs.example("a").encode().replace(b"<NnetIo> input", b"<NnetIo> caf\xe9")
+    summary = json.loads(chainlat("egs-info", "--json", "ark:-", stdin=text).stdout.decode())
+    assert [name.encode(errors="surrogateescape") for name in summary["inputs"]] == [b"caf\xe9"]

@@ -227,8 +227,13 @@ static void a_list_is_as_new_as_its_archive(UNUSED_STATE) {
   assert_ok(chl_vec_resize_zeroed(&large, 100000));
   assert_ok(chl_writer_open(&writer, "ark,scp:new.ark,new.scp", &chl_int_vector_codec, 0));
   assert_ok(chl_writer_put(writer, "a", &large));
-  assert_file_is("new.scp", "a new.ark:2\n");
+  chl_lines list;
+  assert_ok(chl_lines_open(&list, "new.scp", 0));
+  assert_ok(chl_lines_next(&list));
+  assert_string_equal(list.text, "a new.ark:2");
+  assert_fails(chl_lines_close(&list, chl_lines_next(&list)), CHL_FORMAT, "unfinished");
   assert_ok(chl_writer_close(writer, CHL_OK));
+  assert_file_is("new.scp", "a new.ark:2\n");
   chl_vec_clear(&large);
 }
 

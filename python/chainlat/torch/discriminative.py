@@ -1,7 +1,6 @@
 """The MMI, sMBR and MPFE losses. Lattices stay on the CPU, and get only the scores they use."""
 
 import ctypes
-import os
 import threading
 from typing import Any, Literal, NamedTuple
 
@@ -23,7 +22,7 @@ from .._library import (
     lib,
 )
 from ..egs import DiscriminativeSupervision
-from ..lang import TransitionModel
+from ..lang import TransitionModel, as_object
 from .loss import Reduction, _check_reduction
 
 Criterion = Literal["mmi", "smbr", "mpfe"]
@@ -57,9 +56,7 @@ class _Lattices:
         options: dict[str, float],
     ) -> None:
         self._arguments = (model, silences, priors, options)
-        if isinstance(model, str | os.PathLike):
-            model = TransitionModel(model)
-        check_type(model, TransitionModel)
+        model = as_object(model, TransitionModel)
         config = discriminative_abi.DiscConfig(
             silence_phones=silences.ctypes.data,
             num_silence_phones=len(silences),
