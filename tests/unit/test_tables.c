@@ -7,6 +7,7 @@
 #include "base/sanitizers.h"
 #include "io/basic.h"
 #include "io/general_matrix.h"
+#include "io/lines.h"
 #include "support/check.h"
 #include "support/files.h"
 #include "support/tables.h"
