@@ -58,7 +58,7 @@ def make_inputs(shape: Shape, form: str, device: torch.device) -> tuple[Any, ...
     if shape.sequences == 0:
         log_probs = log_probs[:, 0]
     if form == "cudnn":
-        return log_probs.requires_grad_(), targets.int(), *(tensor.int() for tensor in lengths)
+        return log_probs.requires_grad_(), targets.int(), *(tensor.tolist() for tensor in lengths)
     return log_probs.requires_grad_(), targets.to(device), *lengths
 
 

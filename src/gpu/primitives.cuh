@@ -93,6 +93,14 @@ DEVICE T *pinned(T *address) {
   return address;
 }
 
+// Stores to global memory with no branch, across which the compiler would not schedule.
+DEVICE void store_if(bool wanted, float4 *to, float4 v) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v4.f32 [%1], {%2, %3, %4, %5};}" ::"r"(
+          static_cast<uint32_t>(wanted)),
+      "l"(to), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w));
+}
+
 // base + index * stride, for global memory, in one instruction.
 DEVICE char *strided(char *base, uint32_t index, uint32_t stride) {
   char *address;

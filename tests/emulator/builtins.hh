@@ -170,6 +170,10 @@ T &shared_at(uint32_t address) {
   return *reinterpret_cast<T *>(shared_memory() + address);
 }
 
+inline void store_if(bool wanted, float4 *to, float4 v) {
+  if (wanted) *to = v;
+}
+
 inline char *strided(char *base, uint32_t index, uint32_t stride) {
   return base + uint64_t{index} * stride;
 }

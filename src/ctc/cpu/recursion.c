@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/macros.h"
 #include "base/simd/lanes.h"
-#include "ctc/cpu/scaled.h"
+#include "base/simd/scaled.h"
 #include "ctc/method.h"
 
 // Mantissas are normalised every NORMALISING_PERIOD frames.

@@ -2,12 +2,15 @@
 #include "ctc/cuda/gradient.cuh"
 #include "ctc/cuda/recursion.cuh"
 
-#define KERNELS_FOR(suffix, Format)                                                     \
-  KERNEL(chl_ctc_recursion_##suffix, CHL_CTC_MAX_STRIP, const chl_ctc_job job) {        \
-    run_recursion<Format>(job);                                                         \
-  }                                                                                     \
-  KERNEL(chl_ctc_gradient_##suffix, (CHL_CTC_ROWS * CHL_WARP), const chl_ctc_job job) { \
-    write_gradient<Format>(job);                                                        \
+// More than its blocks have, which holds it to the registers that let four of them run together.
+constexpr int GRADIENT_BOUND = 4 * CHL_CTC_ROWS * CHL_WARP;
+
+#define KERNELS_FOR(suffix, Format)                                              \
+  KERNEL(chl_ctc_recursion_##suffix, CHL_CTC_MAX_STRIP, const chl_ctc_job job) { \
+    run_recursion<Format>(job);                                                  \
+  }                                                                              \
+  KERNEL(chl_ctc_gradient_##suffix, GRADIENT_BOUND, const chl_ctc_job job) {     \
+    write_gradient<Format>(job);                                                 \
   }
 
 KERNELS_FOR(float32, Native<float>)

@@ -73,7 +73,7 @@ static chl_status run_forward(const chl_ctc_cuda *self, chl_ctc_job *job) {
   const chl_gpu_launch recursion = {
       .grid = {(uint32_t)call->sequences, call->flags & CHL_CTC_LOSS_ONLY ? 1 : 2},
       .block = {threads},
-      .shared_bytes = (CHL_CTC_CHUNK + 2 * threads) * 2 * real_bytes(call),
+      .shared_bytes = threads / CHL_WARP * CHL_CTC_MAILBOX_REALS * real_bytes(call),
       .stream = call->stream};
   CHL_TRY(chl_gpu_run(&self->recursion[call->log_probs.type], &recursion, (void *[]){job}));
   const chl_gpu_launch reduce = {.grid = {1},

@@ -11,6 +11,7 @@
 enum {
   CHL_CTC_MAX_STRIP = 512,  // Pairs, and so threads, in a block of the recursion.
   CHL_CTC_CHUNK = 8,        // Frames whose log-probabilities are fetched together.
+  CHL_CTC_MAILBOX_REALS = 8 * CHL_CTC_CHUNK,  // A warp's shared memory in the recursion.
   CHL_CTC_SUM_THREADS = 256,
   CHL_CTC_ROWS = 8,     // Frames, and so warps, in a block of the gradient.
   CHL_CTC_TILE = 1024,  // Classes whose posteriors a warp sums at once.

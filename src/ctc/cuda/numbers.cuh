@@ -66,6 +66,21 @@ DEVICE Scaled<Real> zero_scaled() {
   return {1, Limits<Real>::ZERO_EXPONENT};
 }
 
+template <typename Real>
+DEVICE Scaled<Real> choose(bool first, Scaled<Real> a, Scaled<Real> b) {
+  return {first ? a.mantissa : b.mantissa, first ? a.exponent : b.exponent};
+}
+
+DEVICE void store_if(bool wanted, Pair<float> *to, Pair<float> pair) {
+  store_if(
+      wanted, reinterpret_cast<float4 *>(to),
+      float4{pair.blank.mantissa, pair.blank.exponent, pair.label.mantissa, pair.label.exponent});
+}
+
+DEVICE void store_if(bool wanted, Pair<double> *to, Pair<double> pair) {
+  if (wanted) *to = pair;
+}
+
 DEVICE float power_of_two(float n) { return quick_exp2(n); }
 DEVICE double power_of_two(double n) { return exp2(n); }
 DEVICE float probability(float y) { return quick_exp(y); }
@@ -97,8 +112,8 @@ DEVICE Scaled<double> normalised(Scaled<double> a) {
   return {mantissa, a.exponent + shift};
 }
 
-// As in cpu/scaled.h. The hardware's exponential is not used: its error near 1 would add up over
-// the confident frames of a trained model.
+// As in base/simd/scaled.h. The hardware's exponential is not used: its error near 1 would add up
+// over the confident frames of a trained model.
 DEVICE Scaled<float> exp_scaled(float y) {
   const float n = __fadd_rn(fmaf(y, 1.44269504f, 0x1.8p23f), -0x1.8p23f);
   const float r = fabsf(n) >= 0x1p22f ? 0 : fmaf(n, 1.90465432e-9f, fmaf(n, -0.693147182f, y));

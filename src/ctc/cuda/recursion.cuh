@@ -1,10 +1,11 @@
 // The CTC recursions: a block for each sequence and direction, and a thread for each pair of
 // states.
 //
-// A frame's step is one exchange through shared memory, so its time is a latency. Everything else
-// is kept off that path: log-probabilities are fetched a chunk ahead, and stores are not waited
-// for. A target with more pairs than the block has threads is done in strips, each over its own
-// frames.
+// A frame's step is a short chain of dependent instructions, so all else is kept off that chain.
+// Within a warp, a label reaches the next pair by a shuffle. Between warps it goes through shared
+// memory a chunk of frames at a time: each warp runs one chunk behind the one before it, and the
+// block meets only between chunks. Log-probabilities are fetched a chunk ahead. A target with more
+// pairs than the block has threads is done in strips, which hand labels on through global memory.
 #ifndef CHL_CTC_CUDA_RECURSION_CUH
 #define CHL_CTC_CUDA_RECURSION_CUH
 
@@ -43,6 +44,15 @@ DEVICE chl_ctc_sequence read_sequence(const chl_ctc_job &job, int32_t n, bool re
   return {0, 0, 0, first_label, static_cast<int32_t>(frames), static_cast<int32_t>(num_labels)};
 }
 
+// A warp's part of shared memory.
+template <typename Real>
+struct Mailbox {
+  Pair<Real> inputs[CHL_CTC_CHUNK];  // The blank's emission, and the label before the warp's pairs.
+  Scaled<Real> last_labels[2][CHL_CTC_CHUNK];  // Before each frame. Chunks use the halves in turn.
+};
+
+static_assert(sizeof(Mailbox<float>) == CHL_CTC_MAILBOX_REALS * sizeof(float));
+
 // One thread's view of a recursion. Frames and labels are numbered in its direction.
 template <typename Format>
 struct Recursion {
@@ -54,7 +64,8 @@ struct Recursion {
   const chl_ctc_sequence &sequence;
   const int32_t n;
   const bool reversed;
-  const int32_t threads;  // That take part.
+  const int64_t frame_step;  // In log_probs.
+  const int32_t threads;     // That take part.
 
   DEVICE int32_t slack() const { return sequence.frames - sequence.num_labels; }
   DEVICE void meet() const { wait_at(1, threads); }
@@ -65,10 +76,6 @@ struct Recursion {
     const int64_t first = chl_ctc_first_target(&job.call, n, sequence.first_label);
     const int32_t place = reversed ? sequence.num_labels - 1 - i : i;
     return static_cast<int32_t>(chl_ctc_integer(job.call.targets, first + place));
-  }
-
-  DEVICE int64_t frame_step() const {
-    return reversed ? -job.call.log_probs.frame_stride : job.call.log_probs.frame_stride;
   }
 
   // The log-probability of class `c` at frame 0.
@@ -82,8 +89,9 @@ struct Recursion {
     return static_cast<Value *>(job.cells) + (2 * int64_t{n} + reversed) * job.call.frames;
   }
 
-  // What a thread fetches for a chunk. Lane k of each warp has the blank of the chunk's frame k,
-  // and thread k the label just before the strip, as it was before that frame.
+  // What a thread fetches for a chunk. Lane k has the blank of the chunk's frame k, and in the
+  // first warp also the label before the strip, as it was before that frame. Past the last frame a
+  // blank has probability 1 and a label 0, so that blank L becomes the likelihood.
   struct Fetched {
     Stored labels[CHL_CTC_CHUNK], blank;
     Value neighbour;
@@ -91,71 +99,87 @@ struct Recursion {
 
   DEVICE Fetched fetch(const Stored *own_column, int32_t first_pair, int32_t begin) const {
     Fetched fetched = {{}, {}, zero_scaled<Real>()};
-    const Stored *from = own_column + begin * frame_step();
+    const Stored *from = own_column + begin * frame_step;
 #pragma unroll
-    for (int k = 0; k < CHL_CTC_CHUNK; k++, from += frame_step()) {
-      if (begin + k < sequence.frames) fetched.labels[k] = *from;
+    for (int k = 0; k < CHL_CTC_CHUNK; k++, from += frame_step) {
+      fetched.labels[k] = begin + k < sequence.frames ? *from : Format::narrow(-INFINITY);
     }
-    const int32_t t = begin + static_cast<int32_t>(threadIdx.x % CHL_CTC_CHUNK);
-    if (t < sequence.frames) fetched.blank = column(job.call.blank)[t * frame_step()];
+    const int32_t t = begin + lane_index() % CHL_CTC_CHUNK;
+    if (t < sequence.frames) fetched.blank = column(job.call.blank)[t * frame_step];
     if (threadIdx.x < CHL_CTC_CHUNK && first_pair > 0 && t <= first_pair + slack()) {
       fetched.neighbour = boundary()[t - 1];
     }
     return fetched;
   }
 
-  // Runs the strip that begins at `first_pair`, and returns this thread's last blank. Past the last
-  // frame a blank has probability 1 and a label 0, so that blank L becomes the likelihood.
+  DEVICE Mailbox<Real> &mailbox(int32_t warp) const {
+    return reinterpret_cast<Mailbox<Real> *>(shared_memory())[warp];
+  }
+
+  DEVICE Value *last_labels(int32_t warp, uint32_t begin) const {
+    return mailbox(warp).last_labels[begin / CHL_CTC_CHUNK % 2];
+  }
+
+  // Gives the warp's lanes the blank's emissions and the first lane's neighbours for a chunk.
+  DEVICE void post_inputs(const Fetched &fetched, int32_t warp_pair, int32_t begin) const {
+    const int32_t k = lane_index(), warp = warp_index();
+    Pair<Real> input = {exp_scaled(Format::widen(fetched.blank)), fetched.neighbour};
+    if (k < CHL_CTC_CHUNK && warp > 0 && begin + k <= warp_pair + slack()) {
+      input.label = last_labels(warp - 1, begin)[k];
+    }
+    if (k < CHL_CTC_CHUNK) mailbox(warp).inputs[k] = input;
+    __syncwarp();
+  }
+
+  // Runs the strip that begins at `first_pair`, and returns this thread's last blank.
   DEVICE Value run_strip(int32_t first_pair) const {
-    const int32_t thread = threadIdx.x, i = first_pair + thread;
+    const int32_t lane = lane_index(), warp = uniform(warp_index()), warps = threads / CHL_WARP;
+    const int32_t warp_pair = first_pair + warp * CHL_WARP, i = warp_pair + lane;
     const int32_t frames = sequence.frames, row_pairs = sequence.num_labels + 1;
-    const bool is_last_strip = first_pair + threads >= row_pairs;
-    const int32_t end = is_last_strip ? frames + 1 : first_pair + threads + slack();
     const bool may_skip = label(i) != label(i - 1);
     const Stored *own_column = column(label(i));
+
+    // A warp works from the frame of its first pair until the next warp's has left the band.
+    const int32_t end = warp_pair < row_pairs ? min(warp_pair + CHL_WARP + slack(), frames) + 1 : 0;
+    const int32_t strip_end = min(first_pair + threads + slack(), frames) + 1;
+    const int32_t rounds = (strip_end - first_pair - 1) / CHL_CTC_CHUNK + warps;
+    const bool feeds_next_strip = warp == warps - 1 && first_pair + threads < row_pairs;
 
     // This thread stores the frames from i on, for as long as it is in the band.
     const bool stores = i < row_pairs && !(job.call.flags & CHL_CTC_LOSS_ONLY);
     const uint32_t stored_frames = stores ? min(slack() + 1, frames - i) : 0;
-    const int32_t boundary_frames = thread == threads - 1 && !is_last_strip ? frames : 0;
-    Pair<Real> *cell = static_cast<Pair<Real> *>(job.cells) + i + int64_t{first_pair} * row_pairs +
+    Pair<Real> *cell = static_cast<Pair<Real> *>(job.cells) + i + int64_t{warp_pair} * row_pairs +
                        chl_ctc_first_pair(&job.call, n, sequence.first_label, reversed);
 
-    // Shared memory has the strip's neighbour for each frame of the chunk, and then two slots for
-    // each thread's label, which frames use in turn.
-    Value *neighbours = reinterpret_cast<Value *>(shared_memory());
-    Value *slots = neighbours + CHL_CTC_CHUNK + thread;
-
     Pair<Real> state = {i == 0 ? Value{1, 0} : zero_scaled<Real>(), zero_scaled<Real>()};
-    Fetched next = fetch(own_column, first_pair, first_pair);
-    for (int32_t begin = first_pair; begin < end; begin += CHL_CTC_CHUNK) {
-      Value x[CHL_CTC_CHUNK];
-#pragma unroll
-      for (int k = 0; k < CHL_CTC_CHUNK; k++) {
-        x[k] = exp_scaled(Format::widen(next.labels[k]));
-        if (begin + k >= frames) x[k] = zero_scaled<Real>();
-      }
-      const Value blank_x = exp_scaled(Format::widen(next.blank));
-      __syncwarp();
-      if (thread < CHL_CTC_CHUNK) neighbours[thread] = next.neighbour;
+    Fetched next = fetch(own_column, first_pair, warp_pair);
+    for (int32_t round = 0; round < rounds; round++, meet()) {
+      const int32_t begin = first_pair + (round - warp) * CHL_CTC_CHUNK;
+      if (begin < warp_pair || begin >= end) continue;
+      const Fetched now = next;
       next = fetch(own_column, first_pair, begin + CHL_CTC_CHUNK);
+      post_inputs(now, warp_pair, begin);
+      Value *handed_on = last_labels(warp, begin);
 #pragma unroll
-      for (int k = 0; k < CHL_CTC_CHUNK; k++, cell += row_pairs) {
-        const int32_t t = begin + k;
-        const Value blank_now = {__shfl_sync(ALL_LANES, blank_x.mantissa, k),
-                                 __shfl_sync(ALL_LANES, blank_x.exponent, k)};
-        Value *slot = slots + k % 2 * threads;
-        *slot = state.label;
-        meet();
-        const Value both = state.blank + *(thread == 0 ? neighbours + k : slot - 1);
-        const Pair<Real> sums = {both, state.label + (may_skip ? both : state.blank)};
-        state = {sums.blank * blank_now, sums.label * x[k]};
-        if (static_cast<uint32_t>(t - i) < stored_frames) *cell = reversed ? sums : state;
-        if (t < boundary_frames) boundary()[t] = state.label;
+      for (int k = 0; k < CHL_CTC_CHUNK; k++, cell = pinned(cell + row_pairs)) {
+        const Pair<Real> input = mailbox(warp).inputs[k];
+        if (lane == CHL_WARP - 1) handed_on[k] = state.label;
+        const Value below = {__shfl_up_sync(ALL_LANES, state.label.mantissa, 1),
+                             __shfl_up_sync(ALL_LANES, state.label.exponent, 1)};
+        const Value both = state.blank + choose(lane == 0, input.label, below);
+        const Pair<Real> sums = {both, state.label + choose(may_skip, both, state.blank)};
+        state = {sums.blank * input.blank, sums.label * exp_scaled(Format::widen(now.labels[k]))};
+        const bool in_band = static_cast<uint32_t>(begin + k - i) < stored_frames;
+        store_if(in_band && reversed, cell, sums);
+        store_if(in_band && !reversed, cell, state);
       }
       state = {normalised(state.blank), normalised(state.label)};
+      __syncwarp();
+      const int32_t t = begin + lane;
+      if (feeds_next_strip && lane < CHL_CTC_CHUNK && t > 0 && t < end) {
+        boundary()[t - 1] = handed_on[lane];
+      }
     }
-    meet();
     return state.blank;
   }
 };
@@ -175,7 +199,8 @@ DEVICE void run_recursion(const chl_ctc_job &job) {
   const int32_t strips = (warps + num_warps() - 1) / num_warps();
   const int32_t threads = (warps + strips - 1) / strips * CHL_WARP;
   if (static_cast<int32_t>(threadIdx.x) >= threads) return;
-  const Recursion<Format> recursion = {job, sequence, n, reversed, threads};
+  const int64_t frame_step = job.call.log_probs.frame_stride * uniform(reversed ? -1 : 1);
+  const Recursion<Format> recursion = {job, sequence, n, reversed, frame_step, threads};
   for (int32_t first = 0; first <= sequence.num_labels; first += threads) {
     const auto blank = recursion.run_strip(first);
     if (reversed || first + static_cast<int32_t>(threadIdx.x) != sequence.num_labels) continue;
