@@ -1,101 +1,97 @@
 # Embeds the kernels, and finds NVTX. nvcc makes device images only: all host code is C and opens
 # the driver at run time, so nothing of a toolkit is linked.
-set(CHAINLAT_CUDA_ARCHITECTURES "" CACHE STRING
-    "Compute capabilities, such as 80;90; by default one for each GPU family that nvcc knows")
+set(CHAINLAT_CUDA_ARCHITECTURES "$ENV{CHAINLAT_CUDA_ARCHITECTURES}" CACHE STRING
+    "Compute capabilities, such as 80;90, or all; by default those of this machine's GPUs")
 set(CHAINLAT_NVCC_FLAGS "" CACHE STRING "More flags for nvcc, such as -lineinfo")
 set(CHAINLAT_SECOND_NVCC "" CACHE FILEPATH
     "A newer nvcc, for the architectures that CHAINLAT_NVCC is too old for")
 option(CHAINLAT_NVTX "Show ranges to NVTX tools if the NVTX 3 headers are found" ON)
 
-# Machine code also runs on the later minor versions: 80 serves 86 and 89.
-set(gpu_families 60 70 75 80 90 100 120)
+include(${CMAKE_CURRENT_LIST_DIR}/CudaTargets.cmake)
+
 # Each .cu file under src/ is a module, named by its path there.
 file(GLOB_RECURSE kernel_modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
      ${PROJECT_SOURCE_DIR}/src/*.cu)
 list(TRANSFORM kernel_modules REPLACE "\\.cu$" "")
 set(kernel_folder ${PROJECT_BINARY_DIR}/kernels)
 
-# Sets <out>_version, as "12.6", and <out>_architectures, those of `wanted` that it can compile for.
-function(describe_nvcc out nvcc wanted)
-  execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE banner)
-  if(NOT banner MATCHES "release ([0-9]+\\.[0-9]+)")
-    message(FATAL_ERROR "${nvcc} does not run. Set CHAINLAT_NVCC, or -DCHAINLAT_CUDA=OFF.")
+# Sets `out` to the file of a module for a target, such as sm_90 or compute_60.
+function(name_image out module version target)
+  set(extension cubin)
+  if(target MATCHES compute)
+    set(extension ptx)
   endif()
-  set(${out}_version ${CMAKE_MATCH_1} PARENT_SCOPE)
-  execute_process(COMMAND ${nvcc} --list-gpu-code OUTPUT_VARIABLE known)
-  set(supported "")
-  foreach(architecture ${wanted})
-    if(known MATCHES "sm_${architecture}\n")
-      list(APPEND supported ${architecture})
-    endif()
-  endforeach()
-  set(${out}_architectures ${supported} PARENT_SCOPE)
+  set(${out} ${kernel_folder}/cuda-${version}-${target}/${module}.${extension} PARENT_SCOPE)
 endfunction()
 
-# Compiles one image, of kind "cubin" or "ptx", and adds it to the table in images.c.
-function(add_image module nvcc version kind architecture)
-  string(MAKE_C_IDENTIFIER ${module} stem)
-  set(kernel_source ${PROJECT_SOURCE_DIR}/src/${module}.cu)
-  set(image ${kernel_folder}/cuda-${version}-${architecture}-${stem}.${kind})
+# Machine code is assembled from the PTX of its architecture, which may be an image too.
+function(compile_module module nvcc version architecture)
+  set(source ${PROJECT_SOURCE_DIR}/src/${module}.cu)
+  name_image(ptx ${module} ${version} compute_${architecture})
+  name_image(cubin ${module} ${version} sm_${architecture})
+  get_filename_component(ptx_folder ${ptx} DIRECTORY)
+  get_filename_component(cubin_folder ${cubin} DIRECTORY)
   separate_arguments(flags UNIX_COMMAND "${CHAINLAT_NVCC_FLAGS}")
+  list(APPEND flags -arch=sm_${architecture} -Wno-deprecated-gpu-targets)
   if(CHAINLAT_WERROR)
     list(APPEND flags --Werror all-warnings)
   endif()
   if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.20)
     cmake_policy(SET CMP0116 NEW)
-    set(dependencies DEPFILE ${image}.d)
+    set(dependencies DEPFILE ${ptx}.d)
   else()
     file(GLOB_RECURSE dependencies ${PROJECT_SOURCE_DIR}/src/*.h ${PROJECT_SOURCE_DIR}/src/*.cuh)
   endif()
   add_custom_command(
-    OUTPUT ${image}
-    COMMAND ${nvcc} --${kind} -arch=sm_${architecture} -std=c++17 -Wno-deprecated-gpu-targets
-            -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include ${flags}
-            -MD -MF ${image}.d -o ${image} ${kernel_source}
-    DEPENDS ${kernel_source} ${dependencies}
-    COMMENT "Compiling ${module}.cu to ${kind} for sm_${architecture} with CUDA ${version}"
+    OUTPUT ${ptx}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${ptx_folder}
+    COMMAND ${nvcc} --ptx ${flags} -std=c++17 -I${PROJECT_SOURCE_DIR}/src
+            -I${PROJECT_SOURCE_DIR}/include -MD -MF ${ptx}.d -o ${ptx} ${source}
+    DEPENDS ${source} ${dependencies}
+    COMMENT "Compiling ${module}.cu for compute_${architecture} with CUDA ${version}"
     VERBATIM)
+  add_custom_command(
+    OUTPUT ${cubin}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${cubin_folder}
+    COMMAND ${nvcc} --cubin ${flags} -o ${cubin} ${ptx}
+    DEPENDS ${ptx}
+    COMMENT "Assembling ${module}.cu for sm_${architecture} with CUDA ${version}"
+    VERBATIM)
+endfunction()
 
-  string(MAKE_C_IDENTIFIER chl_${stem}_${kind}_${version}_${architecture} symbol)
-  string(COMPARE EQUAL ${kind} ptx is_ptx)
+# Adds an image to the table in images.c. `kind` is "sm" or "compute".
+function(embed_image module version kind architecture)
+  name_image(image ${module} ${version} ${kind}_${architecture})
+  string(MAKE_C_IDENTIFIER chl_${module}_${version}_${kind}_${architecture} symbol)
+  string(COMPARE EQUAL ${kind} compute is_ptx)
+  set(row "\"${module}\", \"${version}\", ${architecture}, ${is_ptx}, ${symbol}")
   set(image_files ${image_files} ${image} PARENT_SCOPE)
   set(image_data "${image_data}EMBED(${symbol}, \"${image}\");\n" PARENT_SCOPE)
-  set(row "\"${module}\", \"${version}\", ${architecture}, ${is_ptx}, ${symbol}")
   set(image_rows "${image_rows}    {${row}},\n" PARENT_SCOPE)
 endfunction()
 
-# The loader takes the first image that suits, so the newest machine code leads. The PTX comes last;
-# it is the first toolkit's oldest, which the most drivers and GPUs can use.
+# The loader takes the first image that suits, so the newest machine code leads and PTX comes last.
 macro(add_all_images)
-  set(wanted ${CHAINLAT_CUDA_ARCHITECTURES})
-  if(NOT wanted)
-    set(wanted ${gpu_families})
-  endif()
-  list(REMOVE_DUPLICATES wanted)
-  list(SORT wanted COMPARE NATURAL ORDER DESCENDING)
-  describe_nvcc(first ${CHAINLAT_NVCC} "${wanted}")
-  if(NOT first_architectures)
-    message(FATAL_ERROR "CUDA ${first_version} can compile for none of: ${wanted}")
-  endif()
-  list(REMOVE_ITEM wanted ${first_architectures})
-  if(CHAINLAT_SECOND_NVCC)
-    describe_nvcc(second ${CHAINLAT_SECOND_NVCC} "${wanted}")
-    list(REMOVE_ITEM wanted "" ${second_architectures})
-  endif()
-  if(wanted AND CHAINLAT_CUDA_ARCHITECTURES)
-    message(FATAL_ERROR "CUDA ${first_version} cannot compile for: ${wanted}")
-  endif()
-  list(GET first_architectures -1 oldest)
+  choose_cuda_targets()
+  set(compiled ${first_architectures} ${ptx_architectures})
+  list(REMOVE_DUPLICATES compiled)
   foreach(module ${kernel_modules})
     foreach(architecture ${second_architectures})
-      add_image(${module} ${CHAINLAT_SECOND_NVCC} ${second_version} cubin ${architecture})
+      compile_module(${module} ${CHAINLAT_SECOND_NVCC} ${second_version} ${architecture})
+      embed_image(${module} ${second_version} sm ${architecture})
+    endforeach()
+    foreach(architecture ${compiled})
+      compile_module(${module} ${CHAINLAT_NVCC} ${first_version} ${architecture})
     endforeach()
     foreach(architecture ${first_architectures})
-      add_image(${module} ${CHAINLAT_NVCC} ${first_version} cubin ${architecture})
+      embed_image(${module} ${first_version} sm ${architecture})
     endforeach()
-    add_image(${module} ${CHAINLAT_NVCC} ${first_version} ptx ${oldest})
+    foreach(architecture ${ptx_architectures})
+      embed_image(${module} ${first_version} compute ${architecture})
+    endforeach()
   endforeach()
-  message(STATUS "GPU kernels: CUDA ${first_version} for ${first_architectures}")
+  message(STATUS "GPU kernels: CUDA ${first_version}, machine code for ${first_architectures}, "
+                 "PTX for ${ptx_architectures}")
 endmacro()
 
 set(image_files "")

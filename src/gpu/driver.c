@@ -67,6 +67,13 @@ chl_status chl_cu_load(void) {
 
 chl_status chl_cu_check(int result, const char *function) {
   if (result == CHL_CU_SUCCESS) return CHL_OK;
+  // We call nothing before cuInit has succeeded, so only a fork can have undone it.
+  if (result == CHL_CU_NOT_INITIALIZED) {
+    return chl_fail(CHL_DEVICE,
+                    "%s: CUDA cannot be used in a process forked from one that has used it; start "
+                    "the process by 'spawn' (CUDA error %d)",
+                    function, result);
+  }
   return chl_fail(result == CHL_CU_OUT_OF_MEMORY ? CHL_NOMEM : CHL_DEVICE, "%s: %s (CUDA error %d)",
                   function, describe(result), result);
 }

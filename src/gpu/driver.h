@@ -18,6 +18,7 @@ typedef struct chl_cu_function *chl_gpu_function;
 enum {
   CHL_CU_SUCCESS = 0,
   CHL_CU_OUT_OF_MEMORY = 2,
+  CHL_CU_NOT_INITIALIZED = 3,
   CHL_CU_STUB_LIBRARY = 34,
   CHL_CU_NO_DEVICE = 100,
   CHL_CU_NOT_FOUND = 500,
@@ -40,6 +41,7 @@ enum {
   X(cuDevicePrimaryCtxRelease_v2, (int device))                                                 \
   X(cuCtxPushCurrent_v2, (chl_gpu_context context))                                             \
   X(cuCtxPopCurrent_v2, (chl_gpu_context *context))                                             \
+  X(cuCtxSynchronize, (void))                                                                   \
   X(cuMemGetInfo_v2, (size_t *free, size_t *total))                                             \
   X(cuMemAlloc_v2, (void **address, size_t size))                                               \
   X(cuMemFree_v2, (void *address))                                                              \

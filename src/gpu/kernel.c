@@ -1,7 +1,11 @@
 #include "gpu/kernel.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 
@@ -13,24 +17,41 @@ enum {
   PREFERRED_SHARED_PERCENT = 9,
 };
 
+// The values of CUresult from an illegal address to a failed launch.
+enum { FIRST_KERNEL_FAULT = 700, LAST_KERNEL_FAULT = 719 };
+
 // Machine code runs on later minor versions of its architecture; PTX on everything later.
 static bool suits(const chl_gpu_image *image, const chl_gpu *gpu) {
   return image->architecture <= gpu->architecture &&
          (image->is_ptx || image->architecture / 10 == gpu->architecture / 10);
 }
 
+// `wanted` is "", "ptx", or a target such as "sm_90" or "compute_60".
+static bool is_wanted(const chl_gpu_image *image, const char *wanted) {
+  char target[32];
+  snprintf(target, sizeof target, image->is_ptx ? "compute_%d" : "sm_%d", image->architecture);
+  return *wanted == '\0' || strcmp(wanted, target) == 0 ||
+         (image->is_ptx && strcmp(wanted, "ptx") == 0);
+}
+
+// Any call may report the fault of an earlier kernel, which says nothing about the image.
+static bool is_earlier_fault(int result) {
+  return result >= FIRST_KERNEL_FAULT && result <= LAST_KERNEL_FAULT;
+}
+
 static chl_status load_embedded(chl_gpu_module *out, const chl_gpu_image **chosen,
-                                const chl_gpu *gpu, const char *name, bool only_ptx) {
+                                const chl_gpu *gpu, const char *name, const char *wanted) {
   if (chl_gpu_images[0].data == NULL) {
     return chl_fail(CHL_DEVICE, "this build has no GPU kernels; build again with nvcc on PATH");
   }
   const chl_gpu_image *refused = NULL;
   for (const chl_gpu_image *image = chl_gpu_images; image->data != NULL; image++) {
-    if (strcmp(image->module, name) != 0) continue;
-    if (!suits(image, gpu) || (only_ptx && !image->is_ptx)) continue;
-    const chl_status status = CHL_CU(cuModuleLoadData, out, image->data);
+    if (strcmp(image->module, name) != 0 || !suits(image, gpu) || !is_wanted(image, wanted))
+      continue;
+    const int result = chl_cu.cuModuleLoadData(out, image->data);
+    const chl_status status = chl_cu_check(result, "cuModuleLoadData");
     if (status == CHL_OK) *chosen = image;
-    if (status != CHL_DEVICE) return status;
+    if (status != CHL_DEVICE || is_earlier_fault(result)) return status;
     refused = image;
   }
   if (refused == NULL) {
@@ -41,17 +62,36 @@ static chl_status load_embedded(chl_gpu_module *out, const chl_gpu_image **chose
   }
   return chl_fail(CHL_DEVICE,
                   "the driver, which is for CUDA %d.%d, refuses the kernels from CUDA %s (%s); "
-                  "update it, or build again with a toolkit no newer than it",
+                  "update it, or build again on this machine with a toolkit no newer than it",
                   chl_cu.version / 1000, chl_cu.version % 1000 / 10, refused->toolkit,
                   chl_error_message());
+}
+
+// A folder is laid out as cmake/Cuda.cmake does. A file stands for every module.
+static chl_status load_path(chl_gpu_module *out, const char *path, const char *name) {
+  struct stat about;
+  if (stat(path, &about) != 0 || !S_ISDIR(about.st_mode)) return CHL_CU(cuModuleLoad, out, path);
+  char file[PATH_MAX];
+  snprintf(file, sizeof file, "%s/%s.cubin", path, name);
+  if (access(file, F_OK) != 0) snprintf(file, sizeof file, "%s/%s.ptx", path, name);
+  return chl_context(CHL_CU(cuModuleLoad, out, file), "%s", name);
+}
+
+static bool names_images(const char *setting) {
+  const char *number = strncmp(setting, "sm_", 3) == 0        ? setting + 3
+                       : strncmp(setting, "compute_", 8) == 0 ? setting + 8
+                                                              : NULL;
+  return number != NULL ? number[strspn(number, "0123456789")] == '\0'
+                        : strcmp(setting, "ptx") == 0;
 }
 
 static chl_status load(chl_gpu_module *out, const chl_gpu_image **chosen, const chl_gpu *gpu,
                        const char *name) {
   const char *setting = secure_getenv("CHAINLAT_KERNELS");
-  if (setting == NULL || *setting == '\0') return load_embedded(out, chosen, gpu, name, false);
-  if (strcmp(setting, "ptx") == 0) return load_embedded(out, chosen, gpu, name, true);
-  return chl_context(CHL_CU(cuModuleLoad, out, setting), "CHAINLAT_KERNELS=%s", setting);
+  if (setting == NULL || *setting == '\0') return load_embedded(out, chosen, gpu, name, "");
+  return chl_context(names_images(setting) ? load_embedded(out, chosen, gpu, name, setting)
+                                           : load_path(out, setting, name),
+                     "CHAINLAT_KERNELS=%s", setting);
 }
 
 chl_status chl_gpu_module_load(chl_gpu_module *out, const chl_gpu_image **chosen,
@@ -64,7 +104,9 @@ chl_status chl_gpu_module_load(chl_gpu_module *out, const chl_gpu_image **chosen
 }
 
 void chl_gpu_module_free(chl_gpu_module module) {
-  if (module != NULL) chl_cu.cuModuleUnload(module);
+  if (module == NULL) return;
+  chl_cu.cuCtxSynchronize();  // The driver does not promise to wait for the module's kernels.
+  chl_cu.cuModuleUnload(module);
 }
 
 static chl_status prepare(chl_gpu_kernel *kernel, const chl_gpu *gpu) {

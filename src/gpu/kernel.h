@@ -19,10 +19,11 @@ typedef struct {
 extern const chl_gpu_image chl_gpu_images[];
 
 // Loads the first image of the module `name` that suits the device and that the driver accepts. The
-// variable CHAINLAT_KERNELS may be "ptx", to pass over machine code, or the path of a cubin or PTX
-// file to load instead. `chosen` may be NULL, and is set to NULL for a file.
+// variable CHAINLAT_KERNELS may narrow the choice, or name files to load instead: see
+// docs/compatibility.md. `chosen` may be NULL, and is set to NULL for a file.
 CHL_MUST_USE chl_status chl_gpu_module_load(chl_gpu_module *out, const chl_gpu_image **chosen,
                                             const chl_gpu *gpu, const char *name);
+// Waits for the device's queued work.
 void chl_gpu_module_free(chl_gpu_module module);
 
 typedef struct {

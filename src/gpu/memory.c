@@ -71,6 +71,7 @@ chl_status chl_gpu_reserve_pinned(chl_gpu_buffer *buffer, const char *name, size
 void chl_gpu_buffer_clear(chl_gpu_buffer *buffer) {
   if (buffer->data != NULL) {
     chl_ledger_remove_block(buffer->device, buffer->data);
+    chl_cu.cuCtxSynchronize();  // Freeing may wait for queued work, but does not promise to.
     if (buffer->device == CHL_DEVICE_CPU) {
       chl_cu.cuMemFreeHost(buffer->data);
     } else {

@@ -18,11 +18,13 @@ CHL_MUST_USE chl_status chl_gpu_reserve(chl_gpu_buffer *buffer, const chl_gpu *g
                                         const char *name, size_t size);
 CHL_MUST_USE chl_status chl_gpu_reserve_pinned(chl_gpu_buffer *buffer, const char *name,
                                                size_t size);
+// Waits for the device's queued work, as does a reservation that needs a new block.
 void chl_gpu_buffer_clear(chl_gpu_buffer *buffer);
 
 CHL_MUST_USE chl_status chl_gpu_memory_info(size_t *free_bytes, size_t *total_bytes);
 
-// These queue work on `stream`. A size of zero does nothing.
+// These queue work on `stream`. A size of zero does nothing. Unless the host's memory is pinned,
+// a download waits for the stream, and so may an upload of over 64 KB.
 CHL_MUST_USE chl_status chl_gpu_upload(void *to, const void *from, size_t size,
                                        chl_gpu_stream stream);
 CHL_MUST_USE chl_status chl_gpu_download(void *to, const void *from, size_t size,

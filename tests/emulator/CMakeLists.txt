@@ -5,7 +5,7 @@ include(CheckLanguage)
 check_language(CXX)
 # In a cross build, the compiler that this finds is the host's.
 if(NOT CMAKE_CXX_COMPILER OR CMAKE_CROSSCOMPILING)
-  message(NOTICE "No C++ compiler for the target, so the CUDA kernels will not be emulated")
+  add_skipped(test_kernels_emulated "there is no C++ compiler for the target")
   return()
 endif()
 enable_language(CXX)

@@ -17,6 +17,12 @@ function(add_run name program)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
 endfunction()
 
+# Stands for tests that this build cannot run, so that ctest reports them.
+function(add_skipped name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
+endfunction()
+
 foreach(program test_gpu_layer test_loss_resources test_nvml)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE test_support)
@@ -29,7 +35,10 @@ foreach(driver 450 550)
 endforeach()
 
 add_dependencies(test_loss_resources driver-550)
-add_run(test_loss_resources test_loss_resources)
+foreach(backend cpu reference cuda)
+  add_run(test_loss_resources_${backend} "test_loss_resources;${backend}")
+endforeach()
+set_tests_properties(test_loss_resources_cuda PROPERTIES SKIP_RETURN_CODE 77)
 add_run(test_loss_resources_550 "test_loss_resources;cuda" LD_LIBRARY_PATH=${stand_ins}/driver-550
         CHAINLAT_KERNELS=/dev/null)
 
@@ -49,4 +58,6 @@ if(CHAINLAT_NVTX AND CHAINLAT_NVTX_DIR)
   add_dependencies(test_nvtx nvtx-tool)
   add_run(test_nvtx test_nvtx NVTX_INJECTION64_PATH=${stand_ins}/nvtx-tool/nvtx-tool.so
           NVTX_TOOL_LOG=${CMAKE_CURRENT_BINARY_DIR}/nvtx.log)
+else()
+  add_skipped(test_nvtx "no NVTX 3 headers were found")
 endif()

@@ -116,6 +116,11 @@ int cuCtxPopCurrent_v2(chl_gpu_context *context) {
   return 0;
 }
 
+int cuCtxSynchronize(void) {
+  stand_in_log.work_is_queued = false;
+  return need_context();
+}
+
 int cuMemGetInfo_v2(size_t *free, size_t *total) {
   *total = STAND_IN_GPU_BYTES;
   *free = *total - bytes_in_use;
@@ -135,6 +140,7 @@ int cuMemAlloc_v2(void **address, size_t size) {
 }
 
 int cuMemFree_v2(void *address) {
+  stand_in_log.early_frees += stand_in_log.work_is_queued;
   size_t *block = (size_t *)address - 2;
   bytes_in_use -= block[0];
   free(block);
@@ -212,12 +218,16 @@ int cuModuleLoad(chl_gpu_module *module, const char *path) {
 
 // The older driver takes PTX only, as if the machine code came from too new a toolkit.
 int cuModuleLoadData(chl_gpu_module *module, const void *image) {
+  if (stand_in_log.load_result != 0) return stand_in_log.load_result;
   if (DRIVER == 450 && strncmp(image, "\177ELF", 4) == 0) return INVALID_IMAGE;
   if (strncmp(image, "refused", 7) == 0) return INVALID_IMAGE;
   return make_handle(module, &any_object, add_object_in_context());
 }
 
-int cuModuleUnload(chl_gpu_module module) { return remove_object(); }
+int cuModuleUnload(chl_gpu_module module) {
+  stand_in_log.early_frees += stand_in_log.work_is_queued;
+  return remove_object();
+}
 
 int cuModuleGetFunction(chl_gpu_function *function, chl_gpu_module module, const char *name) {
 #ifdef RUNS_KERNELS
@@ -240,6 +250,7 @@ int cuFuncSetAttribute(chl_gpu_function function, int attribute, int value) { re
 
 static int launch(const char *launcher, const unsigned *grid, const unsigned *block) {
   stand_in_log.launcher = launcher;
+  stand_in_log.work_is_queued = true;
   memcpy(stand_in_log.grid, grid, sizeof stand_in_log.grid);
   memcpy(stand_in_log.block, block, sizeof stand_in_log.block);
   usleep(100);

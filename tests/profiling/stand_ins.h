@@ -25,6 +25,9 @@ typedef struct {
   int live_objects;  // Retained contexts, modules, streams, events and blocks of memory.
   int refusal_in;    // If positive: the making of this many objects from now runs out of memory.
   int pushed_contexts, events_recorded;
+  int load_result;  // If not zero, what loading a module gives.
+  bool work_is_queued;
+  int early_frees;       // Of memory and modules, while queued work might use them.
   const char *launcher;  // The function that the latest launch came through.
   unsigned grid[3], block[3];
 } stand_in_driver_log;

@@ -85,11 +85,37 @@ static void takes_the_first_image_that_suits_and_loads(UNUSED_STATE) {
   assert_fails(load_for(&index, 52, "a"), CHL_DEVICE, "-DCHAINLAT_CUDA_ARCHITECTURES=52");
   setenv("CHAINLAT_KERNELS", "ptx", 1);
   expect_image(90, PTX);
+  setenv("CHAINLAT_KERNELS", "compute_75", 1);
+  expect_image(90, PTX);
+  setenv("CHAINLAT_KERNELS", "sm_75", 1);
+  assert_fails(load_for(&index, 90, "a"), CHL_DEVICE, "CHAINLAT_KERNELS=sm_75: this build has no");
+  setenv("CHAINLAT_KERNELS", "docs", 1);
+  assert_fails(load_for(&index, 90, "a"), CHL_DEVICE, "CHAINLAT_KERNELS=docs: a: cuModuleLoad");
   setenv("CHAINLAT_KERNELS", "LICENSE", 1);
   expect_image(90, -1);
   setenv("CHAINLAT_KERNELS", "no-such.cubin", 1);
   assert_fails(load_for(&index, 90, "a"), CHL_DEVICE, "CHAINLAT_KERNELS=no-such.cubin");
   unsetenv("CHAINLAT_KERNELS");
+}
+
+static void other_faults_are_not_blamed_on_the_image(UNUSED_STATE) {
+  ptrdiff_t index;
+  driver->load_result = 700;
+  assert_fails(load_for(&index, 90, "a"), CHL_DEVICE, "CUDA error 700");
+  assert_null(strstr(chl_error_message(), "refuses"));
+  driver->load_result = 0;
+  assert_fails(chl_cu_check(CHL_CU_NOT_INITIALIZED, "cuDeviceGetCount"), CHL_DEVICE, "forked");
+}
+
+static void nothing_is_freed_under_queued_work(UNUSED_STATE) {
+  const chl_gpu_launch launch = {.grid = {1}, .block = {1}};
+  chl_gpu_buffer buffer = {0};
+  assert_ok(chl_gpu_reserve(&buffer, &gpu, "a:buffer", 8));
+  assert_ok(chl_gpu_run(&kernel, &launch, NULL));
+  chl_gpu_buffer_clear(&buffer);
+  assert_ok(chl_gpu_run(&kernel, &launch, NULL));
+  expect_image(120, 5);
+  assert_int_equal(driver->early_frees, 0);
 }
 
 static void launches_in_each_manner(UNUSED_STATE) {
@@ -182,6 +208,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(describes_devices),
       TEST(takes_the_first_image_that_suits_and_loads),
+      TEST(other_faults_are_not_blamed_on_the_image),
+      TEST(nothing_is_freed_under_queued_work),
       TEST(launches_in_each_manner),
       TEST(buffers_are_recorded_and_reused),
       TEST(running_out_of_memory_is_explained),

@@ -229,5 +229,6 @@ int main(int argc, char **argv) {
     chl_gpu_close(&gpu);
     stand_in = NULL;
   }
-  return failures != 0 || tested == 0;
+  enum { SKIPPED = 77 };
+  return tested == 0 ? SKIPPED : failures != 0;
 }
