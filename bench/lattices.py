@@ -10,6 +10,8 @@ from measure import Usage, argument_parser, measure, print_table, processor_name
 
 SCALE = "--acoustic-scale=0.1"
 
+Inputs = dict[str, Path | str]
+
 # What each row adds to the command's name, and its arguments. Paths are filled in by name.
 CASES = [
     ("lattice-to-nbest", "--n=100", f"{SCALE} ark:{{lattices}} ark:/dev/null"),
@@ -35,7 +37,7 @@ CASES = [
         "--beam=20 {model} ark:{raw} ark:/dev/null",
     ),
     ("lattice-push", "", "ark:{lattices} ark:/dev/null"),
-    ("lattice-compose", "", "ark:{lattices} {grammar} ark:/dev/null"),
+    ("lattice-compose", "", "--phi-label={backoff} ark:{lattices} {grammar} ark:/dev/null"),
     ("lattice-union", "", "ark:{shallow} ark:{shallow} ark:/dev/null"),
     ("lattice-combine", "", f"{SCALE} ark:{{lattices}} ark:{{shallow}} ark:/dev/null"),
     ("lattice-boost-ali", "", "--silence-phones=1 {model} ark:{lattices} ark:{best} ark:/dev/null"),
@@ -82,7 +84,7 @@ def alignment_lexicon(an4: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
-def make_inputs(folder: Path, an4: Path, kaldi: Path) -> dict[str, Path]:
+def make_inputs(folder: Path, an4: Path, kaldi: Path) -> Inputs:
     """Unzips the deep lattices, and has Kaldi derive the other inputs from them."""
     made = (
         "lattices",
@@ -110,7 +112,10 @@ def make_inputs(folder: Path, an4: Path, kaldi: Path) -> dict[str, Path]:
         subprocess.run([kaldi / name, *args], cwd=folder, check=True, capture_output=True)
     for table in (files["alignments"], files["words"]):
         table.write_text("".join(sorted(table.read_text().splitlines(keepends=True))))
-    return files | {
+    symbols = dict(map(str.split, (an4 / "lang/words.txt").read_text().splitlines()))
+    return {
+        **files,
+        "backoff": symbols["#0"],
         "symbols": an4 / "lang/words.txt",
         "grammar": an4 / "lang/G.fst",
         "truth": an4 / "corpus/test/text",
@@ -121,7 +126,7 @@ def make_inputs(folder: Path, an4: Path, kaldi: Path) -> dict[str, Path]:
 
 
 def compare(
-    case: tuple[str, str, str], files: dict[str, Path], folders: list[Path], repeats: int
+    case: tuple[str, str, str], files: Inputs, folders: list[Path], repeats: int
 ) -> list[str]:
     name, variant, arguments = case
     is_option = variant.startswith("--")
@@ -130,7 +135,7 @@ def compare(
     return row(f"`{name} {variant}`" if is_option else f"`{name}` {variant}".strip(), theirs, ours)
 
 
-def compare_scoring(files: dict[str, Path], kaldi: Path, program: Path) -> list[str]:
+def compare_scoring(files: Inputs, kaldi: Path, program: Path) -> list[str]:
     theirs = measure(["bash", "-c", RECIPE, "-", files["lattices"], files["references"]], kaldi, 1)
     ours = measure([program, "score", files["lattices"], files["symbols"], files["truth"]], None, 1)
     return row("`score` (Kaldi: 33 pipelines)", theirs, ours)

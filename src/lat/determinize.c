@@ -17,7 +17,7 @@
 #include "lat/subset.h"
 #include "prof/range.h"
 
-enum { MAX_RETRIES = 8 };
+enum { MAX_RETRIES = 8, FIRST_RETRY_BEAM = 8 };
 
 const chl_option chl_determinize_option_table[] = {
     CHL_OPTION_IN(chl_determinize_options, beam, "beam", "10", 0, INFINITY,
@@ -311,7 +311,8 @@ static chl_status search_for_beam(chl_fst *out, double *reached_beam, const chl_
   double failed = options->beam, best_beam = 0;
   bool holds_best = true;
   for (int i = 0; i < MAX_RETRIES && *reached_beam < failed * options->retry_cutoff; i++) {
-    const double beam = (*reached_beam + failed) / 2;
+    // From a huge or infinite beam, bisection alone would never come down.
+    const double beam = fmin((*reached_beam + failed) / 2, 2 * *reached_beam + FIRST_RETRY_BEAM);
     double reached = beam;
     CHL_TRY(attempt_narrower(out, &reached, lattice, options));
     if (reached < beam) failed = beam;
@@ -345,7 +346,7 @@ static chl_status determinize(chl_fst *out, double *reached_beam, chl_fst *latti
   CHL_TRY(chl_fst_sort_arcs(lattice, CHL_OUTPUT_LABELS));
   *reached_beam = options->beam;
   CHL_TRY(attempt(out, reached_beam, lattice, INFINITY, options));
-  if (isfinite(options->beam)) CHL_TRY(search_for_beam(out, reached_beam, lattice, options));
+  CHL_TRY(search_for_beam(out, reached_beam, lattice, options));
   if (chl_fst_is_empty(out)) CHL_TRY(keep_best_path(out, lattice));
   CHL_TRY(chl_fst_connect(out));
   return chl_fst_top_sort(out);

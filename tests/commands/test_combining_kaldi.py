@@ -86,6 +86,17 @@ def test_compose(compare, kaldi, system, options, tmp_path):
     compare("lattice-compose", options.replace("99", "999"), system.lattices, second)
 
 
+@on("chain")
+def test_compose_with_a_language_model(compare, system):
+    [backoff] = timing.rows(system.words.read_text())["#0"]
+    compare(
+        "lattice-compose",
+        f"--phi-label={backoff}",
+        system.lattices,
+        system.words.with_name("G.fst"),
+    )
+
+
 @on("raw", "mobvoi", "punjabi")
 @pytest.mark.parametrize(("phones", "words"), [(True, True), (True, False), (False, False)])
 def test_determinize_with_phones(compare, system, phones, words):

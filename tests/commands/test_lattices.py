@@ -374,15 +374,16 @@ def test_a_long_confusion_network_is_determinized_within_its_memory(build, run, 
     assert len(got[3]) == 4000
 
 
-def test_a_narrowed_beam_has_all_its_sentences(run):
+@pytest.mark.parametrize("asked", [10, 1e9, "inf"])
+def test_a_narrowed_beam_has_all_its_sentences(run, asked):
     network = confusion_network(300, 3)
-    result = run("lattice-determinize-pruned --max-mem=2000000", network)
+    result = run(f"lattice-determinize-pruned --beam={asked} --max-mem=2000000", network)
     beam = float(re.search(r"effective beam was ([\d.]+)", result.log)[1])
     wanted, got = (
         run("lattice-to-nbest --n=31 --unique", text).out for text in (network, result.out)
     )
     costs = [path[0] for path in ranked_paths(wanted, 1)["net"]]
-    assert costs[-1] - costs[0] < beam < 10
+    assert costs[-1] - costs[0] < beam < float(asked)
     assert [path[0] for path in ranked_paths(got, 1)["net"]] == pytest.approx(costs, abs=2e-3)
 
 
