@@ -40,17 +40,12 @@ static chl_status read_from(void *object, const chl_codec *codec, const char *fo
   return chl_read_file(object, codec, path.text, 0);
 }
 
-static bool has_file(const char *folder, const char *name) {
-  const chl_path path = chl_join_path(folder, name);
-  return chl_file_exists(path.text);
-}
-
 static chl_status read_sources(chl_hclg_sources *sources, chl_graph_folders folders) {
   for (size_t i = 0; i < CHL_COUNT(required_tables); i++) {
-    if (has_file(folders.lang, required_tables[i])) continue;
+    if (chl_folder_has(folders.lang, required_tables[i])) continue;
     return chl_fail(CHL_IO, "%s: there is no %s", folders.lang, required_tables[i]);
   }
-  if (has_file(folders.lang, "phones/nonterm_phones_offset.int")) {
+  if (chl_folder_has(folders.lang, "phones/nonterm_phones_offset.int")) {
     return chl_fail(CHL_UNSUPPORTED, "%s: graphs with nonterminals are not supported",
                     folders.lang);
   }
@@ -103,7 +98,8 @@ static chl_status write_graph(const char *folder, const chl_fst *graph) {
 static chl_status make_folder(scratch *s, chl_graph_folders folders,
                               const chl_hclg_options *options, bool remove_oov) {
   CHL_TRY(read_sources(&s->sources, folders));
-  if (options->self_loop_scale == 0.1F && has_file(folders.model, "frame_subsampling_factor")) {
+  if (options->self_loop_scale == 0.1F &&
+      chl_folder_has(folders.model, "frame_subsampling_factor")) {
     chl_warn("%s holds a chain model, which needs --self-loop-scale=1.0", folders.model);
   }
   CHL_TRY(read_from(&s->graph, &chl_fst_codec, folders.lang, "G.fst"));

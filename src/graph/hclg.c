@@ -75,7 +75,6 @@ static chl_status add_hmms(chl_fst *fst, chl_hmm_transducer *hmms, const chl_hcl
   for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
     fst->arcs[i].ilabel = CHL_MAX(fst->arcs[i].ilabel, CHL_EPSILON);  // The markers.
   }
-  CHL_TRY(chl_fst_share_suffixes(fst));
   CHL_TRY(chl_fst_connect(fst));
   CHL_TRY(chl_fst_remove_local_epsilons(fst));
   CHL_TRY(chl_fst_share_suffixes(fst));

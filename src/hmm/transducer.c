@@ -4,6 +4,8 @@
 #include "base/sort.h"
 #include "hmm/self_loops.h"
 
+// The marker of disambiguation symbol n is this + n. Keeping their order keeps that of homophones'
+// arcs, which decides between words of equal cost.
 enum { CONTEXT_MARKER = INT32_MIN };
 // Stands for the graph's state once its last phone has been read.
 static const uint32_t ENDED = INT32_MAX;
@@ -69,9 +71,9 @@ static chl_status add_transitions(chl_hmm_transducer *h, const place *at) {
 static chl_status add_steps(chl_hmm_transducer *h, entry from) {
   place at = place_of(h, from.place);
   if (at.unit != 0) return add_transitions(h, &at);
-  if (from.label == CHL_EPSILON ||
-      chl_sorted_ints_contain(h->disambiguation.data, h->disambiguation.size, from.label)) {
-    return add_step(h, -from.label, 0, &at);
+  if (from.label == CHL_EPSILON) return add_step(h, CHL_EPSILON, 0, &at);
+  if (chl_sorted_ints_contain(h->disambiguation.data, h->disambiguation.size, from.label)) {
+    return add_step(h, CONTEXT_MARKER + from.label, 0, &at);
   }
   const chl_unit_finder finder = {h->tree, h->model, &h->units, &h->unit};
   CHL_TRY(chl_context_read(&at.unit, at.history, &finder, from.label));

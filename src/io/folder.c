@@ -21,6 +21,11 @@ chl_path chl_join_path(const char *folder, const char *name) {
 
 bool chl_file_exists(const char *path) { return access(path, F_OK) == 0; }
 
+bool chl_folder_has(const char *folder, const char *name) {
+  const chl_path path = chl_join_path(folder, name);
+  return chl_file_exists(path.text);
+}
+
 chl_status chl_make_folder(const char *path) {
   chl_path above = chl_join_path(path, "");
   for (char *at = above.text; *at != '\0'; at++) {

@@ -14,6 +14,7 @@ typedef struct {
 chl_path chl_join_path(const char *folder, const char *name);
 
 bool chl_file_exists(const char *path);
+bool chl_folder_has(const char *folder, const char *name);
 
 // Makes the folder, and those above it, unless they are there.
 CHL_MUST_USE chl_status chl_make_folder(const char *path);

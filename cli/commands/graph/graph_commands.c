@@ -1,4 +1,4 @@
-// Kaldi's decoding and training graphs.
+// Kaldi's lang folder, and its decoding and training graphs.
 #include "base/log.h"
 #include "commands/lattice/lattice_job.h"
 #include "frame/command.h"
@@ -7,6 +7,8 @@
 #include "fst/io.h"
 #include "graph/graph_folder.h"
 #include "io/basic.h"
+#include "io/folder.h"
+#include "lang/lang_folder.h"
 
 static chl_status check_scales(const chl_hclg_options *options) {
   CHL_TRY(cli_check_scale("transition-scale", options->transition_scale, false));
@@ -21,6 +23,41 @@ static chl_status check_scales(const chl_hclg_options *options) {
       CHL_OPTION_IN(                                                                             \
           owner, graph.max_states, "max-states", "0", 0, INT32_MAX,                              \
           "Give up a determinisation at this many states; 0 chooses by the input's size")
+
+// prepare-lang.
+
+static const chl_option lang_table[] = {
+    CHL_OPTION(chl_lang_options, marks_positions, "position-dependent-phones", "true",
+               "Give each phone a form for each place in a word: _B, _I, _E and _S"),
+    CHL_OPTION_IN(chl_lang_options, silence_probability, "sil-prob", "0.5", 0, 1,
+                  "The probability of silence before the first word and after each; below 1"),
+    CHL_OPTION_IN(chl_lang_options, num_silence_states, "num-sil-states", "5", 1, 100,
+                  "States in the HMM of a silence phone; not 2"),
+    CHL_OPTION_IN(chl_lang_options, num_speech_states, "num-nonsil-states", "3", 1, 100,
+                  "States in the HMM of any other phone"),
+    CHL_OPTION(chl_lang_options, shares_silence, "share-silence-phones", "false",
+               "Have the tree give all silence phones the same pdfs"),
+    CHL_OPTION(chl_lang_options, phone_table, "phone-symbol-table", "",
+               "Keep the labels of this phones.txt, so that its model can use the new lexicon"),
+    CHL_OPTION(chl_lang_options, unknown_word_fst, "unk-fst", "",
+               "A graph of phones, as text, to be the pronunciation of <oov-word>"),
+    CHL_OPTION(chl_lang_options, word_disambiguation, "extra-word-disambig-syms", "",
+               "A file of symbols that G may use besides #0, one to a line"),
+    CHL_OPTION_IN(chl_lang_options, num_extra_disambiguation, "num-extra-phone-disambig-syms", "1",
+                  1, 100000, "Disambiguation symbols beyond the lexicon's; the last is silence's"),
+    {0},
+};
+
+static chl_status run_prepare_lang(const void *given, const cli_args *args) {
+  const chl_lang_options *options = given;
+  if (options->silence_probability == 1) return chl_fail(CHL_INVALID, "--sil-prob must be below 1");
+  if (options->num_silence_states == 2) {
+    return chl_fail(CHL_INVALID, "--num-sil-states must be 1, or at least 3");
+  }
+  CHL_TRY(chl_make_lang_folder(args->values[args->count - 1], args->values[0], args->values[1],
+                               options));
+  return args->count == 4 ? chl_make_folder(args->values[2]) : CHL_OK;
+}
 
 // mkgraph.
 
@@ -134,6 +171,18 @@ static chl_status run_compile_train_graphs(const void *options, const cli_args *
 }
 
 const cli_command cli_graph_commands[] = {
+    {.name = "prepare-lang",
+     .summary = "Make a lang folder from a dictionary, as Kaldi's utils/prepare_lang.sh does",
+     .arguments = "<dict-dir> <oov-word> [<tmp-dir>] <lang-dir>",
+     .details = "<dict-dir> holds lexicon.txt (or lexiconp.txt, or lexiconp_silprob.txt and "
+                "silprob.txt), silence_phones.txt, nonsilence_phones.txt, optional_silence.txt and "
+                "perhaps extra_questions.txt. <tmp-dir> is made, and left empty.",
+     .min_args = 3,
+     .max_args = 4,
+     .options = lang_table,
+     .options_size = sizeof(chl_lang_options),
+     .replaces_script = true,
+     .run = run_prepare_lang},
     {.name = "mkgraph",
      .summary = "Build a decoding graph, as Kaldi's utils/mkgraph.sh does",
      .arguments = "<lang-dir> <model-dir> <graph-dir>",
@@ -143,6 +192,7 @@ const cli_command cli_graph_commands[] = {
      .max_args = 3,
      .options = mkgraph_table,
      .options_size = sizeof(mkgraph_options),
+     .replaces_script = true,
      .run = run_mkgraph},
     {.name = "compile-train-graphs",
      .summary = "Build the graph of each transcript, for alignment or training",

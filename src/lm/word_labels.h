@@ -1,0 +1,17 @@
+// Gives the words of a language model their labels, and reports how the two vocabularies differ.
+#ifndef CHL_LM_WORD_LABELS_H
+#define CHL_LM_WORD_LABELS_H
+
+#include "lm/ngram_table.h"
+
+enum { CHL_NO_LABEL = -1 };
+
+// Replaces `out` with the label of each word, or CHL_NO_LABEL. `name` is the model's, for warnings.
+CHL_MUST_USE chl_status chl_label_words(chl_ints *out, const chl_intern *words,
+                                        const chl_lm_labels *labels, const char *name);
+
+// The label of `symbol`, which is added to the table after its highest label if it is not there.
+CHL_MUST_USE chl_status chl_find_or_add_symbol(int32_t *label, chl_symbols *table,
+                                               const char *symbol);
+
+#endif
