@@ -1,5 +1,5 @@
-// A thread starts through makecontext, and then moves by _setjmp and _longjmp, which unlike
-// swapcontext make no system call. Fortified builds refuse such jumps between stacks.
+// A thread starts through makecontext, and then moves by long jumps, which unlike swapcontext make
+// no system call. Fortified builds refuse such jumps between stacks.
 #undef _FORTIFY_SOURCE
 #include "threads.hh"
 
@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 #include <memory>
 #include <random>
 #include <vector>
@@ -19,6 +20,24 @@ namespace {
 
 constexpr unsigned WARP = 32, STACK_BYTES = 32 << 10, GUARD_BYTES = 4096;
 constexpr char POISON = -1;
+
+// Callers of such a function assume nothing about the registers that it changes.
+#ifdef __clang__
+#define OPAQUE [[gnu::noinline]]
+#else
+#define OPAQUE [[gnu::noipa]]
+#endif
+
+// The compiler's own jumps are several times as fast as the C library's, where it has them.
+#ifdef __x86_64__
+using Place = void *[5];
+#define SAVE_PLACE __builtin_setjmp
+OPAQUE void go_to(Place place) { __builtin_longjmp(place, 1); }
+#else
+using Place = jmp_buf;
+#define SAVE_PLACE _setjmp
+void go_to(Place place) { _longjmp(place, 1); }
+#endif
 
 struct Barrier {
   unsigned waiting = 0, round = 0;
@@ -34,11 +53,13 @@ struct Block {
 struct Warp;
 
 struct Thread {
-  char stack[STACK_BYTES];
   Warp *warp;
   unsigned index, exchanges, awaited_round;
   const Barrier *awaited;
-  jmp_buf place;
+  Place place;
+  std::unique_ptr<char[]> stack;
+
+  bool can_run() const { return awaited == nullptr || awaited->round != awaited_round; }
 };
 
 struct Warp {
@@ -48,18 +69,34 @@ struct Warp {
   uint64_t values[2][WARP];
 };
 
-std::vector<std::unique_ptr<Thread>> threads;  // Kept from launch to launch.
+std::deque<Thread> threads;  // Kept from launch to launch.
 const std::function<void()> *body;
 Thread *current;
-jmp_buf scheduler;
+Place scheduler;
 bool gave_way;
 unsigned unfinished;
 const Barrier never;
 
+// Where the first lane from `lane` on that can run has stopped, or else the scheduler.
+Place &next_place(const Warp *warp, unsigned lane) {
+  for (; warp != nullptr && lane < WARP; lane++) {
+    if (!warp->lanes[lane]->can_run()) continue;
+    current = warp->lanes[lane];
+    threadIdx.x = current->index;
+    return current->place;
+  }
+  return scheduler;
+}
+
+OPAQUE void jump(Place from, Place to) {
+  if (SAVE_PLACE(from) == 0) go_to(to);
+}
+
 void suspend(const Barrier *awaited) {
-  current->awaited = awaited;
-  if (awaited != nullptr) current->awaited_round = awaited->round;
-  if (_setjmp(current->place) == 0) _longjmp(scheduler, 1);
+  Thread *self = current;
+  self->awaited = awaited;
+  if (awaited != nullptr) self->awaited_round = awaited->round;
+  jump(self->place, next_place(self->warp, self->index % WARP + 1));
 }
 
 void thread_main() {
@@ -69,18 +106,16 @@ void thread_main() {
   }
 }
 
-void resume(Thread *thread) {
-  current = thread;
-  if (_setjmp(scheduler) == 0) _longjmp(thread->place, 1);
-}
-
-void add_thread() {
-  threads.emplace_back(current = new Thread);
-  ucontext_t context;
+// Stacks differ in size, or their tops would compete for the same lines of the cache.
+OPAQUE void add_thread() {
+  const size_t size = STACK_BYTES + threads.size() % 16 * 256;
+  current = &threads.emplace_back();
+  current->stack.reset(new char[size]);
+  static ucontext_t context;
   getcontext(&context);
-  context.uc_stack = {current->stack, 0, STACK_BYTES};
+  context.uc_stack = {current->stack.get(), 0, size};
   makecontext(&context, thread_main, 0);
-  if (_setjmp(scheduler) == 0) setcontext(&context);
+  if (SAVE_PLACE(scheduler) == 0) setcontext(&context);
 }
 
 // Returns whether others have yet to come.
@@ -99,14 +134,11 @@ bool run_warp(const Warp &warp) {
   bool ran = false;
   blockIdx = warp.block->index;
   gave_way = false;
-  for (bool again = true; again && !gave_way;) {
-    again = false;
-    for (Thread *lane : warp.lanes) {
-      if (lane->awaited != nullptr && lane->awaited->round == lane->awaited_round) continue;
-      threadIdx.x = lane->index;
-      resume(lane);
-      ran = again = true;
-    }
+  while (!gave_way) {
+    Place &first = next_place(&warp, 0);
+    if (&first == &scheduler) break;
+    jump(scheduler, first);
+    ran = true;
   }
   return ran;
 }
@@ -124,7 +156,7 @@ void run_blocks(unsigned first, unsigned count, unsigned shared_bytes) {
     blocks[i].shared.assign(shared_bytes + GUARD_BYTES, POISON);
   }
   for (unsigned i = 0; i < unfinished; i++) {
-    Thread &thread = *threads[i];
+    Thread &thread = threads[i];
     thread.warp = &warps[i / WARP];
     thread.warp->block = &blocks[i / blockDim.x];
     thread.warp->lanes[i % WARP] = &thread;
