@@ -73,13 +73,13 @@ def time_step(loss: Callable[..., Tensor], inputs: tuple[Any, ...]) -> float:
     return clock() - begin
 
 
-def median_times(inputs: tuple[Any, ...], seconds: float) -> list[float]:
+def median_times(inputs: tuple[Any, ...], seconds: float, turn: int) -> list[float]:
     times: list[list[float]] = [[] for _ in LOSSES]
     for loss in LOSSES:
         time_step(loss, inputs)
     while len(times[0]) < 3 or sum(map(sum, times)) < seconds:
         for loss, own in zip(LOSSES, times, strict=True):
-            own.append(time_step(loss, inputs))
+            own.extend(time_step(loss, inputs) for _ in range(turn))
     return [statistics.median(own) for own in times]
 
 
@@ -97,6 +97,7 @@ def main() -> None:
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS[:1])
     parser.add_argument("--seconds", type=float, default=0.5, help="the least to time each row for")
+    parser.add_argument("--turn", type=int, default=1, help="steps of one loss before the other's")
     args = parser.parse_args()
     device = torch.device(args.device)
     torch.set_num_threads(1)
@@ -107,7 +108,7 @@ def main() -> None:
     for name in args.shapes:
         for form in args.forms:
             inputs = make_inputs(SHAPES[name], form, device)
-            theirs, ours = median_times(inputs, args.seconds)
+            theirs, ours = median_times(inputs, args.seconds, args.turn)
             cells = [name, form, f"{1e3 * theirs:.3f}", f"{1e3 * ours:.3f}", f"{theirs / ours:.1f}"]
             cells += [f"{error:.0e}" for error in errors(*inputs)]
             print("|", " | ".join(cells), "|", flush=True)

@@ -3,7 +3,7 @@
 import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 
-from .common import Opaque, Prototypes, SizeOut, Status, fields
+from .common import Opaque, Prototypes, Sized, SizeOut, Status, fields
 from .loss import LossConfig, Tensor
 
 FLOAT64 = 3
@@ -18,11 +18,8 @@ class CtcIntegers(ctypes.Structure):
     _fields_ = fields((c_void_p, "data"), (c_int32, "width on_device"))
 
 
-class CtcCall(ctypes.Structure):
-    """Not a Sized, whose keywords take longer than a small loss."""
-
+class CtcCall(Sized):
     _fields_ = fields(
-        (c_uint32, "size"),
         (c_int32, "frames sequences classes blank reduction"),
         (c_uint32, "flags"),
         (Tensor, "log_probs"),

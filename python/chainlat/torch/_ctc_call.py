@@ -6,6 +6,7 @@ call of torch's that it can avoid.
 
 import ctypes
 import functools
+import struct
 from array import array
 from collections.abc import Sequence
 
@@ -26,7 +27,12 @@ ELEMENT_TYPES = {
     torch.float64: ctc_abi.FLOAT64,
 }
 _WIDTHS = {torch.int32: 4, torch.int64: 8}
-_CALL_SIZE = ctypes.sizeof(ctc_abi.CtcCall)
+
+# The fields of a chl_ctc_call, flattened: packing them is faster than making nested structures.
+_CALL = struct.Struct("I5iI" + "Piqq" + 3 * "Pii" + "qqPPNP")
+
+# The fields of a chl_ctc_integers, and then the object that owns their memory.
+_Integers = tuple[int, int, bool, "Tensor | array[int]"]
 
 
 class ArgumentError(InvalidError, RuntimeError):
@@ -48,40 +54,39 @@ def _view(tensor: Tensor) -> loss_abi.Tensor:
     return loss_abi.Tensor(tensor.data_ptr(), ELEMENT_TYPES[tensor.dtype], strides[-2], strides[0])
 
 
-def _readable(tensor: Tensor, device: torch.device) -> Tensor:
+def _read_tensor(tensor: Tensor, device: torch.device) -> _Integers:
     """As int32 or int64, on the host or on `device`, with no gaps in the last dimension."""
-    if not tensor.is_cpu and tensor.device != device:
-        tensor = tensor.to(device)
-    if tensor.dtype not in _WIDTHS:
-        tensor = tensor.long()
-    return tensor if tensor.dim() == 0 or tensor.stride(-1) == 1 else tensor.contiguous()
+    on_device = not tensor.is_cpu
+    if on_device and tensor.device != device:
+        tensor, on_device = tensor.to(device), device.type == "cuda"
+    if (width := _WIDTHS.get(tensor.dtype)) is None:
+        tensor, width = tensor.long(), 8
+    if not tensor.is_contiguous():
+        tensor = tensor.contiguous()
+    return tensor.data_ptr(), width, on_device, tensor
 
 
-def _describe(integers: "Tensor | array[int]") -> ctc_abi.CtcIntegers:
-    if isinstance(integers, array):
-        return ctc_abi.CtcIntegers(integers.buffer_info()[0], 8, False)
-    return ctc_abi.CtcIntegers(integers.data_ptr(), _WIDTHS[integers.dtype], integers.is_cuda)
-
-
-def _read_lengths(
-    lengths: Lengths, name: str, sequences: int, device: torch.device
-) -> "Tensor | array[int]":
-    """A tensor if they are on the GPU, and otherwise an array."""
+def _read_lengths(lengths: Lengths, name: str, sequences: int, device: torch.device) -> _Integers:
     if isinstance(lengths, Tensor):
         if lengths.is_floating_point():
             raise ArgumentError(f"{name} must be integers, not {lengths.dtype}")
-        if lengths.dim() != 1:
-            lengths = lengths.reshape(-1)
-        if lengths.is_cuda and device.type == "cuda" and lengths.numel() == sequences:
-            return _readable(lengths, device)
-        lengths = lengths.tolist()
-    try:
-        values = array("q", (lengths,) if isinstance(lengths, int) else lengths)
-    except (TypeError, OverflowError) as error:
-        raise TypeError(f"{name} must be a tensor or a sequence of integers: {error}") from None
-    if len(values) != sequences:
-        raise ArgumentError(f"{name} has {len(values)} entries for {sequences} sequence(s)")
-    return values
+        integers, count = _read_tensor(lengths, device), lengths.numel()
+    else:
+        try:
+            values = array("q", (lengths,) if isinstance(lengths, int) else lengths)
+        except (TypeError, OverflowError) as error:
+            raise TypeError(f"{name} must be a tensor or a sequence of integers: {error}") from None
+        integers, count = (values.buffer_info()[0], 8, False, values), len(values)
+    if count != sequences:
+        raise ArgumentError(f"{name} has {count} entries for {sequences} sequence(s)")
+    return integers
+
+
+def _needed_width(width: int, target_lengths: _Integers) -> int:
+    """Padding that no target reaches needs no workspace. C reports lengths that are wrong."""
+    lengths = target_lengths[3]
+    values = (lengths.flatten() if isinstance(lengths, Tensor) else lengths).tolist()
+    return min(width, max(values)) if values and min(values) >= 0 else width
 
 
 class Call:
@@ -110,7 +115,7 @@ class Call:
             self._backend = _backend(loss_abi.BACKEND_CUDA, device.index, 0)
             stream = torch._C._cuda_getCurrentRawStream(device.index)
         elif log_probs.is_cpu:
-            self._backend, stream = _backend(loss_abi.BACKEND_CPU, 0, torch.get_num_threads()), None
+            self._backend, stream = _backend(loss_abi.BACKEND_CPU, 0, torch.get_num_threads()), 0
         else:
             raise ArgumentError(f"the CTC loss runs on the CPU and on CUDA, not on {device}")
         if max(shape) >= 2**31 or not 0 <= blank < shape[-1]:
@@ -118,26 +123,31 @@ class Call:
 
         frame_counts = _read_lengths(input_lengths, "input_lengths", sequences, device)
         label_counts = _read_lengths(target_lengths, "target_lengths", sequences, device)
-        targets = _readable(targets, device)
+        labels = _read_tensor(targets, device)
         target_shape = targets.shape
         if len(target_shape) != 1 and (len(target_shape) != 2 or target_shape[0] != sequences):
             raise ArgumentError(
                 f"targets has shape {tuple(target_shape)}, but must be concatenated or have a row "
                 f"for each of {sequences} sequence(s)"
             )
-        num_labels = target_shape[-1]
+        num_labels = width = target_shape[-1]
         if is_batched and len(target_shape) == 1:
             flags |= ctc_abi.CTC_CONCATENATED
-        elif isinstance(label_counts, array) and sequences > 0 and min(label_counts) >= 0:
-            num_labels = min(num_labels, max(label_counts))  # Padding needs no workspace.
+        elif not label_counts[2]:
+            num_labels = _needed_width(width, label_counts)
 
         loss_shape = (sequences,) if is_batched and reduction == ctc_abi.REDUCE_NONE else ()
         loss = torch.empty(loss_shape, dtype=loss_type(log_probs), device=device)
-        self._call = call = ctc_abi.CtcCall(
-            *(_CALL_SIZE, shape[0], sequences, shape[-1], blank, reduction, flags),
-            *(_view(log_probs), _describe(frame_counts), _describe(label_counts)),
-            *(_describe(targets), num_labels, targets.stride(0), loss.data_ptr(), None, 0, stream),
+        strides = log_probs.stride()
+        fields = _CALL.pack(
+            *(_CALL.size, shape[0], sequences, shape[-1], blank, reduction, flags),
+            *(log_probs.data_ptr(), ELEMENT_TYPES[log_probs.dtype], strides[-2], strides[0]),
+            *frame_counts[:3],
+            *label_counts[:3],
+            *labels[:3],
+            *(num_labels, width, loss.data_ptr(), 0, 0, stream),
         )
+        self._call = call = ctc_abi.CtcCall.from_buffer_copy(fields)
         size = ctypes.c_size_t()
         try:
             lib.chl_ctc_workspace_size(size, self._backend, call)

@@ -148,31 +148,39 @@ struct Recursion {
     // This thread stores the frames from i on, for as long as it is in the band.
     const bool stores = i < row_pairs && !(job.call.flags & CHL_CTC_LOSS_ONLY);
     const uint32_t stored_frames = stores ? min(slack() + 1, frames - i) : 0;
-    Pair<Real> *cell = static_cast<Pair<Real> *>(job.cells) + i + int64_t{warp_pair} * row_pairs +
-                       chl_ctc_first_pair(&job.call, n, sequence.first_label, reversed);
+    const int64_t first_cell = chl_ctc_first_pair(&job.call, n, sequence.first_label, reversed) +
+                               int64_t{warp_pair} * row_pairs + i;
+    char *cell = static_cast<char *>(job.cells) + first_cell * sizeof(Pair<Real>);
 
     Pair<Real> state = {i == 0 ? Value{1, 0} : zero_scaled<Real>(), zero_scaled<Real>()};
     Fetched next = fetch(own_column, first_pair, warp_pair);
     for (int32_t round = 0; round < rounds; round++, meet()) {
       const int32_t begin = first_pair + (round - warp) * CHL_CTC_CHUNK;
       if (begin < warp_pair || begin >= end) continue;
-      const Fetched now = next;
+      // A wait for one load is a wait for all in flight, so the old are used before any new starts.
+      Value x[CHL_CTC_CHUNK];
+#pragma unroll
+      for (int k = 0; k < CHL_CTC_CHUNK; k++) x[k] = exp_scaled(Format::widen(next.labels[k]));
+      post_inputs(next, warp_pair, begin);
       next = fetch(own_column, first_pair, begin + CHL_CTC_CHUNK);
-      post_inputs(now, warp_pair, begin);
       Value *handed_on = last_labels(warp, begin);
 #pragma unroll
-      for (int k = 0; k < CHL_CTC_CHUNK; k++, cell = pinned(cell + row_pairs)) {
+      for (int k = 0; k < CHL_CTC_CHUNK; k++) {
         const Pair<Real> input = mailbox(warp).inputs[k];
         if (lane == CHL_WARP - 1) handed_on[k] = state.label;
-        const Value below = {__shfl_up_sync(ALL_LANES, state.label.mantissa, 1),
-                             __shfl_up_sync(ALL_LANES, state.label.exponent, 1)};
-        const Value both = state.blank + choose(lane == 0, input.label, below);
-        const Pair<Real> sums = {both, state.label + choose(may_skip, both, state.blank)};
-        state = {sums.blank * input.blank, sums.label * exp_scaled(Format::widen(now.labels[k]))};
-        const bool in_band = static_cast<uint32_t>(begin + k - i) < stored_frames;
-        store_if(in_band && reversed, cell, sums);
-        store_if(in_band && !reversed, cell, state);
+        const Value shuffled = {__shfl_up_sync(ALL_LANES, state.label.mantissa, 1),
+                                __shfl_up_sync(ALL_LANES, state.label.exponent, 1)};
+        const Value below = choose(lane == 0, input.label, shuffled);
+        const Value skipping = {below.mantissa,
+                                may_skip ? below.exponent : Limits<Real>::ZERO_EXPONENT};
+        const Pair<Real> sums = {state.blank + below, state.label + state.blank + skipping};
+        state = {sums.blank * input.blank, sums.label * x[k]};
+        store_if(
+            static_cast<uint32_t>(begin + k - i) < stored_frames,
+            reinterpret_cast<Pair<Real> *>(strided(cell, sizeof state * k, row_pairs)),
+            {choose(reversed, sums.blank, state.blank), choose(reversed, sums.label, state.label)});
       }
+      cell = strided(cell, sizeof state * CHL_CTC_CHUNK, row_pairs);
       state = {normalised(state.blank), normalised(state.label)};
       __syncwarp();
       const int32_t t = begin + lane;
