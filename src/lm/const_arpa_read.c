@@ -87,6 +87,7 @@ static chl_status load(chl_const_arpa *lm, chl_input *in, const char *rxfilename
     try_mapping(lm, chl_input_name(in));
   }
   if (lm->mapping == NULL) {
+    CHL_TRY(chl_vec_reserve(&lm->copy, 1));
     for (size_t size; (size = chl_input_fill(in, 1)) > 0; in->next += size) {
       CHL_TRY(chl_vec_append(&lm->copy, in->next, size));
     }

@@ -66,8 +66,9 @@ static chl_status grow_slots(table_reader *r) {
   const size_t num_slots = CHL_MIN(CHL_MAX(2 * r->num_slots, 64), UINT32_MAX);
   slot *slots = chl_alloc_zeroed(num_slots, sizeof *slots);
   if (slots == NULL) return CHL_NOMEM;
-  for (const slot *old = r->slots; old != r->slots + r->num_slots; old++) {
-    if (old->label != 0) *probe(slots, num_slots, old->parent, old->label) = *old;
+  for (size_t i = 0; i < r->num_slots; i++) {
+    const slot old = r->slots[i];
+    if (old.label != 0) *probe(slots, num_slots, old.parent, old.label) = old;
   }
   chl_free(r->slots);
   r->slots = slots;
