@@ -1,9 +1,12 @@
+// The construction is that of Povey et al., "Purely sequence-trained neural networks for ASR based
+// on lattice-free MMI", Interspeech 2016.
 #include "chain/den_graph.h"
 
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "chain/initial_probs.h"
+#include "fst/add_parallel.h"
 #include "fst/builder.h"
 #include "fst/connect.h"
 #include "fst/epsilon.h"
@@ -25,15 +28,16 @@ static void log_size(const chl_fst *fst, const char *stage) {
 }
 
 // Determinising would make the graph larger. It shrinks instead by merging states with the same
-// future, and, while it is reversed, states with the same past.
+// future, and, while it is reversed, states with the same past. The loss sums over paths, so where
+// phones share pdfs, and their arcs become parallel, the probabilities must add.
 static chl_status shrink(chl_fst *fst) {
   for (int pass = 0; pass < 2 * NUM_ROUNDS; pass++) {
     CHL_TRY(chl_fst_reverse(fst));
     CHL_TRY(chl_fst_push_stochastic(fst));
-    CHL_TRY(chl_fst_merge_states(fst, COST_STEP));
+    CHL_TRY(chl_fst_merge_states_adding(fst, COST_STEP));
     log_size(fst, pass % 2 == 0 ? "after merging equal pasts" : "after merging equal futures");
   }
-  CHL_TRY(chl_fst_remove_epsilons(fst));
+  CHL_TRY(chl_fst_remove_epsilons_adding(fst));
   return chl_fst_push_stochastic(fst);
 }
 
@@ -105,6 +109,8 @@ chl_status chl_make_normalization_fst(chl_fst *fst) {
   if (status == CHL_OK) status = open_both_ends(fst, initial_probs);
   chl_free(initial_probs);
   CHL_TRY(status);
+  // Of parallel first arcs this keeps the best, as Kaldi does, so that objectives are comparable.
+  // It can only lower a numerator, and so cannot make the objective positive.
   CHL_TRY(chl_fst_remove_epsilons(fst));
   return chl_fst_sort_arcs(fst, CHL_INPUT_LABELS);
 }

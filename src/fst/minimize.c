@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/macros.h"
+#include "fst/add_parallel.h"
 #include "fst/builder.h"
 #include "fst/moves.h"
 #include "fst/partition.h"
@@ -15,6 +16,7 @@ static const float MINIMAL_COST_STEP = 1.0F / 65536;
 
 typedef struct {
   const chl_fst *fst;
+  bool keeps_equal_arcs;
   int32_t *class_of;  // By state.
   int32_t num_classes;
   chl_moves signature;  // A head that holds the state's class and final cost, then the arcs.
@@ -46,7 +48,8 @@ static chl_status sign(merger *m, int32_t state) {
   size_t kept = count > 0;
   for (size_t i = 1; i < count; i++) {
     const chl_move move = moves[i], last = moves[kept - 1];
-    if (move.label != last.label || move.next != last.next || move.cost != last.cost) {
+    if (m->keeps_equal_arcs || move.label != last.label || move.next != last.next ||
+        move.cost != last.cost) {
       moves[kept++] = move;
     }
   }
@@ -180,10 +183,10 @@ static chl_status merge(chl_fst *fst, merger *m) {
   return chl_builder_finish(fst, &m->builder);
 }
 
-static chl_status round_and_merge(chl_fst *fst, float cost_step) {
+static chl_status round_and_merge(chl_fst *fst, float cost_step, bool keeps_equal_arcs) {
   if (chl_fst_is_empty(fst)) return CHL_OK;
   round_costs(fst, cost_step);
-  merger m = {.fst = fst};
+  merger m = {.fst = fst, .keeps_equal_arcs = keeps_equal_arcs};
   const chl_status status = merge(fst, &m);
   chl_vec_clear(&m.signature);
   chl_intern_clear(&m.signatures);
@@ -194,7 +197,14 @@ static chl_status round_and_merge(chl_fst *fst, float cost_step) {
 
 chl_status chl_fst_merge_states(chl_fst *fst, float cost_step) {
   CHL_TRY(chl_fst_require_tropical_acceptor(fst, "merging states"));
-  return round_and_merge(fst, cost_step);
+  return round_and_merge(fst, cost_step, false);
+}
+
+chl_status chl_fst_merge_states_adding(chl_fst *fst, float cost_step) {
+  CHL_TRY(chl_fst_require_tropical_acceptor(fst, "merging states"));
+  CHL_TRY(round_and_merge(fst, cost_step, true));
+  chl_fst_add_parallel_arcs(fst);
+  return CHL_OK;
 }
 
 static chl_status require_deterministic(chl_fst *fst) {
@@ -217,5 +227,5 @@ chl_status chl_fst_minimize(chl_fst *fst) {
   CHL_TRY(chl_fst_require_tropical_acceptor(fst, "minimisation"));
   CHL_TRY(require_deterministic(fst));
   CHL_TRY(chl_fst_push(fst, CHL_KEEP_TOTAL));
-  return round_and_merge(fst, MINIMAL_COST_STEP);
+  return round_and_merge(fst, MINIMAL_COST_STEP, false);
 }

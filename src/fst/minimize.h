@@ -15,6 +15,10 @@
 // destinations changes class, which each does at most log2(states) times.
 CHL_MUST_USE chl_status chl_fst_merge_states(chl_fst *fst, float cost_step);
 
+// The same, but each label sequence keeps its total probability: states merge only if they have
+// equal arcs equally often, and arcs that become parallel are added up.
+CHL_MUST_USE chl_status chl_fst_merge_states_adding(chl_fst *fst, float cost_step);
+
 // Makes a deterministic acceptor minimal: pushes its costs, then merges states with a step of
 // 2^-16. The start carries the total cost, so it merges with others only if that is zero. An
 // epsilon, or two arcs of a state with one label, give CHL_INVALID.

@@ -1,5 +1,6 @@
 #include "hmm/expand.h"
 
+#include "fst/add_parallel.h"
 #include "fst/epsilon.h"
 #include "fst/explorer.h"
 #include "hmm/context.h"
@@ -72,7 +73,11 @@ chl_status chl_expand_phones(chl_fst *fst, const chl_tree *tree, const chl_trans
   if (status == CHL_OK) status = explore_units(&e);
   chl_intern_clear(&e.units);
   CHL_TRY(chl_explorer_finish(fst, &e.places, status));
-  if (chl_fst_has_epsilons(fst)) CHL_TRY(chl_fst_remove_epsilons(fst));
+  if (chl_fst_has_epsilons(fst)) {
+    // Weighted alternatives are probabilities. Free ones only say what is allowed.
+    CHL_TRY(costs == CHL_WEIGHTED_TRANSITIONS ? chl_fst_remove_epsilons_adding(fst)
+                                              : chl_fst_remove_epsilons(fst));
+  }
   return chl_add_self_loops(fst, model, costs, max_states);
 }
 
