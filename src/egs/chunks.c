@@ -8,8 +8,6 @@
 #include "base/number.h"
 
 enum { MAX_FRAMES = 1000000 };  // For any option, so that sums of them fit an int32_t.
-// A choice of widths is good enough if its cost is within this of the best.
-static const double COST_SLACK = 1.9999;
 
 const chl_option chl_chunk_option_table[] = {
     CHL_OPTION(chl_chunk_options, num_frames, "num-frames", "1",
@@ -63,41 +61,71 @@ chl_status chl_chunker_init(chl_chunker *chunker, const chl_chunk_options *optio
 
 void chl_chunker_clear(chl_chunker *chunker) { chl_vec_clear(&chunker->widths); }
 
-// A choice of widths: up to two other than the principal one (0 for none), and a count of that.
+// The widths for one utterance: up to two other than the principal one (0 for none), and a count of
+// that.
 typedef struct {
-  int32_t first, second, num_principal;
-} recipe;
+  int32_t others[2];
+  int32_t num_principal;
+  double cost;
+} width_choice;
 
-// How far a recipe is from covering `num_frames` at the wanted overlap. A frame left out costs
-// twice as much as one seen twice. Neighbours overlap by a fixed share of the narrower, and chunks
-// are sorted by width, so every chunk but the widest gives up that share.
-static double misfit(const chl_chunker *chunker, recipe r, int32_t num_frames) {
-  const int32_t principal = chunker->widths.data[0];
-  const int32_t widest = CHL_MAX(CHL_MAX(r.first, r.second), r.num_principal > 0 ? principal : 0);
-  if (widest == 0 || widest > num_frames) return INFINITY;
-  const double sum = (double)r.num_principal * principal + r.first + r.second;
-  const double covered = sum - (sum - widest) * chunker->options.overlap / principal;
-  return covered > num_frames ? covered - num_frames : 2 * (num_frames - covered);
+typedef CHL_VEC(width_choice) width_choices;
+
+// Costs are in frames seen twice. A frame left out costs this much, and choices that differ by less
+// count as equally good.
+static const double COST_OF_LOST_FRAME = 2;
+
+static int32_t widest_of(const chl_chunker *chunker, width_choice choice) {
+  const int32_t other = CHL_MAX(choice.others[0], choice.others[1]);
+  return choice.num_principal > 0 ? CHL_MAX(other, chunker->widths.data[0]) : other;
 }
 
-// Draws one of the recipes whose misfit is below `bound`, and returns the least misfit of all.
-static double draw_recipe(recipe *drawn, const chl_chunker *chunker, int32_t num_frames,
-                          double bound, chl_random *random) {
-  const int32_t *widths = chunker->widths.data;
-  const int32_t most_principal = num_frames / (widths[0] - chunker->options.overlap) + 3;
+// The frames covered at the wanted overlap. Neighbours overlap by a fixed share of the narrower,
+// and chunks lie in order of width, so every chunk but the widest gives up that share.
+static double frames_covered(const chl_chunker *chunker, width_choice choice) {
+  const int32_t principal = chunker->widths.data[0];
+  const double sum = (double)choice.num_principal * principal + choice.others[0] + choice.others[1];
+  return sum - (sum - widest_of(chunker, choice)) * chunker->options.overlap / principal;
+}
+
+// Keeps `choices` as all that are as good as the best so far, whose cost is `*least`.
+static chl_status consider(width_choices *choices, double *least, width_choice choice,
+                           const chl_chunker *chunker, int32_t num_frames) {
+  const int32_t widest = widest_of(chunker, choice);
+  if (widest == 0 || widest > num_frames) return CHL_OK;
+  const double excess = frames_covered(chunker, choice) - num_frames;
+  choice.cost = excess > 0 ? excess : -excess * COST_OF_LOST_FRAME;
+  if (choice.cost >= *least + COST_OF_LOST_FRAME) return CHL_OK;
+  *least = CHL_MIN(*least, choice.cost);
+  size_t kept = 0;
+  for (size_t i = 0; i < choices->size; i++) {
+    if (choices->data[i].cost < *least + COST_OF_LOST_FRAME)
+      choices->data[kept++] = choices->data[i];
+  }
+  choices->size = kept;
+  return chl_vec_push(choices, choice);
+}
+
+// After the first, each principal chunk covers the same number of further frames. So for each pair
+// of other widths only three counts matter: none, and the two that end on either side of the
+// utterance's end.
+static chl_status find_best_choices(width_choices *choices, const chl_chunker *chunker,
+                                    int32_t num_frames) {
+  const int32_t *widths = chunker->widths.data, step = widths[0] - chunker->options.overlap;
   double least = INFINITY;
-  uint64_t num_good = 0;
   for (size_t i = 0; i < chunker->widths.size; i++) {
     for (size_t j = 0; j <= i; j++) {
-      recipe r = {i > 0 ? widths[i] : 0, j > 0 ? widths[j] : 0, 0};
-      for (; r.num_principal <= most_principal; r.num_principal++) {
-        const double cost = misfit(chunker, r, num_frames);
-        least = CHL_MIN(least, cost);
-        if (cost < bound && chl_random_below(random, ++num_good) == 0) *drawn = r;
+      width_choice choice = {{i > 0 ? widths[i] : 0, j > 0 ? widths[j] : 0}, 1, 0};
+      const double uncovered = num_frames - frames_covered(chunker, choice);
+      const int32_t falling_short = 1 + (int32_t)(CHL_MAX(uncovered, 0) / step);
+      const int32_t counts[] = {0, falling_short, falling_short + 1};
+      for (size_t k = 0; k < CHL_COUNT(counts); k++) {
+        choice.num_principal = counts[k];
+        CHL_TRY(consider(choices, &least, choice, chunker, num_frames));
       }
     }
   }
-  return least;
+  return CHL_OK;
 }
 
 static int narrowest_first(const void *a, const void *b) {
@@ -106,28 +134,27 @@ static int narrowest_first(const void *a, const void *b) {
 
 static int widest_first(const void *a, const void *b) { return narrowest_first(b, a); }
 
-static chl_status choose_widths(chl_chunks *out, const chl_chunker *chunker, int32_t num_frames,
-                                chl_random *random) {
-  const int32_t principal = chunker->widths.data[0], step = principal - chunker->options.overlap;
-  int32_t widest = 0;
-  for (size_t i = 0; i < chunker->widths.size; i++) {
-    widest = CHL_MAX(widest, chunker->widths.data[i]);
-  }
-  // Only a bounded remainder needs a search: principal chunks cover the rest.
-  const int32_t excess = num_frames - (2 * widest + principal);
-  const int32_t num_plain = excess > 0 ? (excess - 1) / step + 1 : 0;
-  const int32_t remainder = num_frames - num_plain * step;
-  recipe r = {0};
-  const double least = draw_recipe(&r, chunker, remainder, 0, random);
-  if (least == INFINITY) return CHL_OK;
-  draw_recipe(&r, chunker, remainder, least + COST_SLACK, random);
-  for (int32_t i = -2; i < r.num_principal + num_plain; i++) {
-    const int32_t width = i == -2 ? r.first : i == -1 ? r.second : principal;
+// In rising or falling order of width, at random.
+static chl_status list_chunks(chl_chunks *out, const chl_chunker *chunker, width_choice choice,
+                              chl_random *random) {
+  for (size_t i = 0; i < CHL_COUNT(choice.others) + (size_t)choice.num_principal; i++) {
+    const int32_t width = i < CHL_COUNT(choice.others) ? choice.others[i] : chunker->widths.data[0];
     if (width > 0) CHL_TRY(chl_vec_push(out, (chl_chunk){.num_frames = width}));
   }
   qsort(out->data, out->size, sizeof *out->data,
         chl_random_below(random, 2) == 0 ? narrowest_first : widest_first);
   return CHL_OK;
+}
+
+static chl_status choose_widths(chl_chunks *out, const chl_chunker *chunker, int32_t num_frames,
+                                chl_random *random) {
+  width_choices best = {0};
+  chl_status status = find_best_choices(&best, chunker, num_frames);
+  if (status == CHL_OK && best.size > 0) {
+    status = list_chunks(out, chunker, best.data[chl_random_below(random, best.size)], random);
+  }
+  chl_vec_clear(&best);
+  return status;
 }
 
 // The next two set each chunk's `first_frame` to the output frames between it and the one before.

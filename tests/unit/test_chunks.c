@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "base/macros.h"
 #include "egs/chunks.h"
 #include "support/check.h"
@@ -83,6 +85,39 @@ static void an_exact_fit_is_taken_in_either_order(UNUSED_STATE) {
   chl_chunker_clear(&chunker);
 }
 
+static double cost_of(int32_t covered, int32_t length) {
+  return covered > length ? covered - length : 2.0 * (length - covered);
+}
+
+static double least_cost_by_enumeration(const int32_t widths[3], int32_t length) {
+  double least = INFINITY;
+  for (int32_t count = 0; count * widths[0] < 2 * length; count++) {
+    for (int pair = 0; pair < 9; pair++) {
+      const int32_t a = pair / 3 > 0 ? widths[pair / 3] : 0,
+                    b = pair % 3 > 0 ? widths[pair % 3] : 0;
+      const int32_t widest = CHL_MAX(CHL_MAX(a, b), count > 0 ? widths[0] : 0);
+      if (widest > 0 && widest <= length)
+        least = fmin(least, cost_of(count * widths[0] + a + b, length));
+    }
+  }
+  return least;
+}
+
+static void the_widths_are_as_good_as_any(UNUSED_STATE) {
+  chl_chunker chunker = chunker_for("140,100,160", 0, 1);
+  chl_random random = {3};
+  chl_chunks chunks = {0};
+  for (int32_t length = 100; length < 3000; length++) {
+    assert_ok(chl_plan_chunks(&chunks, &chunker, length, &random));
+    int32_t covered = 0;
+    for (size_t i = 0; i < chunks.size; i++) covered += chunks.data[i].num_frames;
+    assert_true(cost_of(covered, length) <
+                least_cost_by_enumeration(chunker.widths.data, length) + 2);
+  }
+  chl_vec_clear(&chunks);
+  chl_chunker_clear(&chunker);
+}
+
 static void bad_options_are_refused(UNUSED_STATE) {
   static const char *const lists[] = {"", "150,", ",150", "150,0", "-2", "1.5", "150,-1"};
   chl_chunker chunker = {0};
@@ -101,6 +136,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_length_gets_a_sound_plan),
       cmocka_unit_test(an_exact_fit_is_taken_in_either_order),
+      cmocka_unit_test(the_widths_are_as_good_as_any),
       cmocka_unit_test(bad_options_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
