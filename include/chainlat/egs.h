@@ -43,6 +43,25 @@ CHL_API CHL_MUST_USE chl_status chl_supervision_merge(chl_supervision *out,
                                                       const chl_supervision *const *members,
                                                       size_t count);
 
+// Gives each path of a numerator the cost that it has in the denominator, and drops the paths that
+// the denominator lacks, as nnet3-chain-normalize-egs does. Without that the objective can be
+// positive. Any number of threads may use one normalizer.
+typedef struct chl_numerator_normalizer chl_numerator_normalizer;
+
+// `graph` is a normalisation FST or, if `is_denominator`, the denominator graph to make one from.
+CHL_API CHL_MUST_USE chl_status chl_numerator_normalizer_new(chl_numerator_normalizer **out,
+                                                             const chl_fst *graph,
+                                                             bool is_denominator);
+CHL_API void chl_numerator_normalizer_free(chl_numerator_normalizer *normalizer);
+
+// These give CHL_INVALID if no path is left, and CHL_LIMIT beyond two million states. A failure
+// leaves `out` empty. The supervision must have one sequence.
+CHL_API CHL_MUST_USE chl_status chl_numerator_normalize(chl_fst *out, const chl_fst *numerator,
+                                                        const chl_numerator_normalizer *normalizer);
+CHL_API CHL_MUST_USE chl_status
+chl_supervision_normalize(chl_supervision *out, const chl_supervision *supervision,
+                          const chl_numerator_normalizer *normalizer);
+
 // Supervision for MMI, sMBR and MPE. The alignment and lattice run through all the sequences.
 typedef struct {
   uint32_t size;

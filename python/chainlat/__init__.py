@@ -22,6 +22,7 @@ from .graph import Graph
 from .lang import SymbolTable, TransitionModel, WordBoundaries
 from .lattice import Drawing, FramePosteriors, Lattice, LatticePath, TimedWord, format_ctm
 from .loss import ChainResult, Denominator, SequenceStatus, chain_objective
+from .normalize import Normalizer
 from .packing import PackedSupervision, pack_supervision
 from .scoring import *  # noqa: F403
 from .tables import (
@@ -66,6 +67,7 @@ __all__ = [
     "Lattice",
     "LatticePath",
     "LimitError",
+    "Normalizer",
     "OutOfMemoryError",
     "PackedSupervision",
     "RecordType",

@@ -5,6 +5,8 @@
 #include "chain/frames.h"
 #include "chain/merge.h"
 #include "chainlat/egs.h"
+#include "fst/add_parallel.h"
+#include "fst/epsilon.h"
 
 chl_status chl_supervision_get_info(chl_supervision_info *out, const chl_supervision *supervision) {
   CHL_TRY(chl_check_size(out));
@@ -21,6 +23,20 @@ const chl_fst *chl_supervision_get_graph(const chl_supervision *supervision, siz
   return index < supervision->sequence_fsts.size ? &supervision->sequence_fsts.data[index] : NULL;
 }
 
+// Layering and merging keep the best of alternative paths, as Kaldi's do, where the loss would add
+// them. So they are added first, unless the graph needs no change.
+static chl_status layer_own_graph(chl_fst *out, chl_fst *summed, const chl_fst *graph,
+                                  int64_t frames) {
+  CHL_TRY(chl_fst_copy(summed, graph));
+  if (chl_fst_has_epsilons(graph) && chl_count_layers(NULL, graph) != frames) {
+    CHL_TRY(chl_fst_remove_epsilons_adding(summed));
+    return chl_make_layered(out, summed, frames, true);
+  }
+  chl_fst_add_parallel_arcs(summed);
+  const bool had_parallel_arcs = chl_fst_num_arcs(summed) < chl_fst_num_arcs(graph);
+  return chl_make_layered(out, had_parallel_arcs ? summed : graph, frames, true);
+}
+
 static chl_status add_graphs(chl_supervision *draft, bool constrained,
                              const chl_fst *const *graphs) {
   const size_t count = constrained ? 1 : (size_t)draft->num_sequences;
@@ -32,7 +48,10 @@ static chl_status add_graphs(chl_supervision *draft, bool constrained,
   }
   if (constrained) {
     const int64_t frames = (int64_t)draft->num_sequences * draft->frames_per_sequence;
-    return chl_make_layered(&draft->fst, graphs[0], frames, true);
+    chl_fst summed = {0};
+    const chl_status status = layer_own_graph(&draft->fst, &summed, graphs[0], frames);
+    chl_fst_clear(&summed);
+    return status;
   }
   CHL_TRY(chl_vec_resize_zeroed(&draft->sequence_fsts, count));
   for (size_t i = 0; i < count; i++) {

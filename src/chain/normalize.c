@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "chain/frames.h"
 #include "chain/overflow.h"
+#include "fst/add_parallel.h"
 #include "fst/compose.h"
 #include "fst/determinize.h"
 #include "fst/epsilon.h"
@@ -18,7 +19,7 @@ chl_status chl_normalizer_prepare(chl_normalizer *normalizer, float scale) {
   }
   CHL_TRY(chl_fst_check_costs(fst));
   if (scale != 1) chl_fst_scale(fst, scale, 0);
-  if (chl_fst_has_epsilons(fst)) CHL_TRY(chl_fst_remove_epsilons(fst));
+  if (chl_fst_has_epsilons(fst)) CHL_TRY(chl_fst_remove_epsilons_adding(fst));
   if (chl_fst_is_empty(fst)) return chl_fail(CHL_INVALID, "the normalisation FST is empty");
   normalizer->max_label = 0;
   for (size_t i = 0; i < chl_fst_num_arcs(fst); i++) {
@@ -30,7 +31,7 @@ chl_status chl_normalizer_prepare(chl_normalizer *normalizer, float scale) {
 
 static chl_status require_path(const chl_fst *fst, const chl_normalizer *normalizer) {
   if (!chl_fst_is_empty(fst)) return CHL_OK;
-  return chl_fail(CHL_INVALID, "FST was empty after composing with normalization FST%s",
+  return chl_fail(CHL_INVALID, "the normalisation FST%s allows none of the numerator's paths",
                   normalizer->origin.text);
 }
 
@@ -55,6 +56,8 @@ static chl_status normalize_constrained(chl_fst *fst, int32_t num_frames,
   return chl_fst_minimize(fst);
 }
 
+// Two paths of a training graph with the same pdfs would count the denominator's probability twice,
+// so parallel arcs do not add here.
 static chl_status normalize_cyclic(chl_fst *fst, const chl_normalizer *normalizer,
                                    int32_t max_states) {
   CHL_TRY(chl_fst_remove_epsilons(fst));
@@ -80,5 +83,13 @@ chl_status chl_normalize_supervision(chl_supervision *supervision, const chl_nor
   CHL_TRY(constrained
               ? normalize_constrained(fst, supervision->frames_per_sequence, normalizer, max_states)
               : normalize_cyclic(fst, normalizer, max_states));
+  return chl_check_no_overflow(fst);
+}
+
+chl_status chl_normalize_graph(chl_fst *fst, const chl_normalizer *normalizer, int32_t max_states) {
+  CHL_TRY(chl_fst_require_tropical_acceptor(fst, "normalising"));
+  CHL_TRY(chl_fst_check_costs(fst));
+  CHL_TRY(chl_fst_remove_epsilons_adding(fst));
+  CHL_TRY(add_costs(fst, normalizer, max_states));
   return chl_check_no_overflow(fst);
 }

@@ -20,12 +20,17 @@ CHL_MUST_USE chl_status chl_normalizer_prepare(chl_normalizer *normalizer, float
 
 // Changes the supervision of one sequence in place. A constrained graph is left deterministic,
 // minimal and layered, each label sequence having the cost of its best path; a cyclic graph keeps
-// every path. After a failure the supervision is fit only for clearing.
+// its other paths too. After a failure the supervision is fit only for clearing.
 //
 // Gives CHL_INVALID if no path is left, and CHL_LIMIT if a graph grows beyond `max_states`, or
 // beyond ten times that before its dead ends are removed.
 CHL_MUST_USE chl_status chl_normalize_supervision(chl_supervision *supervision,
                                                   const chl_normalizer *normalizer,
                                                   int32_t max_states);
+
+// The same for a numerator graph of the caller's own, whose alternative paths add up as in the
+// loss.
+CHL_MUST_USE chl_status chl_normalize_graph(chl_fst *fst, const chl_normalizer *normalizer,
+                                            int32_t max_states);
 
 #endif

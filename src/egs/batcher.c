@@ -175,7 +175,7 @@ static chl_status list_groups(chl_output *out, const chl_batcher *batcher) {
 }
 
 typedef struct {
-  size_t kept, dropped, minibatches, minibatch_types;
+  size_t kept, dropped, minibatches;
   double example_sizes;
 } totals;
 
@@ -190,7 +190,6 @@ static totals add_up(const chl_batcher *batcher) {
     }
     sum.kept += kept;
     sum.dropped += num_waiting(g);
-    sum.minibatch_types += g->tallies.size;
     sum.example_sizes += (double)(kept + num_waiting(g)) * (double)g->example_size;
   }
   return sum;
@@ -200,16 +199,12 @@ static double mean(double total, size_t count) { return count == 0 ? 0 : total /
 
 static chl_status report(chl_output *text, const chl_batcher *batcher) {
   CHL_TRY(list_groups(text, batcher));
-  chl_info("Merged specific eg types as follows [input frames={minibatch size->count,d=dropped}]");
-  chl_info("%s", (const char *)text->buffer.data);
+  chl_info("Minibatches, as input frames={size->count,d=dropped}: %s",
+           (const char *)text->buffer.data);
   const totals sum = add_up(batcher);
   const size_t count = sum.kept + sum.dropped;
-  chl_info(
-      "Processed %zu egs of avg. size %.4g into %zu minibatches, discarding %.4g%% of egs.  "
-      "Avg minibatch size was %.4g, #distinct types of egs/minibatches was %zu/%zu",
-      count, mean(sum.example_sizes, count), sum.minibatches,
-      mean(100.0 * (double)sum.dropped, count), mean((double)sum.kept, sum.minibatches),
-      batcher->groups.size, sum.minibatch_types);
+  chl_info("Merged %zu of %zu examples, of %.4g frames on average, into %zu minibatches.", sum.kept,
+           count, mean(sum.example_sizes, count), sum.minibatches);
   if (sum.dropped == 0) return CHL_OK;
   text->buffer.size = 0;
   chl_suggest_minibatch_sizes(text, &batcher->sizes);

@@ -22,7 +22,7 @@ void chl_batcher_finish(chl_batcher *batcher);
 // Lends the members of a minibatch until the next call of this or chl_batcher_add.
 CHL_MUST_USE chl_status chl_batcher_next(chl_example_group *batch, chl_batcher *batcher);
 
-// At the end: logs Kaldi's summary, and warns of the examples that fitted no size.
+// At the end: logs a summary, and warns of the examples that fitted no size.
 CHL_MUST_USE chl_status chl_batcher_report(const chl_batcher *batcher);
 
 #endif

@@ -35,25 +35,24 @@ static chl_status log_widths(const chl_chunk_stats *stats) {
                       percent(width.frames * width.count, stats->chunk_frames));
   }
   if (list.status == CHL_OK) {
-    chl_info("Output frames are distributed among chunk-sizes as follows: %.*s",
-             (int)list.buffer.size, (const char *)list.buffer.data);
+    chl_info("Share of the frames, by chunk width: %.*s", (int)list.buffer.size,
+             (const char *)list.buffer.data);
   }
   chl_vec_clear(&list.buffer);
   return list.status;
 }
 
+// Kaldi's steps/nnet3/chain2/get_raw_egs.sh looks for "Split ... into N chunks" and "Average chunk
+// length was N frames".
 chl_status chl_chunk_stats_log(const chl_chunk_stats *stats) {
-  chl_info(
-      "Split %lld utts, with total length %lld frames (%g hours assuming 100 frames per "
-      "second) into %lld chunks.",
-      (long long)stats->num_utterances, (long long)stats->input_frames,
-      (double)stats->input_frames / 360000, (long long)stats->num_chunks);
+  chl_info("Split %lld utterances (%lld frames) into %lld chunks.",
+           (long long)stats->num_utterances, (long long)stats->input_frames,
+           (long long)stats->num_chunks);
   if (stats->num_chunks == 0) return CHL_OK;
-  const double overlap = percent(stats->overlap_frames, stats->input_frames);
-  const double output = percent(stats->chunk_frames, stats->input_frames);
   chl_info(
-      "Average chunk length was %g frames; overlap between adjacent chunks was %g%% of input "
-      "length; length of output was %g%% of input length (minus overlap = %g%%).",
-      (double)stats->chunk_frames / (double)stats->num_chunks, overlap, output, output - overlap);
+      "Average chunk length was %.1f frames. Chunks cover %.4g%% of the input, and repeat %.4g%%.",
+      (double)stats->chunk_frames / (double)stats->num_chunks,
+      percent(stats->chunk_frames - stats->overlap_frames, stats->input_frames),
+      percent(stats->overlap_frames, stats->input_frames));
   return stats->widths.size > 1 ? log_widths(stats) : CHL_OK;
 }

@@ -14,7 +14,6 @@ typedef struct {
 
 CHL_MUST_USE chl_status chl_chunk_stats_add(chl_chunk_stats *stats, const chl_chunks *chunks,
                                             int32_t num_frames);
-// Logs the summary lines that Kaldi does.
 CHL_MUST_USE chl_status chl_chunk_stats_log(const chl_chunk_stats *stats);
 void chl_chunk_stats_clear(chl_chunk_stats *stats);
 

@@ -23,7 +23,7 @@ def test_binary_copy_keeps_kaldis_bytes(chainlat, sample):
     result = copy(chainlat, data, to="ark:-")
     assert result.stdout == data
     count = data.count(b"<Nnet3ChainEg>")
-    assert f"Read {count} neural-network training examples, wrote {count}\n" in result.log
+    assert f"Read {count} examples and wrote {count}.\n" in result.log
 
 
 @pytest.mark.parametrize("kind", ["constrained", "unconstrained", "end-to-end"])
@@ -84,8 +84,8 @@ def test_weights_and_output_names(chainlat, tmp_path):
         ("output-0", "1.5"),
         ("output-1", "3"),
     ]
-    assert "No new output-name for example key eg1" in result.log
-    assert "No weight for example key eg3" in result.log
+    assert "eg1, which has no output name" in result.log
+    assert "eg3, which has no weight" in result.log
 
 
 def deal(chainlat, folder, count, *options):

@@ -76,7 +76,9 @@ def test_minibatch_sizes(chainlat, sizes, expected, dropped, advice):
     data = egs.archive(11, frames=3) + egs.archive(7, frames=5)
     result = merge(chainlat, data, f"--minibatch-size={sizes}")
     assert egs.keys(result.text) == [f"merged-{i}-{size}" for i, size in enumerate(expected)]
-    assert f"Processed 18 egs of avg. size 13.33 into {len(expected)} minibatches" in result.log
+    assert (
+        f"18 examples, of 13.33 frames on average, into {len(expected)} minibatches" in result.log
+    )
     assert ("WARNING" in result.log) == (dropped > 0)
     if dropped:
         assert f"{dropped} of 18 examples" in result.log
@@ -209,7 +211,8 @@ def test_real_archives_merge_as_in_kaldi(chainlat, kaldi, shared, name):
     options = ["--minibatch-size=130=1:7/190=16,1:3"]
     ours, theirs = (merge(programs, data, *options, kind=kind) for programs in (chainlat, kaldi))
     assert unnumbered(ours.text) == unnumbered(theirs.text)
-    assert re.search("Processed .*", ours.log)[0] == re.search("Processed .*", theirs.log)[0]
+    summary = re.search(r"of (\d+) examples, of (\S+) frames on average, into (\d+)", ours.log)
+    assert "Processed {} egs of avg. size {} into {} ".format(*summary.groups()) in theirs.log
 
     options += ["--compress"] if len(name) % 2 else []
     ours, theirs = (

@@ -30,7 +30,7 @@ def test_shuffle_is_a_permutation_that_the_seed_fixes(chainlat, kind, buffer_siz
     plain = run(chainlat, "copy", data, kind=kind).text
     assert first.text != plain
     assert sorted(egs.records(first.text)) == sorted(egs.records(plain))
-    assert "Shuffled order of 40 neural-network training examples" in first.log
+    assert "Shuffled 40 examples" in first.log
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -120,7 +120,7 @@ def test_subset(chainlat, kind):
     ordered = run(chainlat, "subset", data, "--n=10", "--randomize-order=false", kind=kind)
     chosen = egs.records(ordered.text)
     assert chosen == [record for record in plain if record in chosen] != plain[:10]
-    assert "Selected a subset of 10 out of 30 " in ordered.log
+    assert "Kept 10 of 30 examples" in ordered.log
     mixed = egs.records(run(chainlat, "subset", data, "--n=10", kind=kind).text)
     assert mixed != chosen
     assert sorted(mixed) == sorted(chosen)

@@ -61,7 +61,7 @@ def test_overlaps_share_the_given_weights(corpus):
         [1, 2, 3, 2, 2.5],
         [2, 2.5, 6, 7, 0],
     ]
-    assert "overlap between adjacent chunks was 25% of input length" in result.log
+    assert "Chunks cover 100% of the input, and repeat 25%" in result.log
 
 
 def test_long_features_are_trimmed_within_the_tolerance(corpus):
@@ -78,9 +78,9 @@ def test_unusable_utterances_are_named_and_counted(corpus):
     data = corpus(short=12, fine=24)
     result = data.egs("--num-frames=18", unheard=30)
     assert {key.split("-")[0] for key, _ in records(result.text)} == {"fine"}
-    assert "utterance short because it is too short: 12 frames" in result.log
+    assert "utterance short: its 12 frames are too few" in result.log
     assert "key unheard: no supervision" in result.log
-    assert "2 utterances had errors" in result.log
+    assert "2 utterances were skipped" in result.log
     assert "no examples were written" in data.egs("--num-frames=90", status=1).log
 
 
@@ -166,14 +166,14 @@ def test_emptied_examples_are_reported_and_left_out(corpus):
     data.learn((1, 2))
     result = data.normalize(data.egs("--num-frames=-1").text)
     assert list(graphs_of(result.text)) == ["a-0"]
-    assert "key b-0: FST was empty" in result.log
-    assert "Added normalization to 1 egs; had errors on 1" in result.log
+    assert "key b-0: the normalisation FST" in result.log
+    assert "Normalised 1 examples; left out 1" in result.log
     direct = data.egs("--num-frames=-1", norm=True)
     assert direct.text == result.text
-    assert "frames 0 to 36 of utterance b: FST was empty" in direct.log
+    assert "frames 0 to 36 of utterance b: the normalisation FST" in direct.log
 
 
-@pytest.mark.parametrize(("cost", "message"), [("Infinity", "FST was empty"), ("nan", "NaN cost")])
+@pytest.mark.parametrize(("cost", "message"), [("Infinity", "allows none"), ("nan", "NaN cost")])
 def test_a_graph_without_a_usable_path_is_not_written(corpus, cost, message):
     data = corpus(a=6)
     plain = data.egs("--num-frames=-1").text
@@ -249,7 +249,24 @@ def test_end_to_end_examples(corpus):
         "key odd: the features have 20 frames, and the nearest in --num-frames is 12" in result.log
     )
     assert "key crowded: too short for its transcript, which needs 5 frames and has 4" in result.log
-    assert "3 utterances had errors" in result.log
+    assert "3 utterances were skipped" in result.log
+
+
+def test_end_to_end_succeeds_on_empty_input_but_not_if_all_fail(corpus):
+    data = corpus(a=12)
+
+    def run(graphs, status):
+        tables = (data.features(), data.table("graphs", graphs), data.system.model, "ark:-")
+        return data.chainlat("nnet3-chain-e2e-get-egs", "--num-frames=12", *tables, status=status)
+
+    assert "has no graphs" in run("", 0).log
+    assert "no examples were written" in run(training_graph("mute", 1), 1).log
+
+
+def test_the_log_has_what_kaldis_chain2_scripts_look_for(corpus):
+    log = corpus(a=18).egs("--num-frames=6").log
+    assert re.search(r"Split .+ into (\d+) chunks", log)[1] == "3"
+    assert re.search(r"Average chunk length was (\d+.\d+) frames", log)[1] == "6.0"
 
 
 def assert_equivalent_egs(ours, theirs):

@@ -40,6 +40,12 @@ def test_phone_lm_holds_relative_frequencies(chainlat, tmp_path):
     assert lm.cost([2, 1]) == math.inf
 
 
+def test_order_one_gives_a_bigram_as_in_kaldi(chainlat, tmp_path):
+    text = b"a 1 2\nb 1 1 2\nc 2\n"
+    made = (phone_lm(chainlat, tmp_path, "ark:-", f"--ngram-order={n}", stdin=text) for n in (1, 2))
+    assert_identical(*made)
+
+
 # The sizes and perplexities are Kaldi's.
 @pytest.mark.parametrize(
     ("options", "size", "perplexity"),
@@ -57,7 +63,7 @@ def test_phone_lm_is_pruned(chainlat, sample, tmp_path, options, size, perplexit
     lm = tmp_path / "lm.fst"
     log = chainlat("chain-est-phone-lm", *options.split(), f"ark:{sample}/phones.ark", lm).log
     assert Acceptor.from_file(lm).size == size
-    assert f"Perplexity on training data is: {perplexity}" in log
+    assert f"their perplexity is {perplexity}" in log
 
 
 @pytest.mark.parametrize(
@@ -68,6 +74,7 @@ def test_phone_lm_is_pruned(chainlat, sample, tmp_path, options, size, perplexit
         "--ngram-order=6 --num-extra-lm-states=700 --no-prune-ngram-order=2",
         "--ngram-order=5 --num-extra-lm-states=40 --no-prune-ngram-order=1",
         "--ngram-order=3 --num-extra-lm-states=0",
+        "--ngram-order=1 --num-extra-lm-states=20 --no-prune-ngram-order=1",
     ],
 )
 def test_phone_lm_is_kaldis(chainlat, kaldi, shared, tmp_path, options):
@@ -136,6 +143,40 @@ def test_den_graph_adds_transitions_to_the_lm(chainlat, tmp_path, width, centre)
         assert den.cost(system.labels(phones, (2, 1, 3))) == pytest.approx(cost, abs=0.06)
 
 
+def unshrunk_den_graph(system, lm):
+    """For a tree with no right context.
+
+    A state has an LM state, the latest phones, the HMM state to leave next (None between phones)
+    and the self-loop that it allows.
+    """
+    start = (lm.start, (0,) * system.width, None, None)
+    arcs, pending = {}, [start]
+    while pending:
+        if (state := pending.pop()) in arcs:
+            continue
+        at, window, inside, loop = state
+        arcs[state] = [(loop[0], state, loop[1])] if loop else []
+        entries = [(to, (*window[1:], phone), 0, cost) for phone, to, cost in lm.arcs[at]]
+        for to, phones, source, cost in entries if inside is None else [(at, window, inside, 0)]:
+            forward, looping, targets = system.states[source]
+            first, total = system.first_pdf[phones] + 1, sum(range(1 + len(targets)))
+            costs = {target: math.log(total / (i + 1)) for i, target in enumerate(targets)}
+            own = (first + looping, costs.pop(source)) if source in costs else None
+            for target, step in costs.items():
+                pending.append((to, phones, target if target < len(system.states) else None, own))
+                arcs[state].append((first + forward, pending[-1], cost + step))
+    finals = {s: lm.finals[s[0]] for s in arcs if s[2] is None and s[0] in lm.finals}
+    return Acceptor(start, arcs, finals)
+
+
+@pytest.mark.parametrize("topology", TOPOLOGIES)
+@pytest.mark.parametrize("width", [1, 2])
+def test_shrinking_keeps_the_total_probability(chainlat, tmp_path, width, topology):
+    system, lm = ToySystem(tmp_path, width, width - 1, topology), toy_lm(chainlat, tmp_path)
+    den, _ = den_graphs(chainlat, tmp_path, *system.files, tmp_path / "lm.fst")
+    assert_close_costs(den, unshrunk_den_graph(system, lm), 0.005, log_plus, draws=5, length=50)
+
+
 @pytest.mark.parametrize("topology", TOPOLOGIES)
 @pytest.mark.parametrize(("width", "centre"), CONTEXTS)
 def test_den_graph_of_any_shape_is_kaldis(chainlat, kaldi, tmp_path, width, centre, topology):
@@ -144,7 +185,53 @@ def test_den_graph_of_any_shape_is_kaldis(chainlat, kaldi, tmp_path, width, cent
     made = (den_graphs(t, tmp_path, *system.files, tmp_path / "lm.fst") for t in (chainlat, kaldi))
     for ours, theirs in zip(*made, strict=True):
         assert_same_sequences(ours, theirs)
-        assert_as_good(ours, theirs)
+        # Going back within a phone has the pdfs of saying it again. Kaldi's graph drops one of the
+        # two, so the costs of that topology are checked against the unshrunk graph, above.
+        if topology == "returning":
+            assert ours.size <= theirs.size
+        else:
+            assert_as_good(ours, theirs)
+
+
+def shared_pdf_system(folder):
+    """Phones 1 and 2 have pdfs 0 and 1, and phone 3 has 2 and 3. Every transition has 1/2."""
+    (folder / "tree").write_text(
+        "ContextDependency 1 0 ToPdf SE 0 [ 1 2 ] { TE -1 2 ( CE 0 CE 1 ) TE -1 2 ( CE 2 CE 3 ) } "
+        "EndContextDependency"
+    )
+    (folder / "model").write_text(
+        "<TransitionModel> <Topology> <TopologyEntry> <ForPhones> 1 2 3 </ForPhones> <State> 0 "
+        "<ForwardPdfClass> 0 <SelfLoopPdfClass> 1 <Transition> 0 0.5 <Transition> 1 0.5 </State> "
+        "<State> 1 </State> </TopologyEntry> </Topology> <Tuples> 3 1 0 0 1 2 0 0 1 3 0 2 3 "
+        f"</Tuples> <LogProbs> [ 0 {' '.join(6 * [str(math.log(0.5))])} ] </LogProbs> "
+        "</TransitionModel>"
+    )
+    return folder / "tree", folder / "model"
+
+
+def assert_adds_up(den, lm):
+    for labels in (s for n in (1, 2, 3, 4) for s in itertools.product((1, 3), repeat=n)):
+        spellings = itertools.product(*((1, 2) if label == 1 else (3,) for label in labels))
+        total = sum(math.exp(-lm.cost(phones, log_plus)) for phones in spellings) / 2 ** len(labels)
+        assert math.exp(-den.cost(labels, log_plus)) == pytest.approx(total, rel=0.05), labels
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("seed", range(8))
+def test_phones_that_share_pdfs_add_up(chainlat, tmp_path, seed, order):
+    rng = random.Random(seed)
+    lines = (" ".join(rng.choices("123", k=rng.randint(1, 3))) for _ in range(3 + seed))
+    text = "".join(f"u{i} {line}\n" for i, line in enumerate(lines)).encode()
+    lm = phone_lm(chainlat, tmp_path, "ark:-", f"--ngram-order={order}", stdin=text)
+    den, _ = den_graphs(chainlat, tmp_path, *shared_pdf_system(tmp_path), tmp_path / "lm.fst")
+    assert_adds_up(den, lm)
+
+
+def test_the_epsilons_and_parallel_arcs_of_an_lm_add_up(chainlat, tmp_path):
+    text = "0 1 0 0 1\n0 2 1 1 1\n1 2 1 1 0.5\n1 2 2 2 0.5\n2 2 3 3 2\n2 2 3 3 2\n2 0.5\n"
+    (tmp_path / "lm.txt").write_text(text)
+    den, _ = den_graphs(chainlat, tmp_path, *shared_pdf_system(tmp_path), tmp_path / "lm.txt")
+    assert_adds_up(den, Acceptor.from_text(text))
 
 
 TEXT_LM = "0 1 1 1 0.5\n0 1 2 2 1.25\n1 1 3 3 2\n1 0.75\n"
@@ -197,7 +284,7 @@ def test_unseen_pdfs_are_reported(chainlat, tmp_path):
     phone_lm(chainlat, tmp_path, "ark:-", stdin=b"a 1 3\n")
     files = (*system.files, tmp_path / "lm.fst", "/dev/null", "/dev/null")
     log = chainlat("chain-make-den-fst", *files).log
-    assert "Pdf-id 2 is not seen in denominator graph (2 of the 6 pdfs are not)" in log
+    assert "lacks 2 of the 6 pdfs; the first is pdf 2" in log
 
 
 def test_strangers_are_refused_by_name(chainlat, sample, tmp_path):
@@ -346,7 +433,7 @@ def test_bad_utterances_are_skipped_and_counted(chainlat, tmp_path):
     result = supervise(chainlat, system, bad + good, "--frame-subsampling-factor=3")
     assert len(graphs_of(result.text)) == 4
     assert "key crowded: too short" in result.log
-    assert "information for 4 utterances, errors on 3" in result.log
+    assert "supervision of 4 utterances; skipped 3" in result.log
     supervise(chainlat, system, bad + "good 1 6\n", "--frame-subsampling-factor=3", status=1)
 
 

@@ -49,14 +49,14 @@ static chl_status look_up(const void **value, chl_lookup *table, const char *key
   if (table == NULL) return CHL_OK;
   CHL_TRY(chl_lookup_find(value, table, key));
   if (*value != NULL) return CHL_OK;
-  chl_warn("No %s for example key %s", what, key);
+  chl_warn("Leaving out %s, which has no %s", key, what);
   return CHL_END;
 }
 
 static chl_status reweight_and_rename(copier *self, chl_example *example, const char *key) {
   const void *found_factor = NULL, *name = NULL;
   CHL_TRY(look_up(&found_factor, self->weights, key, "weight"));
-  CHL_TRY(look_up(&name, self->names, key, "new output-name"));
+  CHL_TRY(look_up(&name, self->names, key, "output name"));
   const float factor = found_factor == NULL ? 1 : *(const float *)found_factor;
   if (factor == 1 && name == NULL) return CHL_OK;
   chl_example_output *output = chl_example_find_output(example, "output");
@@ -120,7 +120,7 @@ static chl_status copy_all(copier *self, const cli_args *args, const chl_codec *
                        .emit = write_copies};
   cli_counts counts;
   CHL_TRY(cli_run_job(&counts, &job));
-  chl_info("Read %zu neural-network training examples, wrote %zu", counts.read, self->num_written);
+  chl_info("Read %zu examples and wrote %zu.", counts.read, self->num_written);
   return CHL_OK;
 }
 

@@ -69,18 +69,15 @@ static chl_status shuffle(shuffling *self, const cli_shuffle_options *options,
   CHL_TRY(partial ? chl_shuffler_new_buffered(&self->shuffler, seed, (size_t)options->buffer_size)
                   : chl_shuffler_new_full(&self->shuffler, seed, options->max_memory));
   CHL_TRY(pass_through(self, args));
-  chl_info("Shuffled order of %zu neural-network training examples %s", self->num_written,
-           partial ? "using a buffer (partial randomization)" : "");
+  chl_info("Shuffled %zu examples %s.", self->num_written, partial ? "through a buffer" : "fully");
   return CHL_OK;
 }
 
-static chl_status subset(shuffling *self, const cli_subset_options *options, const cli_args *args,
-                         const char *kind) {
+static chl_status subset(shuffling *self, const cli_subset_options *options, const cli_args *args) {
   CHL_TRY(chl_shuffler_new_subset(&self->shuffler, (uint64_t)options->srand, (size_t)options->count,
                                   options->randomize_order));
   CHL_TRY(pass_through(self, args));
-  chl_info("Selected a subset of %zu out of %zu %s training examples ", self->num_written,
-           self->counts.read, kind);
+  chl_info("Kept %zu of %zu examples.", self->num_written, self->counts.read);
   return CHL_OK;
 }
 
@@ -96,10 +93,10 @@ chl_status cli_shuffle_disc_egs(const void *options, const cli_args *args) {
 
 chl_status cli_subset_chain_egs(const void *options, const cli_args *args) {
   shuffling self = {.codec = &chl_chain_example_codec};
-  return finish(&self, subset(&self, options, args, "nnet3+chain"));
+  return finish(&self, subset(&self, options, args));
 }
 
 chl_status cli_subset_disc_egs(const void *options, const cli_args *args) {
   shuffling self = {.codec = &chl_disc_example_codec};
-  return finish(&self, subset(&self, options, args, "neural-network discriminative"));
+  return finish(&self, subset(&self, options, args));
 }

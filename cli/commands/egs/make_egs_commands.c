@@ -80,6 +80,7 @@ typedef struct {
   chl_chunk_stats stats;
   size_t num_written, num_fruitless;  // Examples, and utterances that were cut and gave none.
   cli_counts counts;
+  bool may_write_nothing;
 } egs_job;
 
 // What one utterance needs, copied because a look-up lends only until the next.
@@ -153,7 +154,9 @@ static chl_status run(egs_command *command, const void *options, const cli_args 
   chl_vec_clear(&self.key.buffer);
   chl_chunk_stats_clear(&self.stats);
   CHL_TRY(status);
-  return self.num_written > 0 ? CHL_OK : chl_fail(CHL_INVALID, "no examples were written");
+  return self.num_written > 0 || self.may_write_nothing
+             ? CHL_OK
+             : chl_fail(CHL_INVALID, "no examples were written");
 }
 
 // A missing key costs its utterance.
@@ -188,7 +191,7 @@ static chl_status put_example(egs_job *self, const char *key, const chl_example 
 
 static void report_skipped(const egs_job *self) {
   const size_t skipped = self->counts.failed + self->num_fruitless;
-  if (skipped > 0) chl_warn("%zu utterances had errors and could not be processed.", skipped);
+  if (skipped > 0) chl_warn("%zu utterances were skipped, for the reasons above.", skipped);
   chl_info("Wrote %zu examples from %zu utterances; skipped %zu.", self->num_written,
            self->counts.read - skipped, skipped);
 }
@@ -231,7 +234,7 @@ static chl_status write_chunks(void *context, const cli_record *record) {
   const chl_utterance_examples *made = &((utterance_work *)record->work)->chunks;
   CHL_TRY(chl_chunk_stats_add(&self->stats, &made->chunks, made->num_frames));
   if (made->chunks.size == 0) {
-    chl_warn("Not producing egs for utterance %s because it is too short: %d frames.", record->key,
+    chl_warn("Skipping utterance %s: its %d frames are too few for any chunk.", record->key,
              made->num_frames);
   }
   const size_t before = self->num_written;
@@ -297,6 +300,9 @@ static chl_status get_end_to_end_egs(egs_job *self, const cli_args *args) {
                        .emit = write_whole};
   CHL_TRY(write_examples(self, job, args));
   report_skipped(self);
+  // Kaldi's scripts run this on every split of the data, and some may be empty.
+  self->may_write_nothing = self->counts.read == 0;
+  if (self->may_write_nothing) chl_warn("%s has no graphs", rest[1]);
   return CHL_OK;
 }
 
@@ -322,8 +328,7 @@ static chl_status normalize_egs(egs_job *self, const cli_args *args) {
                        .transform = normalize_example,
                        .emit = write_normalized};
   CHL_TRY(write_examples(self, job, args));
-  chl_info("Added normalization to %zu egs; had errors on %zu", self->counts.done,
-           self->counts.failed);
+  chl_info("Normalised %zu examples; left out %zu.", self->counts.done, self->counts.failed);
   return CHL_OK;
 }
 

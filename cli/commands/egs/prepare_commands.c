@@ -40,15 +40,19 @@ static chl_status estimate_phone_lm(chl_fst *lm, chl_phone_counts *counts, const
   chl_phone_lm_summary summary;
   CHL_TRY(chl_context(chl_estimate_phone_lm(lm, &summary, counts), "%s", args->values[0]));
   CHL_TRY(write_fst(args->values[1], lm));
-  chl_info("Total number of phone instances seen was %lld", (long long)summary.num_phones);
-  chl_info("Perplexity on training data is: %g", summary.perplexity);
-  chl_info("Created phone language model with %d states and %zu arcs, from %d states.",
-           lm->num_states, chl_fst_num_arcs(lm), summary.states_before_pruning);
+  chl_info("Counted %lld phones and utterance ends; their perplexity is %g.",
+           (long long)summary.num_phones, summary.perplexity);
+  chl_info("Wrote a phone LM of %d states (%d before pruning) and %zu arcs.", lm->num_states,
+           summary.states_before_pruning, chl_fst_num_arcs(lm));
   return CHL_OK;
 }
 
 static chl_status run_phone_lm(const void *options, const cli_args *args) {
   chl_phone_counts counts = {.options = ((const phone_lm_options *)options)->lm};
+  if (counts.options.order == 1) {
+    chl_warn("--ngram-order=1 gives a bigram, as it does in Kaldi");
+    counts.options.order = 2;
+  }
   chl_fst lm = {0};
   const chl_status status = estimate_phone_lm(&lm, &counts, args);
   chl_fst_clear(&lm);
@@ -86,8 +90,8 @@ static chl_status warn_of_unseen_pdfs(const chl_fst *den, int32_t num_pdfs) {
   if (status == CHL_OK && num_unseen > 0) {
     int32_t label = 1;
     while (chl_intern_find(&seen, &label, sizeof label) >= 0) label++;
-    chl_warn("Pdf-id %d is not seen in denominator graph (%d of the %d pdfs are not).", label - 1,
-             num_unseen, num_pdfs);
+    chl_warn("The denominator graph lacks %d of the %d pdfs; the first is pdf %d.", num_unseen,
+             num_pdfs, label - 1);
   }
   chl_intern_clear(&seen);
   return status;
@@ -99,7 +103,8 @@ static chl_status make_den_fst(chl_fst *fst, acoustic_units *units, const cli_ar
   CHL_TRY(chl_context(chl_make_den_graph(fst, &units->tree, &units->model), "%s with %s",
                       args->values[2], args->values[0]));
   CHL_TRY(warn_of_unseen_pdfs(fst, units->model.num_pdfs));
-  chl_info("Number of states is %d and arcs %zu", fst->num_states, chl_fst_num_arcs(fst));
+  chl_info("The denominator graph has %d states and %zu arcs.", fst->num_states,
+           chl_fst_num_arcs(fst));
   CHL_TRY(write_fst(args->values[3], fst));
   CHL_TRY(chl_make_normalization_fst(fst));
   return write_fst(args->values[4], fst);
@@ -181,8 +186,7 @@ static chl_status run_supervision(const void *options, const cli_args *args) {
   const chl_status status = make_supervisions(&counts, &self, options, args);
   clear_units(&self.units);
   CHL_TRY(chl_writer_close(self.writer, status));
-  chl_info("Generated chain supervision information for %zu utterances, errors on %zu", counts.done,
-           counts.failed);
+  chl_info("Wrote the supervision of %zu utterances; skipped %zu.", counts.done, counts.failed);
   if (counts.done > counts.failed) return CHL_OK;
   return chl_fail(CHL_INVALID, "%s: %s", args->values[2],
                   counts.read == 0 ? "there are no utterances" : "half or more of them failed");

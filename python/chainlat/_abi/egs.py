@@ -2,8 +2,11 @@
 
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int32, c_size_t, c_void_p
 
-from .common import Prototypes, Sized, Status, fields
+from .common import Opaque, Prototypes, Sized, Status, fields
 from .table import DiscSupervision, Example, Fst, Supervision
+
+
+class NumeratorNormalizer(Opaque): ...
 
 
 class SupervisionInfo(Sized):
@@ -40,6 +43,10 @@ PROTOTYPES: Prototypes = {
     "chl_supervision_get_graph": (Fst, Supervision, c_size_t),
     "chl_supervision_from_graphs": (Status, Supervision, POINTER(SupervisionInfo), POINTER(Fst)),
     "chl_supervision_merge": (Status, Supervision, POINTER(Supervision), c_size_t),
+    "chl_numerator_normalizer_new": (Status, POINTER(NumeratorNormalizer), Fst, c_bool),
+    "chl_numerator_normalizer_free": (None, NumeratorNormalizer),
+    "chl_numerator_normalize": (Status, Fst, Fst, NumeratorNormalizer),
+    "chl_supervision_normalize": (Status, Supervision, Supervision, NumeratorNormalizer),
     "chl_disc_supervision_get_info": (Status, POINTER(DiscSupervisionInfo), DiscSupervision),
     "chl_example_get_input": (Status, POINTER(ExampleInputInfo), Example, c_size_t),
     "chl_example_get_output": (Status, POINTER(ExampleOutputInfo), Example, c_size_t),
