@@ -12,7 +12,7 @@ from measure import Usage, argument_parser, measure, print_table, processor_name
 
 EXAMPLES = 10_240
 ROUNDS = 11
-MAX_SECONDS = 10  # A job that has taken this long in all is not repeated.
+MAX_SECONDS = 2  # A job that has taken this long in all is not repeated.
 SIZES = (8, 32, 128, 512, 1024, 4096, 8192)
 # For each kind of example: its programs' family, its archive and the minibatch sizes to try.
 KINDS = {

@@ -2,9 +2,10 @@
 // shifts frames, decompresses the features and packs the supervision.
 //
 // Each step is one group of examples, cut into equal parts for the ranks. Every loader of a job
-// reads all the tables and forms the same groups, but unpacks only its own parts. So ranks need not
-// talk to get disjoint examples, equal shapes and the same number of steps, and a step's contents
-// do not depend on `first_step` or `step_stride`.
+// forms the same groups, and unpacks only its own parts. So ranks need not talk to get disjoint
+// examples, equal shapes and the same number of steps, and a step's contents do not depend on
+// `first_step` or `step_stride`. To form the groups a loader reads all the tables or, given
+// `index_folder`, only their indexes.
 #ifndef CHAINLAT_LOADER_H
 #define CHAINLAT_LOADER_H
 
@@ -41,6 +42,10 @@ typedef struct {
   // shift in that many successive epochs.
   bool frame_shift;
   bool apply_deriv_weights;
+  // NULL, or where to keep indexes of the tables. The minibatches are the same, but a loader reads
+  // only its own examples. Missing indexes are made first; loaders that share the folder share that
+  // work. Examples must lie in plain archives, with no pipe or gzip.
+  const char *index_folder;
 } chl_loader_config;
 
 typedef struct {

@@ -1,7 +1,7 @@
 """Normalising numerators, which keeps the LF-MMI objective from being positive."""
 
 import warnings
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .egs import Example, Supervision
 from .graph import Graph
 from .lang import as_object
 
-N = TypeVar("N", Graph, Supervision, Example)
+N = TypeVar("N", bound=Graph | Supervision | Example)
 
 
 class Normalizer:
@@ -53,6 +53,9 @@ class Normalizer:
 
         Raises `InvalidError` if the denominator has none of its paths.
         """
+        return cast(N, self._normalize(numerator))
+
+    def _normalize(self, numerator: Graph | Supervision | Example) -> Graph | Supervision | Example:
         if isinstance(numerator, Example):
             return self._normalize_example(numerator)
         if isinstance(numerator, Supervision):

@@ -1,4 +1,7 @@
 // A chain of stages, each of which pulls from the one before: tables, shuffler, batcher, steps.
+//
+// With indexes, tickets go through the same stages in place of keys and examples. That gives the
+// same groups, of which only this loader's parts are then read.
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,6 +12,7 @@
 #include "base/macros.h"
 #include "base/random.h"
 #include "egs/batcher.h"
+#include "egs/indexed_reader.h"
 #include "egs/shuffle.h"
 #include "io/table.h"
 
@@ -17,6 +21,8 @@ struct chl_loader {
   chl_arena arena;
   size_t next_table;
   chl_reader *reader;
+  bool table_is_empty;  // So far.
+  chl_indexed_reader *indexed;
   chl_shuffler *shuffler;  // NULL to keep the order.
   chl_batcher *batcher;
   bool shuffler_finished, batcher_finished;
@@ -27,19 +33,48 @@ struct chl_loader {
   chl_minibatch lent;
 };
 
+// As with missing context, only epoch 0 says so.
+static void warn_of_empty_table(const chl_loader *loader, const char *rspecifier) {
+  if (loader->config.epoch == 0) chl_warn("%s has no examples", rspecifier);
+}
+
+static chl_status open_indexes(chl_loader *loader) {
+  const chl_loader_config *config = &loader->config;
+  const double worker =
+      (double)(config->first_step % config->step_stride) / (double)config->step_stride;
+  return chl_indexed_reader_new(&loader->indexed, config->index_folder, config->rspecifiers,
+                                config->num_rspecifiers,
+                                (config->rank + worker) / config->num_ranks);
+}
+
+static chl_status read_ticket(const char **ticket, chl_loader *loader) {
+  if (loader->indexed == NULL) CHL_TRY(open_indexes(loader));
+  for (const char *empty_table;; warn_of_empty_table(loader, empty_table)) {
+    CHL_TRY(chl_indexed_reader_next(ticket, &empty_table, loader->indexed));
+    if (*ticket != NULL) return CHL_OK;
+  }
+}
+
 static chl_status read_example(const char **key, chl_loader *loader) {
   const chl_loader_config *config = &loader->config;
+  if (config->index_folder != NULL) return read_ticket(key, loader);
   for (;;) {
     if (loader->reader == NULL) {
       if (loader->next_table == config->num_rspecifiers) return CHL_END;
       CHL_TRY(chl_reader_open(&loader->reader, config->rspecifiers[loader->next_table++],
                               &chl_example_codec, config->flags));
+      loader->table_is_empty = true;
     }
     const chl_status status = chl_reader_next(key, &loader->example, loader->reader);
-    if (status == CHL_OK) return CHL_OK;
+    if (status == CHL_OK) {
+      loader->table_is_empty = false;
+      return CHL_OK;
+    }
     chl_reader *reader = loader->reader;
     loader->reader = NULL;
     CHL_TRY(chl_reader_close(reader, status == CHL_END ? CHL_OK : status));
+    if (loader->table_is_empty)
+      warn_of_empty_table(loader, config->rspecifiers[loader->next_table - 1]);
   }
 }
 
@@ -59,6 +94,12 @@ static chl_status shuffled_example(const char **key, chl_loader *loader) {
   }
 }
 
+static chl_status add_to_batcher(chl_loader *loader, const char *key) {
+  if (loader->indexed == NULL) return chl_batcher_add(loader->batcher, key, &loader->example);
+  const chl_example_place *place = chl_ticket_place(loader->indexed, key);
+  return chl_batcher_add_key(loader->batcher, key, place->structure, place->example_size);
+}
+
 static chl_status next_group(chl_example_group *group, chl_loader *loader) {
   for (;;) {
     chl_status status = chl_batcher_next(group, loader->batcher);
@@ -70,31 +111,44 @@ static chl_status next_group(chl_example_group *group, chl_loader *loader) {
       loader->batcher_finished = true;
     } else {
       CHL_TRY(status);
-      CHL_TRY(chl_batcher_add(loader->batcher, key, &loader->example));
+      CHL_TRY(add_to_batcher(loader, key));
     }
+  }
+}
+
+static bool is_wanted(int64_t step, const chl_loader_config *config) {
+  return step >= config->first_step && (step - config->first_step) % config->step_stride == 0;
+}
+
+// This rank's part of the next step that is wanted.
+static chl_status next_part(chl_example_group *part, int64_t *step, chl_loader *loader) {
+  const chl_loader_config *config = &loader->config;
+  for (;;) {
+    chl_example_group group;
+    CHL_TRY(next_group(&group, loader));
+    *step = loader->next_step++;
+    // The batcher's sizes are at least one for each rank. A remainder is left out.
+    const size_t count = group.count / (size_t)config->num_ranks;
+    const size_t first = count * (size_t)config->rank;
+    *part = (chl_example_group){group.examples + first, group.keys + first, count};
+    if (loader->indexed != NULL) {
+      if (is_wanted(*step, config)) CHL_TRY(chl_indexed_reader_load(part, loader->indexed));
+      CHL_TRY(chl_indexed_reader_release(loader->indexed, &group));
+    }
+    if (is_wanted(*step, config)) return CHL_OK;
   }
 }
 
 chl_status chl_loader_next(chl_minibatch *out, chl_loader *loader) {
   CHL_TRY(chl_check_size(out));
-  const chl_loader_config *config = &loader->config;
   loader->part.count = 0;
-  chl_example_group group;
-  do {
-    const chl_status status = next_group(&group, loader);
-    if (status == CHL_END && loader->next_step == 0) {
-      chl_warn("this epoch has no minibatch: there are too few examples of any one length");
-    }
-    CHL_TRY(status);
-    out->step = loader->next_step++;
-  } while (out->step < config->first_step ||
-           (out->step - config->first_step) % config->step_stride != 0);
-
-  // The batcher's sizes are at least one for each rank. A remainder is left out.
-  const size_t count = group.count / (size_t)config->num_ranks;
-  const size_t first = count * (size_t)config->rank;
-  const chl_example_group part = {group.examples + first, group.keys + first, count};
-  CHL_TRY(chl_minibatch_make(out, &loader->store, &part, config));
+  chl_example_group part;
+  const chl_status status = next_part(&part, &out->step, loader);
+  if (status == CHL_END && loader->next_step == 0) {
+    chl_warn("this epoch has no minibatch: there are too few examples of any one length");
+  }
+  CHL_TRY(status);
+  CHL_TRY(chl_minibatch_make(out, &loader->store, &part, &loader->config));
   loader->part = part;
   loader->lent = *out;
   return CHL_OK;
@@ -132,7 +186,6 @@ static chl_status new_batcher(chl_batcher **out, const char *rule, int32_t num_r
 }
 
 static chl_status check_config(const chl_loader_config *config) {
-  CHL_TRY(chl_check_size(config));
   CHL_TRY(chl_check_flags(config->flags));
   if (config->num_rspecifiers == 0) return chl_fail(CHL_INVALID, "there are no tables of examples");
   if (config->minibatch_size == NULL) return chl_fail(CHL_INVALID, "there is no minibatch size");
@@ -154,11 +207,14 @@ static chl_status set_up(chl_loader *loader, const chl_loader_config *given) {
     const char *name = given->rspecifiers[i];
     tables[i] = chl_arena_copy_text(&loader->arena, name, strlen(name));
   }
+  const char *folder = given->index_folder;
+  if (folder != NULL) folder = chl_arena_copy_text(&loader->arena, folder, strlen(folder));
   CHL_TRY(loader->arena.status);
 
   chl_loader_config *config = &loader->config;
   *config = *given;
   config->rspecifiers = tables;
+  config->index_folder = folder;
   config->minibatch_size = NULL;
   config->num_ranks = CHL_MAX(given->num_ranks, 1);
   config->step_stride = CHL_MAX(given->step_stride, 1);
@@ -173,10 +229,12 @@ static chl_status set_up(chl_loader *loader, const chl_loader_config *given) {
 
 chl_status chl_loader_new(chl_loader **out, const chl_loader_config *config) {
   *out = NULL;
-  CHL_TRY(check_config(config));
+  chl_loader_config given;
+  CHL_TRY(chl_read_sized(&given, config, chl_loader_config, apply_deriv_weights));
+  CHL_TRY(check_config(&given));
   chl_loader *loader = chl_alloc_zeroed(1, sizeof *loader);
   if (loader == NULL) return CHL_NOMEM;
-  const chl_status status = set_up(loader, config);
+  const chl_status status = set_up(loader, &given);
   if (status == CHL_OK) {
     *out = loader;
   } else {
@@ -190,6 +248,7 @@ void chl_loader_free(chl_loader *loader) {
   // A table that is still open was not read to its end, so how its command ends is of no interest.
   const chl_status ignored = chl_reader_close(loader->reader, CHL_IO);
   (void)ignored;
+  chl_indexed_reader_free(loader->indexed);
   chl_shuffler_free(loader->shuffler);
   chl_batcher_free(loader->batcher);
   chl_example_clear(&loader->example);

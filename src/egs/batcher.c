@@ -86,25 +86,24 @@ static chl_status recycle_given(chl_batcher *batcher) {
   return CHL_OK;
 }
 
-static chl_status select_group(chl_batcher *batcher, const chl_example *example) {
-  const chl_bytes *structure = &batcher->structure.buffer;
+static chl_status select_group(chl_batcher *batcher, const void *structure, size_t structure_size,
+                               int64_t size) {
   int32_t id = 0;
-  CHL_TRY(chl_describe_structure(&batcher->structure, example));
   CHL_TRY(chl_vec_reserve(&batcher->groups, batcher->groups.size + 1));
-  CHL_TRY(chl_intern_add(&id, &batcher->structures, structure->data, structure->size));
+  CHL_TRY(chl_intern_add(&id, &batcher->structures, structure, structure_size));
   batcher->current = (size_t)id;
   if (batcher->current == batcher->groups.size) {
-    const int64_t size = chl_example_size(example);
     batcher->groups.data[batcher->groups.size++] = (group){
         .example_size = size, .full_size = chl_largest_minibatch(&batcher->sizes, size, SIZE_MAX)};
   }
   return CHL_OK;
 }
 
-chl_status chl_batcher_add(chl_batcher *batcher, const char *key, chl_example *example) {
+static chl_status add(chl_batcher *batcher, const char *key, chl_example *example,
+                      const void *structure, size_t structure_size, int64_t example_size) {
   if (batcher->finished) return chl_fail(CHL_INVALID, "the input has already ended");
   CHL_TRY(recycle_given(batcher));
-  CHL_TRY(select_group(batcher, example));
+  CHL_TRY(select_group(batcher, structure, structure_size, example_size));
   if (batcher->spares.size == 0) CHL_TRY(chl_vec_resize_zeroed(&batcher->spares, 1));
   member *spare = &batcher->spares.data[batcher->spares.size - 1];
   CHL_TRY(chl_vec_assign(&spare->key, key, strlen(key) + 1));
@@ -113,6 +112,17 @@ chl_status chl_batcher_add(chl_batcher *batcher, const char *key, chl_example *e
   *example = spare->example;
   batcher->spares.size--;
   return CHL_OK;
+}
+
+chl_status chl_batcher_add(chl_batcher *batcher, const char *key, chl_example *example) {
+  const chl_bytes *structure = &batcher->structure.buffer;
+  CHL_TRY(chl_describe_structure(&batcher->structure, example));
+  return add(batcher, key, example, structure->data, structure->size, chl_example_size(example));
+}
+
+chl_status chl_batcher_add_key(chl_batcher *batcher, const char *key, uint64_t structure,
+                               int64_t example_size) {
+  return add(batcher, key, &(chl_example){0}, &structure, sizeof structure, example_size);
 }
 
 void chl_batcher_finish(chl_batcher *batcher) {

@@ -17,6 +17,10 @@ void chl_batcher_free(chl_batcher *batcher);
 // or cleared. Copies the key.
 CHL_MUST_USE chl_status chl_batcher_add(chl_batcher *batcher, const char *key,
                                         chl_example *example);
+// For a caller that reads examples later: groups only keys, by a hash of their structure and by
+// chl_example_size. One batcher takes either these or examples.
+CHL_MUST_USE chl_status chl_batcher_add_key(chl_batcher *batcher, const char *key,
+                                            uint64_t structure, int64_t example_size);
 // Ends the input, so that sizes below the largest may be used.
 void chl_batcher_finish(chl_batcher *batcher);
 // Lends the members of a minibatch until the next call of this or chl_batcher_add.

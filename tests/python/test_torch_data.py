@@ -1,5 +1,6 @@
 """EgsDataset, against the examples read one by one."""
 
+import itertools
 import pickle
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ torch = pytest.importorskip("torch")
 
 from torch.utils.data import DataLoader, IterableDataset  # noqa: E402
 
-from chainlat.torch import DiscriminativeEgsDataset, EgsDataset, pack_supervision  # noqa: E402
+from chainlat.torch import DiscriminativeEgsDataset, EgsDataset, EgsLoader, pack_supervision  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -117,12 +118,75 @@ def test_workers_change_nothing_even_when_resuming(egs, start_method, workers):
         multiprocessing_context=start_method,
         persistent_workers=True,
     )
-    assert contents(loader) == contents(dataset)
+    counted = [contents(loader), contents(loader)]
+    dataset.set_epoch(0)
+    assert counted[0] == contents(dataset)
     dataset.set_epoch(1)
+    assert counted[1] == contents(dataset) != counted[0]
     whole = contents(dataset)
     for first_step in (0, 5, len(whole) - 1, len(whole)):
         dataset.set_epoch(1, first_step)
         assert contents(loader) == whole[first_step:]
+
+
+def epoch_of(egs, epoch, **options):
+    dataset = EgsDataset(egs, 4, **options)
+    dataset.set_epoch(epoch)
+    return contents(dataset)
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+@pytest.mark.parametrize("reseeded", [False, True])
+def test_each_pass_is_the_next_epoch_whoever_makes_it(egs, reseeded):
+    dataset = pickle.loads(pickle.dumps(EgsDataset(egs, 4)))
+    for epoch, workers in enumerate([0, 2, 2, 0, 3, 1, 3, 2]):
+        if reseeded:
+            torch.manual_seed(0)
+        loader = DataLoader(dataset, batch_size=None, num_workers=workers)
+        if epoch == 2:  # Abandoned after one minibatch.
+            assert contents([next(iter(loader))]) == epoch_of(egs, epoch)[:1]
+        else:
+            assert contents(loader) == epoch_of(egs, epoch)
+    dataset.set_epoch(1)
+    assert contents(dataset) == contents(dataset) == epoch_of(egs, 1)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_loader_resumes_from_its_state(egs, workers):
+    loader = EgsLoader(EgsDataset(egs, 4), num_workers=workers)
+    assert contents(loader) == epoch_of(egs, 0)
+    assert loader.state_dict() == {"epoch": 1, "step": 0}
+    done = contents(itertools.islice(loader, 3))
+    resumed = EgsLoader(EgsDataset(egs, 4), num_workers=workers)
+    resumed.load_state_dict(loader.state_dict())
+    assert done + contents(resumed) == epoch_of(egs, 1)
+    assert contents(resumed) == epoch_of(egs, 2)
+
+
+def test_a_loader_catches_up_with_a_trainer_that_is_ahead(egs):
+    loader = EgsLoader(EgsDataset(egs, 4))
+    for epoch in range(2):
+        loader.sampler.set_epoch(epoch)
+        assert contents(loader) == epoch_of(egs, epoch)
+    with pytest.warns(UserWarning, match="resumed without restoring"):
+        loader.sampler.set_epoch(7)
+    assert contents(loader) == epoch_of(egs, 7)
+
+
+def test_missing_and_empty_tables_are_reported(egs, tmp_path, caplog):
+    with pytest.warns(UserWarning, match="absent does not exist"):
+        dataset = EgsDataset([egs, tmp_path / "absent"], 4)
+    with pytest.raises(OSError, match="absent"):
+        list(dataset)
+    (tmp_path / "empty").touch()
+    for folder in (None, tmp_path / "index"):
+        caplog.clear()
+        with pytest.warns(UserWarning, match="empty is empty"):
+            dataset = EgsDataset([egs, tmp_path / "empty", egs], 1, index_folder=folder)
+        assert len(list(dataset)) == len(list(dataset)) == 64
+        assert caplog.messages == [f"ark:{tmp_path}/empty has no examples"]
+    list(EgsDataset([egs, "ark:true |"], 1, allow_commands=True))
+    assert "ark:true | has no examples" in caplog.text
 
 
 class Wrapped(IterableDataset):
@@ -147,6 +211,7 @@ def test_a_worker_uses_its_shared_memory_again(egs):
 
 def test_kept_tensors_stay_as_they_came_and_hold_few_files(egs):
     dataset = EgsDataset([egs] * 8, 1)
+    dataset.set_epoch(0)
     expected = [batch.features[0, 1:] for batch in dataset]
     kept, files = [], []
     with torch.inference_mode():
@@ -171,6 +236,7 @@ def test_kept_tensors_stay_as_they_came_and_hold_few_files(egs):
 )
 def test_minibatches_may_be_changed_in_a_worker(egs, change):
     dataset = Wrapped(EgsDataset([egs, egs], 2), change)
+    dataset.dataset.set_epoch(0)
     assert contents(from_worker(dataset)) == contents(dataset)
 
 
@@ -243,8 +309,6 @@ def test_mistakes_are_explained(egs, examples, tmp_path):
         EgsDataset(egs, 4, context=4)
     with pytest.raises(ValueError, match="context must fit"):
         EgsDataset(egs, 4, context=(2**32, 0))
-    with pytest.raises(OSError, match="absent"):
-        list(EgsDataset([egs, tmp_path / "absent"], 4))
     with pytest.raises(chainlat.Error, match="command"):
         list(EgsDataset(f"ark:cat {egs} |", 4))
     assert len(list(EgsDataset(f"ark:cat {egs} |", 1, allow_commands=True))) == 32

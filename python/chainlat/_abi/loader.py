@@ -33,6 +33,7 @@ class LoaderConfig(Sized):
         (c_int32, "left_context right_context rank num_ranks"),
         (c_int64, "first_step step_stride"),
         (c_bool, "frame_shift apply_deriv_weights"),
+        (c_char_p, "index_folder"),
     )
 
 

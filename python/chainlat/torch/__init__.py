@@ -2,6 +2,7 @@
 
 from .data import DiscriminativeEgsDataset, EgsDataset, Minibatch
 from .discriminative import DiscriminativeDetails, DiscriminativeLoss
+from .loader import EgsLoader
 from .loss import ChainDetails, ChainLoss, chain_loss
 from .supervision import PackedSupervision, pack_supervision
 
@@ -12,6 +13,7 @@ __all__ = [
     "DiscriminativeEgsDataset",
     "DiscriminativeLoss",
     "EgsDataset",
+    "EgsLoader",
     "Minibatch",
     "PackedSupervision",
     "chain_loss",

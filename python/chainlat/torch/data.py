@@ -2,10 +2,12 @@
 
 import ctypes
 import os
-import re
+import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from multiprocessing.reduction import ForkingPickler
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -15,15 +17,23 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from .._abi import loader as loader_abi
-from .._library import Handle, StrPath, as_integer, command_flags, encode, lib
+from .._library import Handle, StrPath, as_integer, as_specifier, command_flags, encode, lib
 from ..egs import DiscriminativeSupervision
+from ._passes import PassCounter
 from ._transport import Form, Parcel, empty_tensors
 from .supervision import Device, PackedSupervision
+
+_UNSET = -1
+_WRAPPED_BY_ACCELERATE = (
+    "Accelerate is sharing out the minibatches of a dataset that shares itself out, which fails or "
+    "loses examples: give `accelerator.prepare` a chainlat.torch.EgsLoader, not a DataLoader"
+)
 
 S = TypeVar("S", PackedSupervision, DiscriminativeSupervision)
 
 
-@dataclass(frozen=True, eq=False)
+# Not frozen, since Lightning converts a minibatch's tensors by assigning to a copy of it.
+@dataclass(eq=False)
 class Minibatch(Generic[S]):
     """Output frame i of a sequence lies at row `left_context + i * frame_step` of its features."""
 
@@ -98,11 +108,22 @@ def _fetch_tensors(view: loader_abi.Minibatch, loader: Handle) -> dict[str, Tens
     return dict(zip(lent, copies, strict=True), features=features)
 
 
-def _rspecifier(source: StrPath) -> str:
-    name = os.fspath(source)
-    if isinstance(source, str) and re.match(r"(\w+,)*(ark|scp)(,\w+)*:", name):
-        return name
-    return f"scp:{name}" if name.endswith(".scp") else f"ark:{name}"
+def _warn_if_unusable(rspecifier: str) -> None:
+    """The loader may not come to a table for hours. The file may yet arrive, so this only warns."""
+    name = rspecifier.partition(":")[2]
+    if name in ("", "-") or name.rstrip().endswith("|") or name.rpartition(":")[2].isdigit():
+        return
+    path = Path(name)
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for want of permission.)
+        warnings.warn(f"{name} does not exist", stacklevel=3)
+    elif path.is_file() and path.stat().st_size == 0:
+        warnings.warn(f"{name} is empty", stacklevel=3)
+
+
+def _distributed_ranks() -> dict[str, int]:
+    if dist.is_available() and dist.is_initialized():
+        return {"rank": dist.get_rank(), "num_ranks": dist.get_world_size()}
+    return {}
 
 
 class _EgsDataset(IterableDataset[Minibatch[S]]):
@@ -120,12 +141,13 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
         rank: int | None = None,
         world_size: int | None = None,
         allow_commands: bool = False,
+        index_folder: StrPath | None = None,
     ) -> None:
         if (rank is None) != (world_size is None):
             raise ValueError("give both rank and world_size, or neither")
+        self._follows_distributed = rank is None
         if rank is None or world_size is None:
-            distributed = dist.is_available() and dist.is_initialized()
-            rank, world_size = (dist.get_rank(), dist.get_world_size()) if distributed else (0, 1)
+            rank, world_size = 0, 1
         if context is not None and np.shape(context) != (2,):
             raise ValueError(f"context must be a pair, left and right, not {context!r}")
         if min(shuffle_buffer, *(context or (0, 0))) < 0 or world_size < 1:
@@ -134,8 +156,8 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
             batch_size = f"{batch_size}" if drop_last else f"1:{batch_size}"
         left, right = context or (loader_abi.STORED_CONTEXT, loader_abi.STORED_CONTEXT)
         sources = [egs] if isinstance(egs, str | os.PathLike) else egs
-        self._rspecifiers = [encode(_rspecifier(source)) for source in sources]
-        self._config = {
+        self._rspecifiers = [encode(as_specifier(source)) for source in sources]
+        self._config: dict[str, Any] = {
             "flags": command_flags(allow_commands),
             "minibatch_size": encode(batch_size),
             "shuffle_buffer": shuffle_buffer,
@@ -146,21 +168,48 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
             "num_ranks": as_integer(world_size, "world_size"),
             "frame_shift": frame_shift,
             "apply_deriv_weights": apply_deriv_weights,
+            "index_folder": None if index_folder is None else encode(index_folder),
         }
         # The epoch and its first step are in shared memory, where persistent workers see them.
-        self._position = torch.zeros(2, dtype=torch.int64, device="cpu")
-        self.set_epoch(0)
-        self._open().close()  # Reports bad arguments here, not in a worker.
+        self._position = torch.tensor([_UNSET, 0], dtype=torch.int64, device="cpu")
+        self._position.share_memory_()  # type: ignore[no-untyped-call]
+        self._passes = PassCounter()
+        self._update_ranks()
+        self._open(0, 0).close()  # Reports bad arguments here, not in a worker.
+        for rspecifier in self._rspecifiers:
+            _warn_if_unusable(os.fsdecode(rspecifier))
+
+    def _update_ranks(self) -> None:
+        """Lightning and Accelerate may start torch.distributed after the dataset is made."""
+        if self._follows_distributed:
+            self._config |= _distributed_ranks()
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._update_ranks()  # A spawned worker has no torch.distributed to ask.
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_passes" not in state:  # From release 0.1.0, which began at a fixed rank and epoch 0.
+            self._follows_distributed, self._passes = False, PassCounter()
+            if not self._position.any():
+                self._position = torch.tensor([_UNSET, 0], dtype=torch.int64, device="cpu")
+        self._position.share_memory_()  # type: ignore[no-untyped-call]
 
     def set_epoch(self, epoch: int, first_step: int = 0) -> None:
-        """Chooses what the next iteration gives. To resume, pass the last `step` done plus one."""
+        """Chooses what passes give from now on. To resume, pass the last `step` done plus one.
+
+        Until this is called, each pass is the epoch after the last.
+        """
         if epoch < 0 or first_step < 0:
             raise ValueError("epoch and first_step cannot be negative")
-        self._position.share_memory_()  # type: ignore[no-untyped-call]
-        self._position[0], self._position[1] = epoch, first_step
+        # Accelerate's wrappers call this at each pass, and give no other sign of themselves.
+        caller = sys._getframe(1).f_globals.get("__name__")
+        if caller == "accelerate.data_loader" and self._follows_distributed:
+            warnings.warn(_WRAPPED_BY_ACCELERATE, stacklevel=1)
+        self._position.numpy()[:] = epoch, first_step
 
-    def _open(self) -> Handle:
-        epoch, first_step = self._position.tolist()
+    def _open(self, epoch: int, first_step: int) -> Handle:
         worker = get_worker_info()
         config = loader_abi.LoaderConfig(
             **self._config,
@@ -191,16 +240,24 @@ class _EgsDataset(IterableDataset[Minibatch[S]]):
         )
 
     def __iter__(self) -> Iterator[Minibatch[S]]:
+        # Not a generator: a worker that is never asked for a minibatch must still count the pass.
+        self._update_ranks()
+        if self._position[0] != _UNSET:
+            return self._load(0)
+        return self._load(self._passes.begin(self._config["rank"], self._config["num_ranks"]))
+
+    def _load(self, counted_epoch: int) -> Iterator[Minibatch[S]]:
+        epoch, first_step = self._position.tolist()
         view = loader_abi.Minibatch()
-        with self._open() as loader:
+        with self._open(counted_epoch if epoch == _UNSET else epoch, first_step) as loader:
             while lib.chl_loader_next(view, loader):
                 yield self._fetch(view, loader)
 
 
 class EgsDataset(_EgsDataset[PackedSupervision]):
-    """Minibatches of chain examples. Give a DataLoader `batch_size=None`.
+    """Minibatches of chain examples. Give it to an `EgsLoader`, or a DataLoader with no batch size.
 
-    The minibatches depend on the seed and on `set_epoch`, but not on the number of workers. Ranks
+    The minibatches depend on the seed and the epoch, but not on the number of workers. Ranks
     get disjoint examples, and at every step the same shape, so all take the same number of steps.
 
     Args:
@@ -215,8 +272,10 @@ class EgsDataset(_EgsDataset[PackedSupervision]):
         seed: Must be the same on all ranks.
         drop_last: Whether to drop the smaller minibatches that end an epoch.
         apply_deriv_weights: Whether the examples' derivative weights scale the gradient.
-        rank, world_size: By default those of torch.distributed, if it is initialised.
+        rank, world_size: By default those of torch.distributed, as each pass begins.
         allow_commands: Whether a specifier or an scp line may run a shell command.
+        index_folder: Where to keep indexes of the tables, which are made at the first pass. The
+            minibatches are the same, but each rank and worker reads only its own examples.
     """
 
     def _supervision(self, view: loader_abi.Minibatch, packed: Tensor | None) -> PackedSupervision:
