@@ -1,0 +1,1 @@
+add_vector_kernels(step.c)

@@ -1,0 +1,167 @@
+#include "align/folding.h"
+
+#include "align/letters.h"
+#include "base/macros.h"
+
+enum { REPLACEMENT_CHARACTER = 0xfffd };
+
+static int32_t same_letter(int32_t letter) { return letter; }
+
+static int32_t (*const CASES[])(int32_t) = {same_letter, chl_capital_letter, chl_small_letter};
+
+static chl_span slice(chl_span letters, size_t begin, size_t end) {
+  return (chl_span){letters.data + begin, end - begin};
+}
+
+// Sets `letters` to those of the word outside markup, with one kind of apostrophe.
+static chl_status read_letters(chl_ints *letters, const char *word) {
+  letters->size = 0;
+  while (*word != '\0') {
+    const char *closing = *word == '<'   ? strchr(word, '>')
+                          : *word == '[' ? strchr(word, ']')
+                                         : NULL;
+    if (closing != NULL) {
+      word = closing + 1;
+      continue;
+    }
+    int32_t letter = chl_next_letter(&word);
+    if (letter == CHL_NOT_UTF8) letter = REPLACEMENT_CHARACTER;
+    CHL_TRY(chl_vec_push(letters, chl_is_apostrophe(letter) ? '\'' : letter));
+  }
+  return CHL_OK;
+}
+
+// The apostrophe of "boys'" stays; any other at an end is taken for a quotation mark.
+static chl_span trimmed(chl_span letters) {
+  size_t begin = 0, end = letters.size;
+  while (begin < end && chl_is_punctuation(letters.data[begin])) begin++;
+  while (begin < end && chl_is_punctuation(letters.data[end - 1])) end--;
+  const bool is_possessive = begin < end && end < letters.size && letters.data[end] == '\'' &&
+                             chl_small_letter(letters.data[end - 1]) == 's';
+  return slice(letters, begin, end + is_possessive);
+}
+
+static chl_status write_in_case(chl_folded_word *out, chl_span letters, size_t in_case) {
+  out->spelled.size = 0;
+  for (size_t i = 0; i < letters.size; i++) {
+    CHL_TRY(chl_append_letter(&out->spelled, CASES[in_case](letters.data[i])));
+  }
+  return CHL_OK;
+}
+
+static bool is_listed(const chl_folded_word *out, const chl_units *units) {
+  return chl_intern_find(&units->lexicon.words, out->spelled.data, out->spelled.size) >= 0;
+}
+
+static chl_status spell(chl_folded_word *out, const chl_units *units) {
+  return chl_units_spell(&out->spellings, units, out->spelled.data, out->spelled.size);
+}
+
+// Adds a part for what was last spelled.
+static chl_status add_part(chl_folded_word *out) {
+  const chl_spellings *spellings = &out->spellings;
+  CHL_TRY(chl_vec_push(&out->parts, (chl_folded_part){out->ways.size, spellings->ways.size}));
+  for (size_t i = 0; i < spellings->ways.size; i++) {
+    const chl_spelling way = spellings->ways.data[i];
+    CHL_TRY(chl_vec_push(&out->ways, (chl_folded_way){out->units.size, way.units.size, way.cost}));
+    CHL_TRY(chl_vec_append(&out->units, way.units.data, way.units.size));
+  }
+  CHL_TRY(chl_vec_append(&out->text, out->spelled.data, out->spelled.size));
+  return chl_vec_push(&out->text, ' ');
+}
+
+static chl_status add_wildcard(chl_folded_word *out) {
+  out->has_wildcard = true;
+  if (out->parts.size > 0 && out->parts.data[out->parts.size - 1].size == 0) return CHL_OK;
+  return chl_vec_push(&out->parts, (chl_folded_part){0, 0});
+}
+
+// Adds the letters as one part, or returns CHL_END. The lexicon comes first, and then the case
+// that takes fewest units, since pieces in small letters may have a few stray capitals.
+static chl_status add_if_known(chl_folded_word *out, const chl_units *units, chl_span letters,
+                               bool may_spell) {
+  size_t chosen = 0, fewest = SIZE_MAX;
+  for (size_t in_case = 0; in_case < CHL_COUNT(CASES) && fewest > 0; in_case++) {
+    CHL_TRY(write_in_case(out, letters, in_case));
+    size_t count = 0;
+    if (!is_listed(out, units)) {
+      if (!may_spell) continue;
+      CHL_TRY(spell(out, units));
+      if (out->spellings.ways.size == 0) continue;
+      count = out->spellings.ways.data[0].units.size;
+    }
+    if (count > 0 && !units->has_pieces && units->lexicon.pronunciations.size == 0) {
+      return add_part(out);  // No other case of plain letters can do better.
+    }
+    if (count < fewest) chosen = in_case, fewest = count;
+  }
+  if (fewest == SIZE_MAX) return CHL_END;
+  CHL_TRY(write_in_case(out, letters, chosen));
+  CHL_TRY(spell(out, units));
+  return add_part(out);
+}
+
+static chl_status add_letter_by_letter(chl_folded_word *out, const chl_units *units,
+                                       chl_span letters) {
+  for (size_t i = 0; i < letters.size; i++) {
+    const chl_status status = add_if_known(out, units, slice(letters, i, i + 1), true);
+    CHL_TRY(status == CHL_END ? add_wildcard(out) : status);
+  }
+  return CHL_OK;
+}
+
+static chl_status add_unpunctuated(chl_folded_word *out, const chl_units *units, chl_span letters) {
+  if (letters.size == 0) return CHL_OK;
+  chl_status status = add_if_known(out, units, letters, true);
+  if (status != CHL_END) return status;
+  out->bare.size = 0;
+  for (size_t i = 0; i < letters.size; i++) {
+    if (letters.data[i] != '\'') CHL_TRY(chl_vec_push(&out->bare, letters.data[i]));
+  }
+  status = add_if_known(out, units, chl_span_of(&out->bare), true);
+  if (status != CHL_END) return status;
+  if (!units->spells || units->has_pieces) return add_wildcard(out);
+  return add_letter_by_letter(out, units, chl_span_of(&out->bare));
+}
+
+static chl_status add_between_punctuation(chl_folded_word *out, const chl_units *units,
+                                          chl_span letters) {
+  for (size_t begin = 0, end = 0; end <= letters.size; end++) {
+    if (end < letters.size &&
+        (letters.data[end] == '\'' || !chl_is_punctuation(letters.data[end]))) {
+      continue;
+    }
+    CHL_TRY(add_unpunctuated(out, units, trimmed(slice(letters, begin, end))));
+    begin = end + 1;
+  }
+  return CHL_OK;
+}
+
+chl_status chl_fold_word(chl_folded_word *out, const chl_units *units, const char *word) {
+  out->parts.size = out->ways.size = out->units.size = out->text.size = 0;
+  out->has_wildcard = out->is_mark = false;
+  CHL_TRY(chl_vec_assign(&out->spelled, word, strlen(word)));
+  if (is_listed(out, units)) {
+    CHL_TRY(spell(out, units));
+    return add_part(out);
+  }
+  CHL_TRY(read_letters(&out->letters, word));
+  const chl_span letters = chl_span_of(&out->letters);
+  const chl_span core = letters.size > 0 ? trimmed(letters) : letters;
+  out->is_mark = core.size == 0;
+  if (out->is_mark) return add_wildcard(out);
+  chl_status status = core.size < letters.size ? add_if_known(out, units, letters, false) : CHL_END;
+  if (status == CHL_END) status = add_if_known(out, units, core, true);
+  return status == CHL_END ? add_between_punctuation(out, units, core) : status;
+}
+
+void chl_folded_word_clear(chl_folded_word *word) {
+  chl_vec_clear(&word->parts);
+  chl_vec_clear(&word->ways);
+  chl_vec_clear(&word->units);
+  chl_vec_clear(&word->text);
+  chl_vec_clear(&word->letters);
+  chl_vec_clear(&word->bare);
+  chl_vec_clear(&word->spelled);
+  chl_spellings_clear(&word->spellings);
+}

@@ -1,0 +1,42 @@
+// From a word as people write it to what a model's units can match. The first of these that the
+// lexicon has, or that the units spell, is taken, in the case as written, in capitals or in small
+// letters:
+//   1. the word itself, from the lexicon only, as for "<unk>" or "a.m.";
+//   2. the word without markup in <> or [], and without the punctuation around it;
+//   3. each part between its inner punctuation, as in "well-known", or that without apostrophes;
+//   4. for units that are letters, the letters that they have. The rest becomes wildcards.
+#ifndef CHL_ALIGN_FOLDING_H
+#define CHL_ALIGN_FOLDING_H
+
+#include "lang/units.h"
+
+// Some of the word's `units`.
+typedef struct {
+  size_t begin, size;
+  float cost;
+} chl_folded_way;
+
+// Some of the word's `ways`. A wildcard has none.
+typedef struct {
+  size_t begin, size;
+} chl_folded_part;
+
+// A zeroed one is ready, and keeps its memory from word to word.
+typedef struct {
+  CHL_VEC(chl_folded_part) parts;  // At least one.
+  CHL_VEC(chl_folded_way) ways;
+  chl_ints units;
+  bool has_wildcard;
+  bool is_mark;    // Only punctuation or markup, so it is a wildcard that may not be spoken.
+  chl_chars text;  // What was matched, with a space after each part and no terminator.
+
+  chl_ints letters, bare;
+  chl_chars spelled;
+  chl_spellings spellings;
+} chl_folded_word;
+
+CHL_MUST_USE chl_status chl_fold_word(chl_folded_word *out, const chl_units *units,
+                                      const char *word);
+void chl_folded_word_clear(chl_folded_word *word);
+
+#endif

@@ -1,0 +1,73 @@
+#include "align/letters.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <wctype.h>
+
+#include "base/macros.h"
+
+// The least code that takes 1, 2, 3 and 4 bytes.
+static const int32_t LEAST_CODE[] = {0, 0x80, 0x800, 0x10000};
+
+int32_t chl_next_letter(const char **text) {
+  const uint8_t *bytes = (const uint8_t *)(*text)++;
+  if (bytes[0] < 0x80) return bytes[0];
+  const int extra = (bytes[0] >= 0xc0) + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+  int32_t code = bytes[0] & (0x7f >> extra), taken = 0;
+  while (taken < extra && bytes[taken + 1] >> 6 == 2) code = code << 6 | (bytes[++taken] & 0x3f);
+  const bool is_whole = extra > 0 && taken == extra && code >= LEAST_CODE[extra];
+  if (!is_whole || code > 0x10ffff || code >> 11 == 0xd800 >> 11) return CHL_NOT_UTF8;
+  *text += extra;
+  return code;
+}
+
+chl_status chl_append_letter(chl_chars *text, int32_t letter) {
+  static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+  int extra = (letter >= LEAST_CODE[1]) + (letter >= LEAST_CODE[2]) + (letter >= LEAST_CODE[3]);
+  CHL_TRY(chl_vec_push(text, (char)(leads[extra] | letter >> 6 * extra)));
+  while (extra-- > 0) CHL_TRY(chl_vec_push(text, (char)(0x80 | (letter >> 6 * extra & 0x3f))));
+  return CHL_OK;
+}
+
+static locale_t unicode;
+
+static void open_unicode(void) { unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0); }
+
+// The caller's locale must not decide what matches.
+static bool knows_unicode(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, open_unicode);
+  return unicode != (locale_t)0;
+}
+
+int32_t chl_capital_letter(int32_t letter) {
+  if (letter < 0x80) return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
+  return knows_unicode() ? (int32_t)towupper_l((wint_t)letter, unicode) : letter;
+}
+
+int32_t chl_small_letter(int32_t letter) {
+  if (letter < 0x80) return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  return knows_unicode() ? (int32_t)towlower_l((wint_t)letter, unicode) : letter;
+}
+
+// iswpunct would not do: it also takes spoken signs, and the combining marks of Indic and Thai.
+bool chl_is_punctuation(int32_t letter) {
+  static const int32_t ranges[][2] = {
+      {0x00a0, 0x00a1}, {0x00ab, 0x00ab}, {0x00ad, 0x00ad}, {0x00b4, 0x00b4}, {0x00b7, 0x00b7},
+      {0x00bb, 0x00bb}, {0x00bf, 0x00bf},                                      // Latin-1
+      {0x060c, 0x060c}, {0x061b, 0x061b}, {0x061f, 0x061f}, {0x06d4, 0x06d4},  // Arabic
+      {0x0964, 0x0965},                                                        // Dandas
+      {0x2000, 0x200b}, {0x200e, 0x202f}, {0x2039, 0x203a},  // Spaces, dashes and quotes
+      {0x3000, 0x3002}, {0x3008, 0x3011}, {0x30fb, 0x30fb}, {0xfeff, 0xfeff},  // East Asian
+      {0xff01, 0xff02}, {0xff08, 0xff09}, {0xff0c, 0xff0e}, {0xff1a, 0xff1b}, {0xff1f, 0xff1f},
+  };
+  if (letter < 0x80) return letter > 0 && strchr("!\"'()*,-./:;<>?[\\]^_`{|}~", letter) != NULL;
+  for (size_t i = 0; i < CHL_COUNT(ranges); i++) {
+    if (letter >= ranges[i][0] && letter <= ranges[i][1]) return true;
+  }
+  return false;
+}
+
+bool chl_is_apostrophe(int32_t letter) {
+  return letter == '\'' || letter == 0x2019 || letter == 0x02bc;
+}

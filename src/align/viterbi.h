@@ -1,0 +1,37 @@
+// The Viterbi search of forced alignment, by token passing (Young, Russell and Thornton, 1989).
+// Time is frames times tokens; memory is linear in the frames and the graph.
+#ifndef CHL_ALIGN_VITERBI_H
+#define CHL_ALIGN_VITERBI_H
+
+#include "align/frame_costs.h"
+#include "align/traceback.h"
+
+typedef struct {
+  int32_t first, last;
+} chl_word_range;
+
+typedef struct {
+  // A token is dropped if it costs this much more than the best one or, with gaps, than their bound
+  // for its word; unless that would leave under `min_active`. No more than `max_active` are kept.
+  double beam;
+  int32_t min_active, max_active;
+  double ceiling;      // Tokens that cost more are dropped.
+  double gap_opening;  // 0 for no gaps. See gaps.h.
+  // Optional, without gaps: the words that a path may be at after 0, 1... and all of the frames.
+  const chl_word_range *corridor;
+} chl_viterbi_options;
+
+typedef struct {
+  chl_label_runs runs;
+  double cost;  // Infinite if no final state was reached.
+  // The least cost of a token that the beam dropped. If no arc's cost is negative and there are no
+  // gaps, a path that costs no more than this is the best of all.
+  double least_dropped;
+} chl_viterbi_path;
+
+// Replaces `out`. Fails with CHL_INVALID if a cycle of epsilons has a negative cost.
+CHL_MUST_USE chl_status chl_viterbi(chl_viterbi_path *out, const chl_align_graph *graph,
+                                    const chl_align_costs *costs,
+                                    const chl_viterbi_options *options);
+
+#endif
