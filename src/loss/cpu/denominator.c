@@ -64,13 +64,6 @@ static float *room_for_alpha(const chl_den_block *block, int32_t t, bool keep) {
   return keep && in_place(block) ? kept_at(block, t) : block->buffers.alpha[t % 2];
 }
 
-// `alpha` is from room_for_alpha, and now holds a(t).
-static void accept_alpha(chl_den_block *block, const float *alpha, int32_t t, bool keep) {
-  block->alpha = alpha;
-  if (!keep || in_place(block)) return;
-  block->kernels->keep(kept_at(block, t), alpha, (size_t)block->plan->num_states, block->stride);
-}
-
 // From a(t) and the frame in buffers.x, finds a(t + 1). Returns its total.
 static chl_lanes advance(chl_den_block *block, int32_t t, bool keep) {
   const chl_forward_step step = {
@@ -80,9 +73,11 @@ static chl_lanes advance(chl_den_block *block, int32_t t, bool keep) {
       .x = block->buffers.x,
       .alpha = block->alpha,
       .next = room_for_alpha(block, t + 1, keep),
+      .kept = keep && !in_place(block) ? kept_at(block, t + 1) : NULL,
+      .stride = block->stride,
   };
   const chl_lanes total = block->kernels->forward(&step);
-  accept_alpha(block, step.next, t + 1, keep);
+  block->alpha = step.next;
   return total;
 }
 
@@ -96,7 +91,10 @@ static chl_lanes start_alpha(chl_den_block *block, bool keep) {
     for (size_t lane = 0; lane < lanes; lane++) alpha[i * lanes + lane] = initial;
     sum += initial;
   }
-  accept_alpha(block, alpha, 0, keep);
+  block->alpha = alpha;
+  if (keep && !in_place(block)) {
+    block->kernels->keep(kept_at(block, 0), alpha, (size_t)block->plan->num_states, block->stride);
+  }
   chl_lanes total;
   for (int lane = 0; lane < CHL_MAX_LANES; lane++) total.of[lane] = (float)sum;
   return total;
@@ -210,7 +208,7 @@ static float *room_for_g(const chl_den_block *block, int32_t t) {
 static void set_final_betas(const chl_den_block *block, int lane) {
   const size_t lanes = (size_t)block->kernels->lanes;
   for (size_t i = 0; i < (size_t)block->plan->num_states; i++) {
-    block->buffers.h[i * lanes + (size_t)lane] = block->plan->final[i];
+    block->buffers.h[i * lanes + (size_t)lane] = block->plan->final_by_row[i];
   }
 }
 
@@ -259,6 +257,7 @@ chl_output_sums chl_den_backward_frame(chl_den_block *block, int32_t t) {
       .alpha = kept_at(block, t + 1),
       .earlier_alpha = kept_at(block, t),
       .stride = block->stride,
+      .guarded = chl_den_is_guarded(block),
       .g = block->g,
       .earlier_g = room_for_g(block, t),
       .h = buffers->h,

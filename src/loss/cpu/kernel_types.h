@@ -36,6 +36,8 @@ typedef struct {
   const float *x;      // Frame t.
   const float *alpha;  // a(t).
   float *next;         // Receives a(t + 1).
+  float *kept;         // Unless NULL, receives it too, with `stride` floats a state; see below.
+  size_t stride;
 } chl_forward_step;
 
 // Finds b(t) = r(t) * (W' g(t) + h(t)) + offset, and from it the terms of frame t - 1.
@@ -50,9 +52,10 @@ typedef struct {
   const float *x;                      // Frame t - 1.
   const float *alpha, *earlier_alpha;  // a(t) and a(t - 1), as kept.
   size_t stride;
+  bool guarded;       // Whether the sum of the betas is wanted.
   const float *g;     // g(t).
   float *earlier_g;   // Receives g(t - 1). It may be `alpha`, if the stride is the lanes.
-  float *h;           // h(t), which h(t - 1) replaces.
+  float *h;           // h(t), which h(t - 1) replaces. In the order of plan->outgoing's rows.
   float *posteriors;  // Over pdfs; those of frame t - 1 are added.
 } chl_backward_step;
 

@@ -139,7 +139,9 @@ static chl_status allocate_states(chl_cpu_plan *out, int32_t count) {
   out->num_states = CHL_ROUND_UP(count, CHL_GROUP_ROWS);
   out->initial = allocate_zeroed("denominator:initial", (size_t)out->num_states, sizeof(float));
   out->final = allocate_zeroed("denominator:final", (size_t)out->num_states, sizeof(float));
-  return out->initial != NULL && out->final != NULL ? CHL_OK : CHL_NOMEM;
+  out->final_by_row = allocate_zeroed("denominator:final", (size_t)out->num_states, sizeof(float));
+  return out->initial != NULL && out->final != NULL && out->final_by_row != NULL ? CHL_OK
+                                                                                 : CHL_NOMEM;
 }
 
 static chl_status plan_matrix(chl_cpu_plan *out, scratch *work) {
@@ -151,11 +153,16 @@ static chl_status plan_matrix(chl_cpu_plan *out, scratch *work) {
   CHL_TRY(group_rows(&work->outgoing, &matrix->outgoing, work));
   for (int32_t number = 0; number < out->num_states; number++) {
     const int32_t state =
-        state_in(work, &work->outgoing, (size_t)number / CHL_GROUP_ROWS, number % CHL_GROUP_ROWS);
+        state_in(work, &work->incoming, (size_t)number / CHL_GROUP_ROWS, number % CHL_GROUP_ROWS);
     work->numbers[state] = number;
     if (state >= matrix->num_states) continue;
     out->initial[number] = matrix->states[state].initial;
     out->final[number] = matrix->states[state].final;
+  }
+  for (int32_t row = 0; row < out->num_states; row++) {
+    const int32_t state =
+        state_in(work, &work->outgoing, (size_t)row / CHL_GROUP_ROWS, row % CHL_GROUP_ROWS);
+    out->final_by_row[row] = out->final[work->numbers[state]];
   }
   CHL_TRY(copy_groups(&out->incoming, work, &work->incoming));
   return copy_groups(&out->outgoing, work, &work->outgoing);
@@ -165,6 +172,7 @@ static chl_status plan_arcs(chl_cpu_plan *out, const chl_den_graph *graph) {
   CHL_TRY(allocate_states(out, graph->num_states));
   memcpy(out->initial, graph->initial, (size_t)graph->num_states * sizeof(float));
   memcpy(out->final, graph->final, (size_t)graph->num_states * sizeof(float));
+  memcpy(out->final_by_row, graph->final, (size_t)graph->num_states * sizeof(float));
   out->by_arcs = true;
   return CHL_OK;
 }
@@ -189,6 +197,7 @@ chl_status chl_cpu_plan_init(chl_cpu_plan *out, const chl_den_graph *graph) {
 void chl_cpu_plan_clear(chl_cpu_plan *plan) {
   chl_ledger_free(plan->initial);
   chl_ledger_free(plan->final);
+  chl_ledger_free(plan->final_by_row);
   chl_ledger_free(plan->incoming.groups);
   chl_ledger_free(plan->incoming.bundles);
   chl_ledger_free(plan->outgoing.groups);

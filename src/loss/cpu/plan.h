@@ -1,5 +1,6 @@
 // The denominator laid out for the CPU kernels: the matrices of den_matrix.h in the groups of
-// row_groups.h, with the states renumbered in the order that the backward pass meets them.
+// row_groups.h, with the states renumbered in the order that the forward pass meets them: it has
+// too little arithmetic to hide writing them out of order.
 #ifndef CHL_LOSS_CPU_PLAN_H
 #define CHL_LOSS_CPU_PLAN_H
 
@@ -45,6 +46,7 @@ typedef struct {
 typedef struct {
   int32_t num_states, num_pdfs;  // Unreachable states pad num_states to whole groups.
   float *initial, *final;
+  float *final_by_row;                // In the order of `outgoing`'s rows.
   chl_cpu_matrix incoming, outgoing;  // W and W'.
   const chl_den_graph *graph;
   bool by_arcs;  // The graph has no matrix form, so the matrices are empty.

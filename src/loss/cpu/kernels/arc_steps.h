@@ -25,6 +25,7 @@ static chl_lanes forward_by_arcs(const chl_forward_step *step) {
       }
     }
   }
+  if (step->kept != NULL) keep(step->kept, step->next, num_states, step->stride);
   return sum_array(step->next, num_states);
 }
 

@@ -68,26 +68,27 @@ INLINE const chl_cpu_bundle *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
 }
 #endif
 
-INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, chl_cpu_row row,
-                         const vec product[PARTS]) {
-  const vec entry_leak = splat(row.entry_leak) * step->leak;
-  const vec loop_leak = splat(row.initial) * step->leak;
-  const float *entry_x = at_place(step->x, row.entry_pdf);
-  const float *loop_x = at_place(step->x, row.loop_pdf);
+INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, const chl_cpu_row *row,
+                         size_t state, const vec product[PARTS]) {
+  const vec entry_leak = splat(row->entry_leak) * step->leak;
+  const vec loop_leak = splat(row->initial) * step->leak, loop_prob = splat(row->loop_prob);
+  const float *entry_x = at_place(step->x, row->entry_pdf);
+  const float *loop_x = at_place(step->x, row->loop_pdf);
   UNROLLED_FOR (p, PARTS) {
-    const size_t lane = p * WIDTH;
+    const size_t lane = p * WIDTH, at = state * LANES + lane;
     const vec scale = load(step->scale.of + lane);
     const vec entry = load(entry_x + lane) * multiply_add(scale, product[p], entry_leak);
-    const vec leaked =
-        multiply_add(scale, load(at_place(step->alpha, row.place) + lane), loop_leak);
-    const vec alpha = multiply_add(load(loop_x + lane) * row.loop_prob, leaked, entry);
-    store(at_place(step->next, row.place) + lane, alpha);
+    const vec leaked = multiply_add(scale, load(step->alpha + at), loop_leak);
+    const vec alpha = multiply_add(load(loop_x + lane) * loop_prob, leaked, entry);
+    store(step->next + at, alpha);
+    if (step->kept != NULL) store(step->kept + state * step->stride + lane, alpha);
     total->recent[p] += alpha;
   }
 }
 
-static chl_lanes forward_by_matrix(const chl_forward_step *arguments) {
-  const _Alignas(CACHE_LINE) chl_forward_step step = *arguments;  // So that no store can change it.
+INLINE chl_lanes forward_as(const chl_forward_step *arguments, float *kept) {
+  _Alignas(CACHE_LINE) chl_forward_step step = *arguments;  // So that no store can change it.
+  step.kept = kept;
   const size_t num_states = (size_t)step.plan->num_states;
   const chl_cpu_group *group = step.plan->incoming.groups;
   const chl_cpu_bundle *bundles = step.plan->incoming.bundles;
@@ -95,74 +96,111 @@ static chl_lanes forward_by_matrix(const chl_forward_step *arguments) {
   for (size_t first = 0; first < num_states; first += CHL_GROUP_ROWS, group++) {
     vec products[CHL_GROUP_ROWS][PARTS];
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
-      const chl_cpu_row *ahead = &group[GROUPS_AHEAD].rows[r];
-      prefetch_place(step.alpha, ahead->place);
-      prefetch_place(step.next, ahead->place);
-      prefetch_pdfs(step.x, ahead);
+      if (LANES > 1) {
+        prefetch(step.alpha + (first + r) * LANES, STREAM_AHEAD);
+        prefetch(step.next + (first + r) * LANES, STREAM_AHEAD);
+      }
+      if (kept != NULL) prefetch(kept + (first + r) * step.stride, STREAM_AHEAD);
+      prefetch_pdfs(step.x, &group[GROUPS_AHEAD].rows[r]);
       UNROLLED_FOR (p, PARTS) products[r][p] = splat(0);
     }
     bundles = multiply_group(products, bundles, group->length, step.alpha);
-    UNROLLED_FOR (r, CHL_GROUP_ROWS) finish_alpha(&total, &step, group->rows[r], products[r]);
+    UNROLLED_FOR (r, CHL_GROUP_ROWS) {
+      finish_alpha(&total, &step, &group->rows[r], first + r, products[r]);
+    }
     close_run(&total, first);
   }
   return end_sum(&total);
 }
 
-INLINE void finish_beta(state_sum *d, state_sum *occupancy, vec betas[PARTS],
-                        const chl_backward_step *step, chl_cpu_row row, size_t state,
-                        const vec sum[PARTS]) {
-  const vec loop_leak = splat(row.initial) * step->leak;
-  float *entry_posterior = at_place(step->posteriors, row.entry_pdf);
-  float *loop_posterior = at_place(step->posteriors, row.loop_pdf);
+static chl_lanes forward_by_matrix(const chl_forward_step *step) {
+  return step->kept == NULL ? forward_as(step, NULL) : forward_as(step, step->kept);
+}
+
+INLINE const float *kept_at(const float *kept, size_t stride, size_t place) {
+  return stride == LANES ? at_place(kept, place) : kept + place / CHL_PLACE_UNIT * stride;
+}
+
+typedef struct {
+  state_sum d, occupancy, betas;
+} backward_sums;
+
+// `h` is the row's own.
+INLINE void finish_beta(backward_sums *sums, const chl_backward_step *step, chl_cpu_row row,
+                        float *h, const vec product[PARTS]) {
+  const vec initial = splat(row.initial), loop_leak = initial * step->leak;
+  const float *alphas = kept_at(step->alpha, step->stride, row.place);
+  const float *earlier = kept_at(step->earlier_alpha, step->stride, row.place);
   UNROLLED_FOR (p, PARTS) {
-    const size_t lane = p * WIDTH, at = state * LANES + lane, kept = state * step->stride + lane;
+    const size_t lane = p * WIDTH;
     const vec scale = load(step->scale.of + lane), offset = load(step->offset.of + lane);
-    const vec beta = at_most(multiply_add(scale, sum[p], offset), CHL_MAX_BETA);
+    const vec beta = at_most(multiply_add(scale, product[p], offset), CHL_MAX_BETA);
     const vec stay = load(at_place(step->x, row.loop_pdf) + lane) * row.loop_prob;
-    const vec g = load(at_place(step->x, row.entry_pdf) + lane) * beta, h = stay * beta;
-    d->recent[p] += multiply_add(splat(row.entry_leak), g, row.initial * h);
+    const vec g = load(at_place(step->x, row.entry_pdf) + lane) * beta, looped = stay * beta;
+    sums->d.recent[p] =
+        multiply_add(splat(row.entry_leak), g, multiply_add(initial, looped, sums->d.recent[p]));
+    if (step->guarded) sums->betas.recent[p] += beta;
 
     // This undoes the last operation of finish_alpha, so only that one's rounding is left.
-    const vec alpha = load(step->alpha + kept);
-    const vec leaked = multiply_add(load(step->earlier_scale.of + lane),
-                                    load(step->earlier_alpha + kept), loop_leak);
+    const vec alpha = load(alphas + lane);
+    const vec leaked =
+        multiply_add(load(step->earlier_scale.of + lane), load(earlier + lane), loop_leak);
     const vec entry = multiply_add(-stay, leaked, alpha);
-    store(loop_posterior + lane, multiply_add(h, leaked, load(loop_posterior + lane)));
-    store(entry_posterior + lane, multiply_add(entry, beta, load(entry_posterior + lane)));
-    occupancy->recent[p] = multiply_add(alpha, beta, occupancy->recent[p]);
-    betas[p] += beta;
-    store(step->earlier_g + at, g);
-    store(step->h + at, h);
+    float *loop_posterior = at_place(step->posteriors, row.loop_pdf) + lane;
+    float *entry_posterior = at_place(step->posteriors, row.entry_pdf) + lane;
+    store(loop_posterior, multiply_add(looped, leaked, load(loop_posterior)));
+    store(entry_posterior, multiply_add(entry, beta, load(entry_posterior)));
+    sums->occupancy.recent[p] = multiply_add(alpha, beta, sums->occupancy.recent[p]);
+    store(at_place(step->earlier_g, row.place) + lane, g);
+    store(h + lane, looped);
   }
 }
 
-static chl_backward_sums backward_by_matrix(const chl_backward_step *arguments) {
-  const _Alignas(CACHE_LINE) chl_backward_step step =
-      *arguments;  // So that no store can change it.
+INLINE void prefetch_for_beta(const chl_backward_step *step, const chl_cpu_row *ahead,
+                              const float *h) {
+  if (LANES == 1) return;
+  prefetch(h, STREAM_AHEAD);
+  prefetch(kept_at(step->alpha, step->stride, ahead->place), 0);
+  prefetch(kept_at(step->earlier_alpha, step->stride, ahead->place), 0);
+  if (step->stride != LANES) {  // A state's kept alphas may then lie across two lines.
+    prefetch(kept_at(step->alpha, step->stride, ahead->place), LANES * sizeof(float) - 1);
+    prefetch(kept_at(step->earlier_alpha, step->stride, ahead->place), LANES * sizeof(float) - 1);
+    prefetch_place(step->earlier_g, ahead->place);
+  }
+  prefetch_pdfs(step->x, ahead);
+  prefetch_pdfs(step->posteriors, ahead);
+}
+
+INLINE chl_backward_sums backward_as(const chl_backward_step *arguments, size_t stride,
+                                     bool guarded) {
+  _Alignas(CACHE_LINE) chl_backward_step step = *arguments;  // So that no store can change it.
+  step.stride = stride;
+  step.guarded = guarded;
   const size_t num_states = (size_t)step.plan->num_states;
   const chl_cpu_group *group = step.plan->outgoing.groups;
   const chl_cpu_bundle *bundles = step.plan->outgoing.bundles;
-  state_sum d = {0}, occupancy = {0}, betas = {0};
+  backward_sums sums = {0};
   for (size_t first = 0; first < num_states; first += CHL_GROUP_ROWS, group++) {
-    vec sums[CHL_GROUP_ROWS][PARTS];
+    float *h = step.h + first * LANES;
+    vec products[CHL_GROUP_ROWS][PARTS];
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
-      if (LANES > 1) {
-        prefetch(step.alpha + (first + r) * step.stride, STREAM_AHEAD);
-        prefetch(step.earlier_alpha + (first + r) * step.stride, STREAM_AHEAD);
-        prefetch(step.h + (first + r) * LANES, STREAM_AHEAD);
-      }
-      prefetch_pdfs(step.x, &group[GROUPS_AHEAD].rows[r]);
-      prefetch_pdfs(step.posteriors, &group[GROUPS_AHEAD].rows[r]);
-      UNROLLED_FOR (p, PARTS) sums[r][p] = load(step.h + (first + r) * LANES + p * WIDTH);
+      UNROLLED_FOR (p, PARTS) products[r][p] = load(h + r * LANES + p * WIDTH);
     }
-    bundles = multiply_group(sums, bundles, group->length, step.g);
+    bundles = multiply_group(products, bundles, group->length, step.g);
     UNROLLED_FOR (r, CHL_GROUP_ROWS) {
-      finish_beta(&d, &occupancy, betas.recent, &step, group->rows[r], first + r, sums[r]);
+      prefetch_for_beta(&step, &group[GROUPS_AHEAD].rows[r], h + r * LANES);
+      finish_beta(&sums, &step, group->rows[r], h + r * LANES, products[r]);
     }
-    close_run(&d, first);
-    close_run(&occupancy, first);
+    close_run(&sums.d, first);
+    close_run(&sums.occupancy, first);
   }
-  return (chl_backward_sums){end_sum(&d), end_sum(&occupancy), end_sum(&betas)};
+  return (chl_backward_sums){end_sum(&sums.d), end_sum(&sums.occupancy), end_sum(&sums.betas)};
+}
+
+// A full block gets code in which the stride and the guard are constants.
+static chl_backward_sums backward_by_matrix(const chl_backward_step *step) {
+  if (step->stride != LANES) return backward_as(step, step->stride, true);
+  return step->guarded ? backward_as(step, LANES, true) : backward_as(step, LANES, false);
 }
 
 #endif
