@@ -2,16 +2,20 @@
 
 import ctypes
 import enum
+import functools
 import itertools
+import os
 import threading
 import weakref
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._abi import loss as loss_abi
-from ._library import COMMAND_HINT, Handle, StrPath, as_integer, as_integers, check_type, lib
+from ._library import COMMAND_HINT, Handle, StrPath, as_integer, as_integers, lib
+from ._mistakes import MistakeMonitor, check_denominator
 from .errors import UnsupportedError
 from .graph import Graph
 from .packing import Numerators, PackedSupervision, pack_supervision
@@ -76,11 +80,14 @@ class Denominator:
             num_pdfs = int(self.graph.labels.max(initial=0))
         self.num_pdfs = as_integer(num_pdfs, "num_pdfs")
         self._backends: dict[tuple[int, int, int], Backend] = {}
-        self._backend(
-            loss_abi.BACKEND_REFERENCE
-        )  # Reports a faulty graph now, not at the first step.
+        # This reports a faulty graph now, not at the first step.
+        self._backend(loss_abi.BACKEND_REFERENCE)
+        check_denominator(self.graph, "the graph" if graph is self.graph else str(graph))
+        self._monitor = MistakeMonitor()
         self._number = next(_numbers)
         denominators[self._number] = self
+        # torch.compile compiles anew for each value of a module's integer, but not for each shape.
+        self._sizes = np.empty((self._number, self.num_pdfs, 0), np.uint8)
 
     def _backend(self, kind: int, cuda_device: int = 0, num_threads: int = 1) -> Backend:
         key = (kind, cuda_device, num_threads)
@@ -102,7 +109,24 @@ class Denominator:
 
 # A torch operator takes no Python objects, so it finds its denominator by number.
 denominators: weakref.WeakValueDictionary[int, Denominator] = weakref.WeakValueDictionary()
-_numbers = itertools.count()
+_numbers = itertools.count(2)  # torch.compile treats sizes of 0 and 1 as special.
+
+
+@functools.lru_cache(maxsize=4)
+def _read_denominator(path: str, _modified: int, _size: int) -> Denominator:
+    return Denominator(path)
+
+
+def as_denominator(given: Denominator | StrPath) -> Denominator:
+    """A file is read and prepared again only if it has changed."""
+    if isinstance(given, Denominator):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"expected a Denominator, not {type(given).__name__}")
+    if not Path(given).is_file():
+        return Denominator(given)
+    path = Path(given).resolve()
+    return _read_denominator(str(path), path.stat().st_mtime_ns, path.stat().st_size)
 
 
 class _Packed(Protocol):
@@ -115,10 +139,9 @@ class _Packed(Protocol):
 
 
 def check_outputs(shape: tuple[int, ...], denominator: Denominator) -> None:
-    check_type(denominator, Denominator)
     if len(shape) != 3:
         raise ValueError(f"outputs must be [batch, frames, pdfs], but have shape {shape}")
-    if shape[2] != denominator.num_pdfs:
+    if shape[2] != denominator._sizes.shape[1]:
         raise ValueError(
             f"outputs of shape {shape} have {shape[2]} pdfs, but the denominator has "
             f"{denominator.num_pdfs}; if its graph lacks the last pdfs, give it `num_pdfs`"
@@ -184,7 +207,7 @@ def _view(array: NDArray[np.float32] | None) -> loss_abi.Tensor:
 def chain_objective(
     outputs: ArrayLike,
     supervision: PackedSupervision | Numerators,
-    denominator: Denominator,
+    denominator: Denominator | StrPath,
     lengths: ArrayLike | None = None,
     *,
     leaky_hmm_coefficient: float = 0.1,
@@ -200,6 +223,7 @@ def chain_objective(
 
     Args:
         supervision: A `PackedSupervision`, or anything that `pack_supervision` takes.
+        denominator: A `Denominator`, or the name of a den.fst.
         lengths: The frames of each sequence; by default the supervision's, or for graphs all.
         leaky_hmm_coefficient: The chance, on each frame, of restarting in the denominator.
         l2_regularize: Scales half the sum of the squared outputs.
@@ -214,6 +238,7 @@ def chain_objective(
         raise ValueError(f"backend must be 'cpu' or 'reference', not {backend!r}")
     scores = np.ascontiguousarray(outputs, np.float32)
     frames = None if lengths is None else as_integers(lengths, "lengths")
+    denominator = as_denominator(denominator)
     check_outputs(scores.shape, denominator)
     if not isinstance(supervision, PackedSupervision):
         to_pack = frames if frames is not None else np.full(len(scores), scores.shape[1])
@@ -241,5 +266,9 @@ def chain_objective(
         workspace_size=workspace.size,
     )
     prepared.compute(options, call)
+    if denominator._monitor.count_call():
+        denominator._monitor.inspect(
+            results, scores[0, 0], scores.shape[1] if frames is None else None
+        )
     columns = {name: results[name].copy() for name in ChainResult._fields[:5]}
     return ChainResult(**columns, derivative=by_outputs, posteriors=targets)

@@ -1,18 +1,20 @@
 """The numerators of a minibatch, as one block of bytes that any back end can read."""
 
 import ctypes
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import errors
-from ._library import Handle, as_floats, as_integer, as_integers, copy_array, lib
+from ._library import Handle, StrPath, as_floats, as_integer, as_integers, copy_array, lib
 from .egs import Example, Supervision
 from .graph import Graph
 
-Numerator = Example | Supervision | Graph
+Numerator = Example | Supervision | Graph | StrPath
 Numerators = Numerator | Sequence[Numerator]
 
 
@@ -39,6 +41,8 @@ def _unwrap(item: Numerator) -> tuple[Supervision | Graph, NDArray[np.float32] |
     """The numerator itself, and its derivative weights."""
     if isinstance(item, Supervision | Graph):
         return item, None
+    if isinstance(item, str | os.PathLike):
+        return Graph.read(item), None
     if not isinstance(item, Example):
         # In full, since chainlat and chainlat.torch each have a PackedSupervision.
         name = f"{type(item).__module__}.{type(item).__name__}"
@@ -62,9 +66,10 @@ def pack_supervision(
 
     A graph does not know its frames or the number of pdfs, so graphs need `num_pdfs`, and `lengths`
     with an item for each sequence. Examples and supervisions keep their own lengths. Only examples
-    have derivative weights.
+    have derivative weights. A path names a graph's file.
     """
-    listed = numerators if isinstance(numerators, Iterable) else [numerators]
+    is_many = isinstance(numerators, Iterable) and not isinstance(numerators, str)
+    listed: Any = numerators if is_many else [numerators]
     items = [_unwrap(item) for item in listed]
     if not items:
         raise ValueError("there is nothing to pack")
@@ -74,14 +79,14 @@ def pack_supervision(
     if num_pdfs is None or (lengths is None and len(supervisions) < len(items)):
         raise ValueError("graphs need `lengths` and `num_pdfs`")
     num_pdfs = as_integer(num_pdfs, "num_pdfs")
-    frames = as_integers([] if lengths is None else lengths, "lengths")
+    frames = as_integers([] if lengths is None else lengths, "lengths").tolist()
     count = len(items) + sum(item.num_sequences - 1 for item in supervisions)
     if lengths is not None and len(frames) != count:
         raise ValueError(f"there are {count} sequences but {len(frames)} lengths")
 
     batch = Handle(lib.chl_batch_new, lib.chl_batch_free, num_pdfs)
+    first = 0
     for item, weights in items:
-        first = lib.chl_batch_get_shape(batch).sequences
         try:
             if isinstance(item, Graph):
                 lib.chl_batch_add_graph(batch, item._handle, frames[first], 1.0, None)
@@ -89,6 +94,7 @@ def pack_supervision(
                 _add_supervision(batch, item, weights if apply_deriv_weights else None)
         except errors.Error as error:
             raise type(error)(f"numerator of sequence {first}: {error}") from None
+        first += 1 if isinstance(item, Graph) else item.num_sequences
 
     address, size = ctypes.c_void_p(), ctypes.c_size_t()
     lib.chl_batch_pack(ctypes.byref(address), ctypes.byref(size), batch)

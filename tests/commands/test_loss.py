@@ -170,6 +170,23 @@ def test_sample_has_kaldis_stored_objectives(score, demo, sample, device):
     assert_close(got, score(demo, "--device=reference", LEAKY))
 
 
+def test_an_exact_denominator_has_no_leak_clamp_or_penalty(score, demo, tmp_path, device):
+    """Adding a constant to a frame's outputs changes nothing unless there is a clamp."""
+    case = replace(demo, outputs=tmp_path / "lowered.ark")
+    write_matrices(case.outputs, {key: y - 64 for key, y in read_matrices(demo.outputs).items()})
+    got = score(case, device, "--exact", LEAKY, "--out-of-range-regularize=0.01")
+    assert_close(got, score(demo, "--device=reference", "--exact"))
+    for_chunks = score(demo, device)
+    assert all(abs(got.lines[key][0] - for_chunks.lines[key][0]) > 0.1 for key in got.lines)
+
+
+def test_peaky_outputs_with_no_leak(score, demo, shared, device):
+    case = Case(demo.graph, shared / "faults/peaky.egs.ark", shared / "faults/peaky.output.ark")
+    got = score(case, device, "--leaky-hmm-coefficient=0")
+    assert [line[0] for line in got.lines.values()] == pytest.approx([-712.423], abs=1e-3)
+    assert_close(got, score(case, "--device=reference", "--leaky-hmm-coefficient=0"))
+
+
 def test_over_65535_states_agree_with_float64(chainlat, score, demo, tmp_path, device):
     graph = tmp_path / "large.fst"
     sizes = ["--states=70000", "--pdfs=72", "--arcs-per-state=4"]
@@ -346,9 +363,10 @@ def test_a_graph_with_labels_beyond_the_outputs(chainlat, demo, tmp_path):
     assert re.search(r"den\.fst: an arc from state \d+ .*label \d+ is outside 1 to 6", message)
 
 
-def test_normalization_fst_in_place_of_the_graph(chainlat, score, demo, sample):
-    case = replace(demo, graph=sample / "normalization.fst")
-    assert re.search("WARNING .*looks like a normalization.fst", score(case).log)
+@pytest.mark.parametrize("name", ["normalization.fst", "phone_lm.fst"])
+def test_a_related_graph_in_place_of_the_denominator(chainlat, score, demo, sample, name):
+    log = chainlat("chain-benchmark", "--pdfs=80", "--batch=1", "--frames=3", sample / name).log
+    assert re.search(f"WARNING .*looks like a {name}", log)
     assert "WARNING" not in score(demo).log
 
 

@@ -145,6 +145,28 @@ def test_objects_of_the_wrong_class_are_named(scored, denominator):
         next(chainlat.read_table("ark:absent", chainlat.Lattice))
 
 
+def test_paths_serve_for_graphs(denominator, sample, tmp_path):
+    graph = chainlat.Graph([0, 0, 1], [0, 1, 1], [2, 3, 4], final_costs={1: 0})
+    graph.write(tmp_path / "numerator.fst")
+    outputs = np.random.default_rng(0).normal(size=(1, 6, 72))
+    expected = chainlat.chain_objective(outputs, graph, denominator).objective
+    for numerator in (tmp_path / "numerator.fst", str(tmp_path / "numerator.fst")):
+        for given in (numerator, [numerator]):
+            assert (
+                chainlat.chain_objective(outputs, given, sample / "den.fst").objective == expected
+            )
+    with pytest.raises(chainlat.StreamError, match="absent"):
+        chainlat.chain_objective(outputs, graph, tmp_path / "absent")
+
+
+def test_a_denominator_pickled_without_exact_is_for_chunks(denominator):
+    class Released:
+        def __reduce__(self):
+            return chainlat.Denominator, (denominator.graph, 72)
+
+    assert not pickle.loads(pickle.dumps(Released())).exact
+
+
 def test_threads_share_a_denominator(scored, denominator):
     def run(i):
         return chainlat.chain_objective(scored.outputs[[i]], scored.examples[i], denominator)

@@ -4,6 +4,8 @@ import copy
 import csv
 import gc
 import pickle
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -264,6 +266,7 @@ def test_mismatches_are_explained(scored, denominator, packed, device):
         ((outputs, packed, torch.ones(32)), TypeError, "must be integers"),
         ((outputs, chainlat.pack_supervision(scored.examples)), TypeError, "chainlat.packing"),
         ((scored.outputs, packed), TypeError, "expected a Tensor, not ndarray"),
+        ((outputs, replace(packed, data=packed.data.half())), TypeError, "bytes were cast"),
         ((outputs.double(), packed), TypeError, "float64"),
         ((outputs, packed, None, outputs[:, :3]), ValueError, "xent_outputs"),
     ]:
@@ -303,6 +306,92 @@ def test_compiles_to_one_graph_that_serves_other_minibatches(scored, denominator
             got, expected = compiled(outputs, supervision), step(outputs, supervision)
         assert_close(got, expected)
         assert_close(*(torch.autograd.grad(result[0], outputs) for result in (got, expected)))
+
+
+def test_a_schedule_and_many_denominators_need_no_more_compiling(device):
+    def step(criterion, outputs, supervision):
+        return criterion(outputs, supervision, None, outputs.log_softmax(2))
+
+    torch.compiler.reset()
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
+    numerator = chainlat.Graph([0, 0], [0, 0], [1, 2], [3, 3], final_costs={0: 0})
+    for i in range(12):
+        pdfs = 8 + i
+        graph = chainlat.Graph([0] * pdfs, [0] * pdfs, range(1, pdfs + 1), final_costs={0: i})
+        criterion = ChainLoss(graph, exact=i % 2 == 0, xent_regularize=0.1 + i / 8)
+        supervision = pack_supervision([numerator] * 2, lengths=[5, 4], num_pdfs=pdfs).to(device)
+        outputs = leaf(np.random.default_rng(i).normal(size=(2, 5, pdfs)), device)
+        with torch._dynamo.config.patch(error_on_recompile=i >= 3):
+            got = value_and_gradient(partial(compiled, criterion), outputs, supervision)
+        assert_close(got, value_and_gradient(partial(step, criterion), outputs, supervision))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_torch_func(scored, denominator, packed, device, dtype):
+    criterion = ChainLoss(denominator, xent_regularize=torch.tensor(0.3))
+
+    def loss(outputs):
+        return criterion(outputs, packed, None, outputs.log_softmax(2))
+
+    outputs = leaf(scored.outputs, device, dtype)
+    value, gradient = value_and_gradient(loss, outputs)
+    assert_close(torch.func.grad_and_value(loss)(outputs.detach()), (gradient, value))
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.func.grad(lambda y: torch.func.grad(loss)(y).square().sum())(outputs.detach())
+
+
+def test_each_sequences_gradient_from_torch_func(scored, denominator, device):
+    criterion = ChainLoss(denominator, reduction="none")
+    outputs, packed = leaf(scored.outputs[:3], device), pack_supervision(scored.examples[:3])
+    jacobian = torch.func.jacrev(criterion)(outputs.detach(), packed)
+    (expected,) = torch.autograd.grad(criterion(outputs, packed).sum(), outputs)
+    assert_close(jacobian, torch.eye(3, device=device).view(3, 3, 1, 1) * expected)
+
+
+def test_an_exact_denominator_gives_the_sum_over_its_paths(device):
+    """With every path of the CTC topology in the denominator, MMI is CTC."""
+    tokens, frames = 5, 30
+    sources, destinations = np.divmod(np.arange(tokens**2), tokens)
+    every_path = chainlat.Graph(sources, destinations, destinations + 1, final_costs=[0] * tokens)
+    arcs = [(0, 0, 1), (0, 1, 3), (1, 1, 3), (1, 2, 1), (1, 3, 4), (2, 2, 1), (2, 3, 4), (3, 3, 4)]
+    arcs += [(3, 4, 1), (4, 4, 1)]
+    transcript = chainlat.Graph(*zip(*arcs, strict=True), final_costs={3: 0, 4: 0})
+    outputs = leaf(40 * np.random.default_rng(0).normal(size=(1, frames, tokens)), device)
+    criterion = pickle.loads(pickle.dumps(ChainLoss(every_path, exact=True, reduction="sum")))
+
+    def ctc(y):
+        log_probs = y.cpu().double().log_softmax(2)[0]
+        loss = torch.nn.functional.ctc_loss(
+            log_probs, torch.tensor([2, 3]), (frames,), (2,), reduction="sum"
+        )
+        return loss.to(y)
+
+    got = value_and_gradient(criterion, outputs, [transcript])
+    assert_close(got, value_and_gradient(ctc, outputs))
+    with pytest.raises(ValueError, match="exact is False"):
+        ChainLoss(criterion.denominator, exact=False)
+
+
+@pytest.mark.parametrize("trainer", ["lightning", "accelerate"])
+def test_trainers_move_and_cast_a_packed_supervision(scored, denominator, device, trainer):
+    batch = {
+        "outputs": torch.from_numpy(scored.outputs),
+        "targets": pack_supervision(scored.examples),
+    }
+    expected = ChainLoss(denominator)(batch["outputs"].bfloat16(), batch["targets"])
+    if trainer == "lightning":
+        fabric = pytest.importorskip("lightning.fabric")
+        precision = fabric.plugins.HalfPrecision("bf16-true")
+        batch = precision.convert_input(fabric.utilities.move_data_to_device(batch, device))
+        context = precision.forward_context()
+    else:
+        batch = pytest.importorskip("accelerate.utils").send_to_device(batch, device)
+        batch = {name: part.to(torch.bfloat16) for name, part in batch.items()}
+        context = torch.autocast(device.type)
+    assert batch["targets"].data.device == device
+    with context:
+        loss = ChainLoss(denominator).to(device, torch.bfloat16)(batch["outputs"], batch["targets"])
+    assert_close(loss.cpu(), expected)
 
 
 def test_supervision_with_headroom_takes_other_minibatches(scored, denominator, device):

@@ -55,6 +55,22 @@ static bool looks_like_normalization(const chl_fst *fst) {
   return chl_arcs_end(fst, fst->start) - chl_arcs_begin(fst, fst->start) >= fst->num_states;
 }
 
+// Each state's probabilities sum to one, as in den.fst, but few states have an HMM's self-loop.
+static bool looks_like_language_model(const chl_fst *fst) {
+  int32_t with_loops = 0;
+  for (int32_t s = 0; s < fst->num_states; s++) {
+    double total = exp(-(double)fst->final[s].graph);
+    bool has_loop = false;
+    for (const chl_arc *arc = chl_arcs_begin(fst, s); arc != chl_arcs_end(fst, s); arc++) {
+      total += exp(-(double)arc->weight.graph);
+      has_loop |= arc->next == s;
+    }
+    if (!(fabs(total - 1) < 1e-3)) return false;
+    with_loops += has_loop;
+  }
+  return fst->num_states >= 10 && 5 * (int64_t)with_loops < fst->num_states;
+}
+
 chl_status cli_read_den_graph(cli_den_graph *out, const cli_loss_options *options,
                               const char *name) {
   *out = (cli_den_graph){.name = name,
@@ -68,6 +84,8 @@ chl_status cli_read_den_graph(cli_den_graph *out, const cli_loss_options *option
   out->arcs = chl_fst_num_arcs(&out->fst);
   if (looks_like_normalization(&out->fst)) {
     chl_warn("%s looks like a normalization.fst; the loss needs the den.fst made with it", name);
+  } else if (looks_like_language_model(&out->fst)) {
+    chl_warn("%s looks like a phone_lm.fst; the loss needs the den.fst made from it", name);
   }
   return CHL_OK;
 }

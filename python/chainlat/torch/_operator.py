@@ -1,7 +1,7 @@
 """The operator torch.ops.chainlat.chain_objective, which gives objectives and their derivative.
 
 All memory is torch's, and all work is queued on its current stream. The operator takes detached
-tensors and has no autograd formula: `loss.py` attaches the derivative once the GPU is at work.
+tensors and has no autograd formula: `_gradient.py` attaches the derivative once the GPU is at work.
 """
 
 import ctypes
@@ -13,7 +13,7 @@ from torch import Tensor
 from .. import profile
 from .._abi import loss as loss_abi
 from ..loss import Backend, Denominator, denominators, loss_options
-from . import _memory
+from . import _memory, _sampling
 
 ELEMENT_TYPES = {
     torch.float32: loss_abi.FLOAT32,
@@ -32,7 +32,7 @@ _NAME = "chainlat::chain_objective"
 torch.library.define(
     _NAME,
     "(Tensor outputs, Tensor? xent_outputs, Tensor packed, Tensor? lengths, SymInt num_cells,"
-    " int denominator, float leaky_hmm_coefficient, float l2_regularize,"
+    " SymInt denominator, float leaky_hmm_coefficient, float l2_regularize,"
     " float out_of_range_regularize, int memory_limit, bool with_derivative)"
     " -> (Tensor results, Tensor derivative, Tensor posteriors)",
 )
@@ -88,7 +88,8 @@ def _forward(
     with_derivative: bool,
 ) -> tuple[Tensor, ...]:
     device = outputs.device
-    backend = backend_for(denominators[denominator], device)
+    graph = denominators[denominator]
+    backend = backend_for(graph, device)
     if outputs.stride(2) != 1:
         outputs = outputs.contiguous()
     packed = _on_device(packed, device)
@@ -118,6 +119,7 @@ def _forward(
             backend.compute(options, call)
     else:
         backend.compute(options, call)
+    _sampling.show_call(graph._monitor, results, outputs, lengths is not None)
     return results, derivative, posteriors
 
 

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from .._library import StrPath, check_type
 from ..graph import Graph
-from ..loss import Denominator, check_outputs, check_supervision
+from ..loss import Denominator, as_denominator, check_outputs, check_supervision
 from ..packing import Numerators
-from . import _operator
+from . import _gradient, _operator
 from .supervision import PackedSupervision, pack_supervision
 
 Reduction = Literal["mean", "sum", "none"]
@@ -74,56 +74,17 @@ def _pack(numerators: Numerators, outputs: Tensor, lengths: Tensor | None) -> Pa
     return pack_supervision(numerators, lengths=known, num_pdfs=pdfs)
 
 
-def _scaled(saved: Tensor, factors: Tensor) -> Tensor:
-    """Multiplies in float32, since a loss scale can overflow float16 where the product does not."""
-    if saved.dtype == torch.float32 and factors.dim() == 0:
-        return saved * factors
-    return torch.mul(saved, factors.view(-1, 1, 1), out=torch.empty_like(saved))
-
-
-class _Quotient(torch.autograd.Function):
-    """total / divisor, given the derivatives of `total` by the two outputs."""
-
-    @staticmethod
-    def forward(
-        ctx: Any,
-        _outputs: Tensor,
-        _xent_outputs: Tensor | None,
-        total: Tensor,
-        divisor: Tensor,
-        derivative: Tensor,
-        posteriors: Tensor,
-        xent_regularize: float,
-    ) -> Tensor:
-        ctx.save_for_backward(divisor, derivative, posteriors)
-        ctx.xent_regularize = xent_regularize
-        return total / divisor
-
-    @staticmethod
-    def backward(ctx: Any, by_loss: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise RuntimeError("the chain loss has no second derivative: leave create_graph off")
-        divisor, derivative, posteriors = ctx.saved_tensors
-        factors = by_loss / divisor
-        by_outputs = by_xent = None
-        if ctx.needs_input_grad[0]:
-            by_outputs = _scaled(derivative, factors)
-        if ctx.needs_input_grad[1]:
-            by_xent = _scaled(posteriors, factors * ctx.xent_regularize)
-        return by_outputs, by_xent, None, None, None, None, None
-
-
 @overload
 def chain_loss(
     outputs: Tensor,
     supervision: PackedSupervision | Numerators,
-    denominator: Denominator,
+    denominator: Denominator | StrPath,
     lengths: Lengths | None = None,
     xent_outputs: Tensor | None = None,
     *,
     reduction: Reduction = "mean",
     return_details: Literal[False] = False,
-    **options: float,
+    **options: float | Tensor,
 ) -> Tensor: ...
 
 
@@ -131,20 +92,20 @@ def chain_loss(
 def chain_loss(
     outputs: Tensor,
     supervision: PackedSupervision | Numerators,
-    denominator: Denominator,
+    denominator: Denominator | StrPath,
     lengths: Lengths | None = None,
     xent_outputs: Tensor | None = None,
     *,
     reduction: Reduction = "mean",
     return_details: Literal[True],
-    **options: float,
+    **options: float | Tensor,
 ) -> tuple[Tensor, ChainDetails]: ...
 
 
 def chain_loss(  # type: ignore[misc]
     outputs: Tensor,
     supervision: PackedSupervision | Numerators,
-    denominator: Denominator,
+    denominator: Denominator | StrPath,
     lengths: Lengths | None = None,
     xent_outputs: Tensor | None = None,
     *,
@@ -153,16 +114,19 @@ def chain_loss(  # type: ignore[misc]
     leaky_hmm_coefficient: float = 0.1,
     l2_regularize: float = 0.0,
     out_of_range_regularize: float = 0.01,
-    xent_regularize: float = 0.1,
+    xent_regularize: float | Tensor = 0.1,
     memory_limit: int = 0,
 ) -> Tensor | tuple[Tensor, ChainDetails]:
     """The functional form of `ChainLoss`, which describes the arguments."""
     _check_reduction(reduction)
     _check_tensors(outputs, xent_outputs)
+    denominator = as_denominator(denominator)
     check_outputs(tuple(outputs.shape), denominator)
     frames = None if lengths is None else _as_int32(lengths)
     if not isinstance(supervision, PackedSupervision):
         supervision = _pack(supervision, outputs, frames)
+    if supervision.data.dtype != torch.uint8:
+        raise TypeError(f"the packed supervision's bytes were cast to {supervision.data.dtype}")
     lengths_shape = None if frames is None else tuple(frames.shape)
     check_supervision(tuple(outputs.shape), supervision, lengths_shape)
 
@@ -172,7 +136,7 @@ def chain_loss(  # type: ignore[misc]
         supervision.data,
         frames,
         supervision.num_cells,
-        denominator._number,
+        denominator._sizes.shape[0],
         leaky_hmm_coefficient,
         l2_regularize,
         out_of_range_regularize,
@@ -181,17 +145,19 @@ def chain_loss(  # type: ignore[misc]
     )
     # Each operation from here on costs the host more than it does the GPU, so they are few.
     terms, weights, _ = results.float().split_with_sizes((_operator.WEIGHT, 1, 1), 1)
-    xent_objectives = None
     total = terms.sum(1) if reduction == "none" else terms.sum()
+    # The addend keeps a minibatch whose weights are all zero from giving NaN.
+    divisor = torch.rsub(weights.sum(), -1e-10) if reduction == "mean" else total.new_full((), -1)
+    xent_objectives = xent_factor = None
     if xent_outputs is not None:
         # Padding and failed sequences have zero posteriors, and may have outputs that are NaN.
         xent_objectives = (posteriors * xent_outputs.detach()).nansum((1, 2), dtype=torch.float32)
         part = xent_objectives if reduction == "none" else xent_objectives.sum()
-        total = total.add(part, alpha=xent_regularize)
-    # The addend keeps a minibatch whose weights are all zero from giving NaN.
-    divisor = torch.rsub(weights.sum(), -1e-10) if reduction == "mean" else total.new_full((), -1)
-    loss: Tensor = _Quotient.apply(
-        outputs, xent_outputs, total, divisor, derivative, posteriors, xent_regularize
+        # In plain products the weight can change without torch.compile compiling anew.
+        total = total + part * xent_regularize
+        xent_factor = divisor.reciprocal() * xent_regularize
+    loss = _gradient.quotient(
+        outputs, xent_outputs, total, divisor, derivative, posteriors, xent_factor
     )
     if not return_details:
         return loss
@@ -217,7 +183,8 @@ class ChainLoss(nn.Module):
         leaky_hmm_coefficient: The chance, on each frame, of restarting in the denominator.
         l2_regularize: Scales half the sum of the squared outputs.
         out_of_range_regularize: Penalises the square of an output's excess over 30 in magnitude.
-        xent_regularize: Scales the cross-entropy of `xent_outputs`, if those are given.
+        xent_regularize: Scales the cross-entropy of `xent_outputs`, if those are given. It may be
+            changed between steps, and may be a tensor of one number.
         memory_limit: Caps the workspace, in bytes, at the price of recomputing; 0 for no cap.
 
     Call it with:
@@ -239,7 +206,7 @@ class ChainLoss(nn.Module):
         leaky_hmm_coefficient: float = 0.1,
         l2_regularize: float = 0.0,
         out_of_range_regularize: float = 0.01,
-        xent_regularize: float = 0.1,
+        xent_regularize: float | Tensor = 0.1,
         memory_limit: int = 0,
     ) -> None:
         super().__init__()

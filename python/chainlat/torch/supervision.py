@@ -27,7 +27,10 @@ class PackedSupervision:
     num_cells: int
     """What the numerators need of the workspace."""
 
-    def to(self, device: Device, non_blocking: bool = False) -> "PackedSupervision":
+    def to(self, device: Device | torch.dtype, non_blocking: bool = False) -> "PackedSupervision":
+        """A dtype, as trainers give to all the parts of a batch, leaves the bytes as they are."""
+        if isinstance(device, torch.dtype):
+            return self
         return replace(self, data=self.data.to(device, non_blocking=non_blocking))
 
     def pin_memory(self) -> "PackedSupervision":
