@@ -45,7 +45,7 @@ static bool place_arrays(planner *p) {
                        (int64_t)(2 * alphas + occupancies + (size_t)n->num_tiles + 1) * 4 -
                        CACHE_LINE;
   const int64_t pairs = room / (int64_t)(2 * DIAGONAL_BYTES + sizeof(bundle));
-  if (pairs < n->num_tiles) return false;
+  if (pairs < CHL_MAX(n->num_tiles, 1)) return false;
   p->most_bundles = (int32_t)CHL_MIN(pairs, INT32_MAX / 2);
   p->most_diagonals = 2 * p->most_bundles;
 
