@@ -95,6 +95,11 @@ CHL_API CHL_MUST_USE chl_status chl_units_numerator(chl_fst *out, int32_t *least
                                                     int32_t *unknown_words, const chl_units *units,
                                                     const char *transcript);
 
+// Writes an n-gram model of the transcripts' words, with Kneser-Ney smoothing, as an ARPA file.
+CHL_API CHL_MUST_USE chl_status chl_estimate_lm(const char *wxfilename,
+                                                const char *const *transcripts, size_t count,
+                                                int32_t order, uint32_t flags);
+
 #ifdef __cplusplus
 }
 #endif

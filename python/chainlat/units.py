@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 
 from . import errors
 from ._abi import units as units_abi
-from ._library import Handle, StrPath, as_integers, command_flags, copy_array, encode, lib
+from ._library import Handle, StrPath, as_integer, as_integers, command_flags, copy_array, encode, lib
 from .graph import Graph
 from .loss import Denominator
 from .packing import PackedSupervision
 
-__all__ = ["Units"]
+__all__ = ["Units", "estimate_lm"]
 
 
 @runtime_checkable
@@ -341,3 +341,9 @@ class Units:
 
     def __repr__(self) -> str:
         return f"<Units: {self._info.num_units}, {self.topology}, {self.num_outputs} outputs>"
+
+
+def estimate_lm(transcripts: Iterable[Transcript], path: StrPath, *, order: int = 3) -> None:
+    """Writes an n-gram model of the words, with Kneser-Ney smoothing, as an ARPA file."""
+    texts = _all_joined(transcripts)
+    lib.chl_estimate_lm(encode(path), _c_texts(texts), len(texts), as_integer(order, "order"), 0)

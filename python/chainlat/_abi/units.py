@@ -41,6 +41,7 @@ PROTOTYPES: Prototypes = {
     "chl_units_from_transcripts": (Status, PointerOut, Texts, c_size_t, POINTER(UnitsConfig)),
     "chl_units_save": (Status, c_char_p, c_void_p),
     "chl_units_load": (Status, PointerOut, c_char_p),
+    "chl_estimate_lm": (Status, c_char_p, Texts, c_size_t, c_int32, c_uint32),
     "chl_units_free": (None, c_void_p),
     "chl_units_get_info": (Status, POINTER(UnitsInfo), c_void_p),
     "chl_units_name": (c_char_p, c_void_p, c_int32),
