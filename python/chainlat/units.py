@@ -3,6 +3,7 @@
 import ctypes
 import os
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -296,6 +297,18 @@ class Units:
         lib.chl_units_numerator(graph._handle, ignored, ignored, self._handle, _joined(transcript))
         return graph
 
+    @cached_property
+    def _of_thread(self) -> threading.local:
+        return threading.local()
+
+    def _empty_batch(self) -> Handle:
+        """Each thread keeps one, since faulting in fresh memory would cost a third of `pack`."""
+        if not hasattr(self._of_thread, "batch"):
+            self._of_thread.batch = Handle(lib.chl_batch_new, lib.chl_batch_free, self.num_outputs)
+        batch: Handle = self._of_thread.batch
+        lib.chl_batch_reset(batch)
+        return batch
+
     def pack(
         self,
         transcripts: Iterable[Transcript],
@@ -315,7 +328,7 @@ class Units:
         if not texts:
             raise ValueError("there is nothing to pack")
         graph, least, unknown = Graph._empty()._handle, ctypes.c_int32(), ctypes.c_int32()
-        batch = Handle(lib.chl_batch_new, lib.chl_batch_free, self.num_outputs)
+        batch = self._empty_batch()
         for name, text, length in zip(names, texts, frames, strict=True):
             try:
                 lib.chl_units_numerator(graph, least, unknown, self._handle, text)

@@ -12,7 +12,7 @@
 
 enum { DEFAULT_ORDER = 3, KALDI_ORDER = 4, KALDI_EXTRA_STATES = 2000 };
 // CTC's rule for repeats needs an arc for each pair of units, whatever the order.
-enum { MAX_CTC_UNITS = 1024 };
+enum { MAX_CTC_UNITS = 1025 };
 
 typedef struct {
   chl_units *units;

@@ -37,11 +37,13 @@ static int32_t find_place(expander *e, int32_t state, int32_t unit, int32_t loop
   return chl_builder_add_state(&e->builder);
 }
 
-static void add_frame(expander *e, int32_t source, int32_t column, const chl_arc *arc,
+// `expand` has made room, which spares this inner loop the builder's checks.
+static inline void add_frame(expander *e, int32_t source, int32_t column, const chl_arc *arc,
                       int32_t next) {
   const chl_arc frame = arc != NULL ? (chl_arc){column + 1, arc->olabel, next, arc->weight}
                                     : (chl_arc){column + 1, CHL_EPSILON, next, CHL_WEIGHT_ONE};
-  chl_builder_add_arc(&e->builder, source, frame);
+  e->builder.arcs.data[e->builder.arcs.size++] = frame;
+  e->builder.sources.data[e->builder.sources.size++] = source;
 }
 
 static void expand_ctc(expander *e, int32_t source, place at) {
@@ -79,17 +81,33 @@ static void expand_chain(expander *e, int32_t source, place at) {
   chl_builder_set_final(&e->builder, source, e->graph->final[at.state]);
 }
 
+static void make_room(expander *e, size_t num_arcs) {
+  if (chl_vec_reserve(&e->builder.arcs, num_arcs) != CHL_OK ||
+      chl_vec_reserve(&e->builder.sources, num_arcs) != CHL_OK) {
+    e->builder.status = CHL_NOMEM;
+  }
+}
+
 static chl_status expand(chl_fst *out, const chl_fst *graph, const chl_units *units,
                          bool shares_exits) {
   expander e = {.graph = graph, .units = units, .shares_exits = shares_exits};
   e.latest = chl_alloc_zeroed((size_t)graph->num_states, sizeof *e.latest);
   if (e.latest == NULL) return CHL_NOMEM;
   const bool is_ctc = units->topology == CHL_UNITS_CTC;
+  make_room(&e, 4 * chl_fst_num_arcs(graph));
   if (!chl_fst_is_empty(graph)) {
     find_place(&e, graph->start, units->blank, is_ctc ? units->blank : NO_LOOP);
   }
   for (size_t p = 0; p < e.places.size && e.builder.status == CHL_OK; p++) {
-    (is_ctc ? expand_ctc : expand_chain)(&e, (int32_t)p, e.places.data[p]);
+    const place at = e.places.data[p];
+    const size_t exits = graph->arc_begin[at.state + 1] - graph->arc_begin[at.state];
+    make_room(&e, e.builder.arcs.size + 2 * exits + 2);
+    if (e.builder.status != CHL_OK) break;
+    if (is_ctc) {
+      expand_ctc(&e, (int32_t)p, at);
+    } else {
+      expand_chain(&e, (int32_t)p, at);
+    }
   }
   chl_free(e.latest);
   chl_vec_clear(&e.places);

@@ -7,7 +7,7 @@
 
 enum {
   MAX_CELLS = 1 << 23,
-  MAX_BIGRAM_UNITS = 1024,  // A bigram has an arc for each pair of units.
+  MAX_BIGRAM_UNITS = 600,  // A bigram has an arc for each pair of units.
   MAX_LONG_ARCS = 1 << 15,  // From the histories of two or more units.
 };
 

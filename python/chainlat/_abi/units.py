@@ -2,12 +2,16 @@
 
 from ctypes import POINTER, c_bool, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 
-from .common import PointerOut, Prototypes, Sized, Status, fields
+from .common import Opaque, Prototypes, Sized, Status, fields
+from .table import Fst
 
 TOPOLOGY_BIPHONE, TOPOLOGY_MONOPHONE, TOPOLOGY_CTC, TOPOLOGY_KALDI = range(4)
 NO_UNIT_LM = -1
 
 Texts = POINTER(c_char_p)
+
+
+class Units(Opaque): ...
 
 
 class UnitsConfig(Sized):
@@ -35,22 +39,23 @@ class UnitsInfo(Sized):
 
 
 PROTOTYPES: Prototypes = {
-    "chl_units_from_tokens": (Status, PointerOut, Texts, c_size_t, c_char_p),
-    "chl_units_from_tokens_file": (Status, PointerOut, c_char_p, c_char_p, c_uint32),
-    "chl_units_set_lexicon": (Status, c_void_p, c_char_p, c_uint32),
-    "chl_units_from_transcripts": (Status, PointerOut, Texts, c_size_t, POINTER(UnitsConfig)),
-    "chl_units_save": (Status, c_char_p, c_void_p),
-    "chl_units_load": (Status, PointerOut, c_char_p),
+    "chl_units_from_tokens": (Status, POINTER(Units), Texts, c_size_t, c_char_p),
+    "chl_units_from_tokens_file": (Status, POINTER(Units), c_char_p, c_char_p, c_uint32),
+    "chl_units_set_lexicon": (Status, Units, c_char_p, c_uint32),
+    "chl_units_from_transcripts": (Status, POINTER(Units), Texts, c_size_t, POINTER(UnitsConfig)),
+    "chl_units_save": (Status, c_char_p, Units),
+    "chl_units_load": (Status, POINTER(Units), c_char_p),
     "chl_estimate_lm": (Status, c_char_p, Texts, c_size_t, c_int32, c_uint32),
-    "chl_units_free": (None, c_void_p),
-    "chl_units_get_info": (Status, POINTER(UnitsInfo), c_void_p),
-    "chl_units_name": (c_char_p, c_void_p, c_int32),
+    "chl_units_free": (None, Units),
+    "chl_units_get_info": (Status, POINTER(UnitsInfo), Units),
+    "chl_units_name": (c_char_p, Units, c_int32),
     "chl_units_numerator": (
         Status,
-        c_void_p,
+        Fst,
         POINTER(c_int32),
         POINTER(c_int32),
-        c_void_p,
+        Units,
         c_char_p,
     ),
+    "chl_batch_reset": (None, c_void_p),
 }

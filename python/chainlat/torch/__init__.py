@@ -5,6 +5,7 @@ from .discriminative import DiscriminativeDetails, DiscriminativeLoss
 from .loader import EgsLoader
 from .loss import ChainDetails, ChainLoss, chain_loss
 from .supervision import PackedSupervision, pack_supervision
+from .transcripts import TranscriptLoss, pack_transcripts
 
 __all__ = [
     "ChainDetails",
@@ -16,6 +17,8 @@ __all__ = [
     "EgsLoader",
     "Minibatch",
     "PackedSupervision",
+    "TranscriptLoss",
     "chain_loss",
     "pack_supervision",
+    "pack_transcripts",
 ]
