@@ -15,7 +15,16 @@ from numpy.typing import ArrayLike
 
 from . import errors
 from ._abi import units as units_abi
-from ._library import Handle, StrPath, as_integer, as_integers, command_flags, copy_array, encode, lib
+from ._library import (
+    Handle,
+    StrPath,
+    as_integer,
+    as_integers,
+    command_flags,
+    copy_array,
+    encode,
+    lib,
+)
 from .graph import Graph
 from .loss import Denominator
 from .packing import PackedSupervision
@@ -297,6 +306,12 @@ class Units:
         lib.chl_units_numerator(graph._handle, ignored, ignored, self._handle, _joined(transcript))
         return graph
 
+    def least_frames(self, transcript: Transcript) -> int:
+        """The fewest frames of outputs that the transcript fits in; -1 if it has no path at all."""
+        graph, least, unknown = Graph._empty(), ctypes.c_int32(), ctypes.c_int32()
+        lib.chl_units_numerator(graph._handle, least, unknown, self._handle, _joined(transcript))
+        return least.value
+
     @cached_property
     def _of_thread(self) -> threading.local:
         return threading.local()
@@ -323,8 +338,8 @@ class Units:
         texts, frames = _all_joined(transcripts), as_integers(lengths, "lengths").tolist()
         names = [f"sequence {index}" for index in range(len(texts))] if keys is None else keys
         if not len(texts) == len(frames) == len(names):
-            given = f"{len(frames)} lengths" if len(texts) != len(frames) else f"{len(names)} keys"
-            raise ValueError(f"there are {len(texts)} transcripts but {given}")
+            other = f"{len(frames)} lengths" if len(texts) != len(frames) else f"{len(names)} keys"
+            raise ValueError(f"there are {len(texts)} transcripts but {other}")
         if not texts:
             raise ValueError("there is nothing to pack")
         graph, least, unknown = Graph._empty()._handle, ctypes.c_int32(), ctypes.c_int32()
@@ -332,9 +347,9 @@ class Units:
         for name, text, length in zip(names, texts, frames, strict=True):
             try:
                 lib.chl_units_numerator(graph, least, unknown, self._handle, text)
-                lib.chl_batch_add_graph(
-                    batch, graph, max(length, 1) if length == 0 else length, 1.0, None
-                )
+                # The loss takes no sequence of 0 frames, but fails one with an empty graph.
+                given = (graph, length) if length != 0 else (Graph._empty()._handle, 1)
+                lib.chl_batch_add_graph(batch, *given, 1.0, None)
             except errors.Error as error:
                 raise type(error)(f"{name}: {error}") from None
             if least.value < 0:

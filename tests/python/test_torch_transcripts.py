@@ -25,7 +25,9 @@ def test_with_no_lm_it_is_torchs_ctc():
     labels = [units.names.index(letter.replace(" ", "<space>")) for letter in "".join(TEXTS)]
     log_probs = outputs.double().log_softmax(2).transpose(0, 1)
     sizes = [len(text) for text in TEXTS]
-    theirs = torch.nn.functional.ctc_loss(log_probs, torch.tensor(labels), LENGTHS, sizes, reduction="sum")
+    theirs = torch.nn.functional.ctc_loss(
+        log_probs, torch.tensor(labels), LENGTHS, sizes, reduction="sum"
+    )
     assert ours.item() == pytest.approx(theirs.item(), rel=1e-6)
     gradients = [torch.autograd.grad(loss, outputs)[0] for loss in (ours, theirs)]
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)
@@ -48,7 +50,9 @@ def test_the_loss_falls_to_zero_and_no_further(topology):
 def test_workers_can_compile(start):
     units = chainlat.Units.from_transcripts(TEXTS)
     collate = functools.partial(chainlat_torch.pack_transcripts, units, lengths=LENGTHS)
-    (packed,) = torch.utils.data.DataLoader(TEXTS, 3, collate_fn=collate, num_workers=1, multiprocessing_context=start)
+    (packed,) = torch.utils.data.DataLoader(
+        TEXTS, 3, collate_fn=collate, num_workers=1, multiprocessing_context=start
+    )
     criterion, outputs = chainlat_torch.TranscriptLoss(units), outputs_for(units)
     assert criterion(outputs, packed) == criterion(outputs, TEXTS, LENGTHS)
 

@@ -225,7 +225,11 @@ def test_sentence_pieces_are_those_of_the_model(tmp_path):
     sentencepiece = pytest.importorskip("sentencepiece")
     texts = [" ".join(words) for words in itertools.permutations(["the", "then", "hen", "net"])]
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(texts), model_prefix=tmp_path / "m", model_type="bpe", vocab_size=14, minloglevel=2
+        sentence_iterator=iter(texts),
+        model_prefix=tmp_path / "m",
+        model_type="bpe",
+        vocab_size=14,
+        minloglevel=2,
     )
     processor = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "m.model"))
     pieces = processor.encode("then net", out_type=str)
@@ -243,7 +247,9 @@ def test_unknown_words_are_counted_and_replaced(caplog):
     assert readings(units, "NO WAY", 3) == {"n o <unk>"}
     own = Units.from_transcripts(TEXTS, lexicon={**LEXICON, "<UNK>": "spn"}, silence=False)
     assert readings(own, "WAY", 1) == {"spn"}
-    assert readings(Units.from_transcripts(["a b [noise]"], silence=False), "[noise]", 1) == {"<unk>"}
+    assert readings(Units.from_transcripts(["a b [noise]"], silence=False), "[noise]", 1) == {
+        "<unk>"
+    }
 
 
 def test_a_difference_of_case_is_named():
@@ -262,7 +268,9 @@ def test_an_empty_transcript_is_all_silence(topology, expected):
 def test_a_transcript_too_long_for_its_frames_fails_alone(topology, frames):
     units = Units.from_transcripts(TEXTS, lexicon=LEXICON, topology=topology)
     outputs = np.random.default_rng(0).normal(size=(2, 9, units.num_outputs)).astype(np.float32)
-    with pytest.warns(RuntimeWarning, match=f"long will fail: .* needs 6 frames, but it has {frames}"):
+    with pytest.warns(
+        RuntimeWarning, match=f"long will fail: .* needs 6 frames, but it has {frames}"
+    ):
         both = objectives(units, outputs, ["NO", "AN DO NO"], [9, frames], ["short", "long"])
     alone = objectives(units, outputs[:1], [["NO"]], [9])
     assert both.status[0] == chainlat.SequenceStatus.OK != both.status[1]
@@ -317,15 +325,22 @@ def read_texts(path):
 
 def test_numerators_give_the_objective_of_kaldis_end_to_end_egs(shared):
     an4 = shared / "an4"
-    files = [an4 / name for name in ("model/tree", "model/final.mdl", "lang/phones.txt", "corpus/lexicon.txt")]
+    files = [
+        an4 / name
+        for name in ("model/tree", "model/final.mdl", "lang/phones.txt", "corpus/lexicon.txt")
+    ]
     units = Units.from_kaldi(*files, denominator=an4 / "model/e2e/den.fst")
     units = pickle.loads(pickle.dumps(units))
     texts = read_texts(an4 / "corpus/train/text")
     kaldis = read_texts(an4 / "outputs/e2e.objf.txt")
     for key, outputs in chainlat.read_table(f"ark:{an4}/outputs/e2e.output.ark", chainlat.MATRIX):
         packed = units.pack([texts[key.removesuffix("-0")]], [len(outputs)])
-        result = chainlat.chain_objective(outputs[None], packed, units.denominator, leaky_hmm_coefficient=0.1)
-        assert result.objective[0] == pytest.approx(float(kaldis.pop(key)[0]), abs=2e-4 * len(outputs))
+        result = chainlat.chain_objective(
+            outputs[None], packed, units.denominator, leaky_hmm_coefficient=0.1
+        )
+        assert result.objective[0] == pytest.approx(
+            float(kaldis.pop(key)[0]), abs=2e-4 * len(outputs)
+        )
     assert not kaldis
 
 
@@ -334,7 +349,9 @@ def test_a_triphone_tree_gets_a_denominator_from_transcripts(shared):
     (lexicon,) = (digits / "data" / "local").rglob("lexicon.txt")
     words = [line.split()[0] for line in lexicon.read_text().splitlines()][2:]
     texts = [" ".join(pair) for pair in itertools.product(words, repeat=2)]
-    files = [digits / name for name in ("exp/tri/tree", "exp/tri/final.mdl", "data/lang/phones.txt")]
+    files = [
+        digits / name for name in ("exp/tri/tree", "exp/tri/final.mdl", "data/lang/phones.txt")
+    ]
     units = Units.from_kaldi(*files, lexicon, transcripts=texts)
     outputs = np.random.default_rng(0).normal(size=(3, 50, units.num_outputs)).astype(np.float32)
     result = objectives(units, outputs, texts[:3], [50] * 3)

@@ -89,7 +89,10 @@ class Recordings:
     @contextmanager
     def open(self, utterance: Utterance) -> Iterator[soundfile.SoundFile]:
         try:
-            with self._path_of(utterance.source).open("rb") as raw, soundfile.SoundFile(raw) as file:
+            with (
+                self._path_of(utterance.source).open("rb") as raw,
+                soundfile.SoundFile(raw) as file,
+            ):
                 yield file
         except subprocess.CalledProcessError as error:
             cause = f"exit status {error.returncode}"
@@ -107,13 +110,21 @@ class Recordings:
             first = round(utterance.start * file.samplerate)
             if first > 0 and first >= file.frames:
                 length = f"{file.frames / file.samplerate:g} s"
-                raise DataError(f"key {utterance.key}: it starts after the {length} of {utterance.source}")
+                raise DataError(
+                    f"key {utterance.key}: it starts after the {length} of {utterance.source}"
+                )
             last = file.frames if utterance.end is None else round(utterance.end * file.samplerate)
             resampler = soxr.ResampleStream(file.samplerate, rate, 1)
             file.seek(first)
-            while len(block := file.read(min(BLOCK_SECONDS * file.samplerate, last - first), "float32", True)):
+            while len(
+                block := file.read(
+                    min(BLOCK_SECONDS * file.samplerate, last - first), "float32", True
+                )
+            ):
                 if not np.isfinite(block).all():
-                    raise DataError(f"key {utterance.key}: {utterance.source} has a NaN or infinity")
+                    raise DataError(
+                        f"key {utterance.key}: {utterance.source} has a NaN or infinity"
+                    )
                 first += len(block)
                 yield resampler.resample_chunk(block.mean(axis=1))
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)

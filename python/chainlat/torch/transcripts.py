@@ -17,7 +17,9 @@ def pack_transcripts(
     keys: Sequence[str] | None = None,
 ) -> PackedSupervision:
     """As `Units.pack`, into a tensor on the CPU. It suits a `collate_fn`."""
-    packed = units.pack(transcripts, lengths.tolist() if isinstance(lengths, Tensor) else lengths, keys)
+    packed = units.pack(
+        transcripts, lengths.tolist() if isinstance(lengths, Tensor) else lengths, keys
+    )
     return PackedSupervision(**{**vars(packed), "data": torch.from_numpy(packed.data)})
 
 
@@ -55,7 +57,9 @@ class TranscriptLoss(ChainLoss):
             unknown = lengths is None or (isinstance(lengths, Tensor) and not lengths.is_cpu)
             room = [outputs.shape[1]] * len(transcripts) if lengths is None or unknown else lengths
             transcripts = _pack_eagerly(self.units, transcripts, room, keys)
-        return super().forward(outputs, transcripts, lengths, xent_outputs, return_details=return_details)
+        return super().forward(
+            outputs, transcripts, lengths, xent_outputs, return_details=return_details
+        )
 
 
 _pack_eagerly = torch.compiler.disable(pack_transcripts)  # type: ignore[no-untyped-call]
