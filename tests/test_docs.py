@@ -19,7 +19,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "CONTRIBUTING.md"]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
 
 # Building and installing have tests of their own. Here a make target only has to exist.
@@ -61,6 +61,10 @@ def examples_of(page):
     ]
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 def run_page(page):
     names = {"__name__": "__example__"}
     for line, language, code in examples_of(page):
@@ -68,7 +72,7 @@ def run_page(page):
         RUNNERS[language](code, names)
 
 
-@pytest.mark.parametrize("page", list(filter(examples_of, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples_of, PAGES)), ids=name_of)
 def test_the_examples_run(page, build, tmp_path):
     code = "".join(code for *_, code in examples_of(page))
     if re.search(r"import torch|chainlat\.torch|examples/train\.py", code):
@@ -115,7 +119,7 @@ def broken_links(page):
             yield link
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_relative_links_lead_somewhere(page):
     assert list(broken_links(page)) == []
 

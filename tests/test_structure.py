@@ -1,8 +1,12 @@
 """The rules of docs/architecture.md that a machine can check."""
 
+import graphlib
 import re
 import subprocess
+from collections import defaultdict
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -24,6 +28,18 @@ def test_folders_include_only_those_above_them():
             included = re.findall(r'^#include "([^/"]+)/', source.read_text(), re.MULTILINE)
             wrong += [(source.name, folder) for folder in included if folder not in allowed]
     assert wrong == []
+
+
+@pytest.mark.parametrize("folder", ["src", "cli"])
+def test_no_modules_include_each_other(folder):
+    """A module is a source file with the header of its name."""
+    needs = defaultdict(set)
+    for source in (ROOT / folder).rglob("*.*"):
+        module = str(source.relative_to(ROOT / folder).with_suffix(""))
+        included = re.findall(r'^#include "([^"]+)\.\w+"', source.read_text(), re.MULTILINE)
+        needs[module] |= set(included) - {module}
+    assert len(needs) > 20
+    graphlib.TopologicalSorter(needs).prepare()  # Raises CycleError, which lists the cycle.
 
 
 def test_the_library_cannot_exit_abort_or_print(build):
