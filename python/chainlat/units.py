@@ -253,7 +253,6 @@ class Units:
 
     def save(self, folder: StrPath) -> None:
         """Writes the folder that `load` and the commands' --units read."""
-        Path(folder).parent.mkdir(parents=True, exist_ok=True)
         lib.chl_units_save(encode(folder), self._handle)
 
     def __getstate__(self) -> dict[str, bytes]:

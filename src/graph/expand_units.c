@@ -39,7 +39,7 @@ static int32_t find_place(expander *e, int32_t state, int32_t unit, int32_t loop
 
 // `expand` has made room, which spares this inner loop the builder's checks.
 static inline void add_frame(expander *e, int32_t source, int32_t column, const chl_arc *arc,
-                      int32_t next) {
+                             int32_t next) {
   const chl_arc frame = arc != NULL ? (chl_arc){column + 1, arc->olabel, next, arc->weight}
                                     : (chl_arc){column + 1, CHL_EPSILON, next, CHL_WEIGHT_ONE};
   e->builder.arcs.data[e->builder.arcs.size++] = frame;

@@ -7,7 +7,7 @@
 
 enum {
   MAX_CELLS = 1 << 23,
-  MAX_BIGRAM_UNITS = 600,  // A bigram has an arc for each pair of units.
+  MAX_BIGRAM_UNITS = 600,   // A bigram has an arc for each pair of units.
   MAX_LONG_ARCS = 1 << 15,  // From the histories of two or more units.
 };
 
@@ -114,6 +114,11 @@ static void find_probabilities(estimator *e, history h) {
   }
 }
 
+// The exact denominator takes no cost over 80, which a huge corpus could give an unseen unit.
+static float cost_of(double probability) {
+  return probability > 0 ? (float)fmin(-log(probability), 60) : INFINITY;
+}
+
 static chl_status explore(estimator *e) {
   CHL_TRY(find_threshold(e));
   CHL_TRY(chl_vec_resize(&e->probabilities, e->base));
@@ -124,12 +129,12 @@ static chl_status explore(estimator *e) {
   for (; state < chl_explorer_count(&e->states); state++) {
     chl_explorer_key(&h, sizeof h, &e->states, state);
     find_probabilities(e, h);
-    chl_builder_set_final(&e->states.builder, state, chl_tropical((float)-log(p[0])));
+    chl_builder_set_final(&e->states.builder, state, chl_tropical(cost_of(p[0])));
     for (int32_t digit = 1; (size_t)digit < e->base; digit++) {
       const history longer = {h.length + 1, (uint32_t)(h.number * e->base) + (uint32_t)digit};
       const history next = digit - 1 == e->excluded ? h : longest_state(e, longer);
-      CHL_TRY(chl_explorer_add_arc(&e->states, state, digit, (float)-log(p[digit]), &next,
-                                   sizeof next));
+      CHL_TRY(
+          chl_explorer_add_arc(&e->states, state, digit, cost_of(p[digit]), &next, sizeof next));
     }
   }
   return CHL_OK;

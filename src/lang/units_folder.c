@@ -1,15 +1,12 @@
 #include "lang/units_folder.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/number.h"
 #include "fst/io.h"
+#include "io/folder.h"
 #include "io/lines.h"
 #include "lang/kaldi_system.h"
 
@@ -20,14 +17,8 @@ static const char *const ROLES[] = {"text", "blank", "separator", "silence", "sp
 typedef enum { CTC, MONOPHONE, BIPHONE, KALDI } stored_topology;
 static const char *const TOPOLOGIES[] = {"ctc", "monophone", "biphone", "kaldi"};
 
-typedef struct {
-  char text[PATH_MAX + 32];
-} path;
-
-// A relative name gets "./" in front, so that none is taken for a command or an offset.
-static const char *path_in(path *out, const char *folder, const char *name) {
-  snprintf(out->text, sizeof out->text, "%s%.*s/%s", strchr("/.", folder[0]) ? "" : "./", PATH_MAX,
-           folder, name);
+static const char *path_in(chl_path *out, const char *folder, const char *name) {
+  *out = chl_join_path(folder, name);
   return out->text;
 }
 
@@ -97,7 +88,7 @@ static void write_model(chl_output *out, const chl_units *units) {
 
 static chl_status write_part(const char *folder, const char *name, const chl_units *units,
                              void (*fill)(chl_output *, const chl_units *)) {
-  path at;
+  chl_path at;
   chl_output out;
   CHL_TRY(chl_output_open(&out, path_in(&at, folder, name), 0));
   fill(&out, units);
@@ -105,12 +96,10 @@ static chl_status write_part(const char *folder, const char *name, const chl_uni
 }
 
 chl_status chl_units_write_folder(const char *folder, const chl_units *units) {
-  path at;
+  chl_path at;
   // units.txt goes first and comes last, so a folder that was left half written does not load.
-  if ((mkdir(folder, 0777) != 0 && errno != EEXIST) ||
-      (unlink(path_in(&at, folder, "units.txt")) != 0 && errno != ENOENT)) {
-    return chl_fail(CHL_IO, "cannot write to the folder %s: %s", folder, strerror(errno));
-  }
+  CHL_TRY(chl_make_folder(folder));
+  CHL_TRY(chl_remove_file(path_in(&at, folder, "units.txt")));
   if (units->lexicon.pronunciations.size > 0) {
     CHL_TRY(write_part(folder, "lexicon.txt", units, write_lexicon));
   }
@@ -259,7 +248,7 @@ static chl_status check_unit_lm(const chl_fst *lm, int32_t num_units) {
 
 static chl_status read_graphs(chl_units *units, const char *folder) {
   chl_training_graphs *training = units->training;
-  path at, other;
+  chl_path at, other;
   CHL_TRY(
       chl_read_file(&training->denominator, &chl_fst_codec, path_in(&at, folder, "den.fst"), 0));
   if (training->kaldi != NULL) {
@@ -289,7 +278,7 @@ static chl_status check_settings(const reader *r) {
 chl_status chl_units_read_folder(chl_units *out, const char *folder) {
   chl_units_reset(out);
   chl_origin_set(&out->origin, folder);
-  path at;
+  chl_path at;
   reader r = {.units = out};
   const chl_status status = chl_read_lines(path_in(&at, folder, "units.txt"), 0, read_setting, &r);
   chl_vec_clear(&r.name);

@@ -6,6 +6,7 @@ import logging
 import math
 import pickle
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -297,6 +298,17 @@ def test_a_folder_gives_the_same_units_back(topology, tmp_path):
     for copy in (Units.load(tmp_path / "deep" / "units"), pickle.loads(pickle.dumps(units))):
         assert (copy.names, copy.topology, copy.num_unknown_words) == (units.names, topology, 1)
         assert same_graph(copy.numerator("AND NO WAY"), units.numerator("AND NO WAY"))
+
+
+def test_a_folder_of_version_1_opens():
+    stored = Units.load(Path(__file__).parents[1] / "data" / "units" / "version-1")
+    assert (stored.names, stored.num_outputs) == (("a", "n", "o", "<sil>", "<unk>"), 60)
+    assert readings(stored, "on an", 5) == {
+        "o n a n",
+        "<sil> o n a n",
+        "o n <sil> a n",
+        "o n a n <sil>",
+    }
 
 
 def test_a_damaged_or_newer_folder_is_refused(tmp_path):
