@@ -1,5 +1,6 @@
 """Training with PyTorch 2.4 or later. This is the only part of chainlat that imports torch."""
 
+from .ctc import CTCLoss, ctc_loss
 from .data import DiscriminativeEgsDataset, EgsDataset, Minibatch
 from .discriminative import DiscriminativeDetails, DiscriminativeLoss
 from .loader import EgsLoader
@@ -8,6 +9,7 @@ from .supervision import PackedSupervision, pack_supervision
 from .transcripts import TranscriptLoss, pack_transcripts
 
 __all__ = [
+    "CTCLoss",
     "ChainDetails",
     "ChainLoss",
     "DiscriminativeDetails",
@@ -19,6 +21,7 @@ __all__ = [
     "PackedSupervision",
     "TranscriptLoss",
     "chain_loss",
+    "ctc_loss",
     "pack_supervision",
     "pack_transcripts",
 ]
