@@ -37,7 +37,7 @@ def main() -> None:
 
     utterances, texts = read_utterances(args.data), read_keyed(args.data / "text")
     units = chainlat.Units.from_transcripts(
-        texts.values(), tokens=processor.tokenizer, topology="ctc", lm_order=2
+        texts.values(), tokens=processor.tokenizer, topology="ctc"
     )
     criterion = TranscriptLoss(units).to(device)
     optimizer = torch.optim.AdamW(model.parameters(), args.learning_rate)

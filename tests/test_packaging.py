@@ -1,8 +1,10 @@
 """`pip install` from each kind of source. Each compiles the library, so they run on request."""
 
 import os
+import re
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -15,6 +17,7 @@ pytestmark = pytest.mark.skipif(
     reason="set CHAINLAT_TEST_PACKAGING=1 to pip install",
 )
 
+WITHOUT_KERNELS = "--config-settings=cmake.define.CHAINLAT_CUDA=OFF"
 USE_THE_PACKAGE = """
 import importlib.metadata, importlib.resources, sys
 import chainlat
@@ -30,22 +33,36 @@ def run(*command, cwd):
     env = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "CHAINLAT_BUILD")}
     result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+    return result
 
 
-@pytest.mark.parametrize("source", ["checkout", "git", "sdist"])
+@pytest.mark.parametrize("source", ["git", "sdist"])
 def test_the_package_and_program_work_outside_the_checkout(source, sample, tmp_path):
     venv.create(tmp_path / "env", with_pip=True)
     programs = tmp_path / "env" / "bin"
-    target = {"checkout": ROOT, "git": f"git+{ROOT.as_uri()}"}.get(source)
+    target = f"git+{ROOT.as_uri()}"
     if source == "sdist":
         run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, ROOT, cwd=tmp_path)
         [target] = tmp_path.glob("*.tar.gz")
-    without_kernels = "--config-settings=cmake.define.CHAINLAT_CUDA=OFF"
-    run(programs / "pip", "install", without_kernels, target, cwd=tmp_path)
+    run(programs / "pip", "install", WITHOUT_KERNELS, target, cwd=tmp_path)
 
     assert (
-        run(programs / "python", "-c", USE_THE_PACKAGE, sample / "den.fst", cwd=tmp_path) == "72\n"
+        run(programs / "python", "-c", USE_THE_PACKAGE, sample / "den.fst", cwd=tmp_path).stdout
+        == "72\n"
     )
     copy = (programs / "chainlat", "lattice-copy", f"ark:{sample}/lat.ark", "ark,t:-")
-    assert run(*copy, cwd=tmp_path) == (sample / "lat.txt").read_text()
+    assert run(*copy, cwd=tmp_path).stdout == (sample / "lat.txt").read_text()
+
+
+def test_the_installed_recipe_learns_the_digits(tmp_path):
+    """The new environment borrows this one's packages, so that torch is not downloaded again."""
+    venv.create(tmp_path / "env", with_pip=True)
+    (packages,) = (tmp_path / "env" / "lib").glob("*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    python = tmp_path / "env" / "bin" / "python"
+    run(python, "-m", "pip", "install", WITHOUT_KERNELS, f"{ROOT}[recipe]", cwd=tmp_path)
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    recipe = (python, "-m", "chainlat.recipe")
+    run(*recipe, "train", "--epochs=8", "data/digits/train", "exp", cwd=tmp_path)
+    log = run(*recipe, "transcribe", "exp", "data/digits/test", cwd=tmp_path).stderr
+    assert float(re.search(r"^%WER ([\d.]+)", log, re.M)[1]) < 10  # Untrained, it is over 70.

@@ -139,7 +139,7 @@ class Units:
         pieces: StrPath | None = None,
         tokens: Tokens | None = None,
         topology: Topology = "biphone",
-        lm_order: int = 3,
+        lm_order: int = 2,
         silence: bool | str = True,
         blank: str | int | None = None,
         allow_commands: bool = False,

@@ -10,7 +10,7 @@
 #include "graph/unit_lm.h"
 #include "lang/kaldi_system.h"
 
-enum { DEFAULT_ORDER = 3, KALDI_ORDER = 4, KALDI_EXTRA_STATES = 2000 };
+enum { DEFAULT_ORDER = 2, KALDI_ORDER = 4, KALDI_EXTRA_STATES = 2000 };
 // CTC's rule for repeats needs an arc for each pair of units, whatever the order.
 enum { MAX_CTC_UNITS = 1025 };
 

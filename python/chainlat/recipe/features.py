@@ -15,6 +15,7 @@ LEAST_FRAMES = 48  # Shorter utterances are padded, so that a brief word's lette
 REACH = 300  # The frames on each side over which the mean is taken.
 
 TEMPO, WARP = 0.15, 0.1  # The most that the logarithms of duration and frequency change by.
+MASK_BINS, MASK_FRAMES = 8, 10  # The widest masks: one in frequency, and one a second in time.
 
 
 def filterbanks(blocks: Iterable[NDArray[np.float32]], rate: int) -> Iterator[Features]:
@@ -66,9 +67,9 @@ def augment(features: Features, rate: int, least_frames: int, rng: np.random.Gen
     mels = np.linspace(np.log1p(LOW_HZ / 700), np.log1p(HIGH_SHARE * rate / 700), BINS + 2)[1:-1]
     warped = np.log1p(np.expm1(mels) * np.exp(rng.uniform(-WARP, WARP)))
     features = normalize(_interpolate(features.T, np.interp(warped, mels, np.arange(BINS))).T)
-    for width in rng.integers(9, size=2):
-        first = rng.integers(BINS - width + 1)
-        features[:, first : first + width] = 0
-    for first in rng.integers(frames, size=rng.poisson(frames / 50)):
-        features[first : first + rng.integers(11)] = 0
+    width = rng.integers(MASK_BINS + 1)
+    first = rng.integers(BINS - width + 1)
+    features[:, first : first + width] = 0
+    for first in rng.integers(frames, size=rng.poisson(frames * FRAME_SHIFT)):
+        features[first : first + rng.integers(MASK_FRAMES + 1)] = 0
     return features

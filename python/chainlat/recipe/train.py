@@ -26,8 +26,8 @@ from .model import Network
 
 log = logging.getLogger(__name__)
 
-LEARNING_RATE, WEIGHT_DECAY, WARM_UP = 3e-3, 0.05, 0.1
-L2_REGULARIZE = 5e-4
+LEARNING_RATE, WEIGHT_DECAY, WARM_UP = 5e-3, 0.3, 0.1
+L2_REGULARIZE = 1e-3
 MAX_BIPHONE_UNITS = 50  # The outputs grow with their square.
 CHECKPOINT_SECONDS = 300
 
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="pronunciations; with none, the units are letters",
     )
-    add("--epochs", type=int, default=60, metavar="N", help="passes over the data (%(default)s)")
+    add("--epochs", type=int, default=50, metavar="N", help="passes over the data (%(default)s)")
     add("--seed", type=int, default=0, metavar="N")
     add(
         "--batch-size",
@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def make_units(texts: list[str], args: argparse.Namespace) -> Units:
     if args.topology in ("ctc", "ctc-mmi"):
-        order = 0 if args.topology == "ctc" else 3
+        order = 0 if args.topology == "ctc" else 2
         return Units.from_transcripts(texts, lexicon=args.lexicon, topology="ctc", lm_order=order)
     units = Units.from_transcripts(
         texts, lexicon=args.lexicon, topology=args.topology or "monophone"

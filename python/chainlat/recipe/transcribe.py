@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--lm", type=Path, metavar="ARPA", help="by default an n-gram of the training text")
     add("--lexicon", type=Path, metavar="FILE", help="in place of the one trained with")
-    add("--lm-weight", type=float, default=0.7, metavar="W", help="(%(default)s)")
+    add("--lm-weight", type=float, default=0.85, metavar="W", help="(%(default)s)")
     add("--word-bonus", type=float, default=0.0, metavar="B", help="(%(default)s)")
     add("--beam", type=float, default=20.0, help="(%(default)s)")
     add("--device", help="by default a GPU if there is one")
