@@ -99,7 +99,7 @@ def test_windows_change_nothing_in_a_long_file(recipe, exp, monkeypatch):
     (whole,) = audio.read_utterances(DIGITS / "test" / "audio.ogg")
     runner = recognizer.Recognizer(exp, "cpu")
     (at_once,) = runner.outputs(whole)
-    monkeypatch.setattr(recognizer, "WINDOW", 300)
+    monkeypatch.setattr(recognizer, "WINDOW", recognizer.MARGIN + 3)
     windows = list(runner.outputs(whole))
     assert len(windows) > 4
     np.testing.assert_allclose(np.concatenate(windows), at_once, atol=1e-3)

@@ -13,7 +13,8 @@ from .audio import DataError, Recordings, Utterance
 from .features import BINS, FRAME_SHIFT, REACH, Features, filterbanks, normalize
 from .model import CONTEXT, SUBSAMPLING, Network, output_length
 
-# In frames of features, and multiples of SUBSAMPLING. With this margin, windows change no output.
+# In frames of features: multiples of SUBSAMPLING, the window the longer. With this margin, windows
+# change no output.
 WINDOW, MARGIN = 3000, REACH + CONTEXT
 
 
