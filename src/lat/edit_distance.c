@@ -198,9 +198,10 @@ static chl_status step_back(tracer *t, int32_t row) {
 }
 
 static chl_status trace_edits(tracer *t, diagonals *d, int32_t interval) {
+  CHL_TRY(save_row(&t->checkpoints, d, useful_band(d)));
   while (!is_finished(d)) {
-    if (d->errors % interval == 0) CHL_TRY(save_row(&t->checkpoints, d, useful_band(d)));
     CHL_TRY(advance(d));
+    if (d->errors % interval == 0) CHL_TRY(save_row(&t->checkpoints, d, useful_band(d)));
   }
   t->errors = d->errors;
   t->k = d->goal;

@@ -35,16 +35,18 @@ static chl_status describe_future(chl_near_items *future, const chl_fst *lattice
 static chl_status merge(minimizer *work) {
   chl_fst *lattice = work->lattice;
   chl_ints *merged = &work->merged;
-  CHL_TRY(chl_vec_resize(merged, (size_t)lattice->num_states));
+  CHL_TRY(chl_vec_resize_zeroed(merged, (size_t)lattice->num_states));
+  CHL_TRY(chl_vec_resize_zeroed(&work->first_states, merged->size));
   CHL_TRY(chl_fst_sort_arcs(lattice, CHL_OUTPUT_LABELS));
   for (int32_t s = lattice->num_states - 1; s >= 0; s--) {
     for (chl_arc *arc = chl_arcs_begin(lattice, s); arc != chl_arcs_end(lattice, s); arc++) {
       arc->next = merged->data[arc->next];
     }
+    const int32_t new_id = chl_near_count(&work->futures);
     int32_t id;
     CHL_TRY(describe_future(&work->future, lattice, s));
     CHL_TRY(chl_near_add(&id, &work->futures, &work->future));
-    if ((size_t)id == work->first_states.size) CHL_TRY(chl_vec_push(&work->first_states, s));
+    if (id == new_id) work->first_states.data[id] = s;
     merged->data[s] = work->first_states.data[id];
   }
   return chl_fst_connect(lattice);
