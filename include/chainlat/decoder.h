@@ -60,6 +60,7 @@ typedef struct {
   float unknown_cost;  // Of a word outside the LM, before that of its letters. It may be infinite.
   float token_beam;    // CTC's tokens further than this from a frame's best are not tried.
   bool unspaced;       // Words may follow one another with no separator.
+  bool viterbi;        // Words are scored by their best alignment, not by the sum over alignments.
 
   // For a graph.
   float acoustic_scale;

@@ -54,6 +54,7 @@ _LEXICON_OPTIONS = _COMMON_OPTIONS | {
     "unknown_cost",
     "token_beam",
     "unspaced",
+    "viterbi",
 }
 
 
@@ -102,7 +103,7 @@ class Decoder:
         blank: With tokens, the blank's name or number.
         frame_shift: Seconds a frame; by default 0.02 for CTC and 0.03 for a chain model.
         options: `lm_weight`, `word_bonus`, `unknown_cost`, `unspaced`, `beam`, `max_active`,
-            `token_beam` and `lattice_beam`. See docs/decoding.md.
+            `token_beam`, `viterbi` and `lattice_beam`. See docs/decoding.md.
     """
 
     def __init__(

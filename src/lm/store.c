@@ -78,24 +78,59 @@ static void find_special_words(chl_lm *lm) {
 
 typedef uint64_t two_longs __attribute__((vector_size(16)));
 typedef int32_t four_ints __attribute__((vector_size(16)));
-typedef uint32_t four_unsigned __attribute__((vector_size(16)));
+typedef uint32_t four_unsigned __attribute__((vector_size(16), aligned(4), may_alias));
 typedef float four_floats __attribute__((vector_size(16)));
 
-// Fletcher's two running sums, in 64-bit lanes. It keeps up with memory, which a CRC would not.
-static uint64_t checksum_of(const chl_lm *lm) {
-  const char *bytes = lm->image;
-  two_longs sum = {0}, sum_of_sums = {0};
-  for (size_t i = offsetof(chl_lm_header, version); i < lm->image_size; i += sizeof sum) {
-    two_longs next;
-    memcpy(&next, bytes + i, sizeof next);
-    sum += next;
-    sum_of_sums += sum;
+// Fletcher's two running sums, in 64-bit lanes. They keep up with memory, which a CRC would not.
+typedef struct {
+  const char *next;
+  two_longs sum, sum_of_sums;
+} checksum;
+
+static inline void add_to_checksum(checksum *c, size_t size) {
+  // The processor's own prefetching stops at the end of each page.
+  __builtin_prefetch(c->next + 4096);
+#pragma GCC unroll 4
+  for (const char *end = c->next + size; c->next < end; c->next += sizeof c->sum) {
+    two_longs item;
+    memcpy(&item, c->next, sizeof item);
+    c->sum += item;
+    c->sum_of_sums += c->sum;
   }
+}
+
+static inline void add_lines_until(checksum *c, const void *end) {
+  while (c->next < (const char *)end) add_to_checksum(c, ALIGNMENT);
+}
+
+// Gives the checksum, and whether the words, costs and states of all arcs are in range, in one pass
+// over the image. The padding is in range.
+static uint64_t scan_image(bool *are_arcs_sound, const chl_lm *lm) {
+  checksum c = {.next = (const char *)lm->image + offsetof(chl_lm_header, version)};
+  add_to_checksum(&c, ALIGNMENT - offsetof(chl_lm_header, version));
+  add_lines_until(&c, lm->arc_words);
+  four_ints are_words = {-1, -1, -1, -1}, are_costs = are_words, are_states = are_words;
+  for (; c.next < (const char *)lm->arcs; add_to_checksum(&c, ALIGNMENT)) {
+    const four_unsigned *line = (const void *)c.next;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) are_words &= line[i] < (uint32_t)lm->num_words;
+  }
+  for (; c.next < (const char *)lm->word_begin; add_to_checksum(&c, ALIGNMENT)) {
+    const four_unsigned *line = (const void *)c.next;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+      are_costs &= (four_floats)line[i] > -INFINITY;
+      are_states &= line[i] < (uint32_t)lm->num_states;
+    }
+  }
+  add_lines_until(&c, (const char *)lm->image + lm->image_size);
+  *are_arcs_sound = are_words[0] & are_words[1] & are_words[2] & are_words[3] & are_costs[0] &
+                    are_states[1] & are_costs[2] & are_states[3];
   const uint64_t odd = 0x9e3779b97f4a7c15U;
   uint64_t hash = 0;
   for (int lane = 0; lane < 2; lane++) {
-    hash = (hash ^ hash >> 32 ^ sum[lane]) * odd;
-    hash = (hash ^ hash >> 32 ^ sum_of_sums[lane]) * odd;
+    hash = (hash ^ hash >> 32 ^ c.sum[lane]) * odd;
+    hash = (hash ^ hash >> 32 ^ c.sum_of_sums[lane]) * odd;
   }
   return hash;
 }
@@ -116,7 +151,8 @@ void chl_lm_seal(chl_lm *lm) {
   header->version = VERSION;
   header->order = lm->order;
   header->start = lm->start;
-  header->checksum = checksum_of(lm);
+  bool are_arcs_sound;
+  header->checksum = scan_image(&are_arcs_sound, lm);
   find_special_words(lm);
 }
 
@@ -163,23 +199,6 @@ static bool are_states_sound(const chl_lm *lm) {
   return is_sound;
 }
 
-// Four arcs at a time; the padding passes.
-static bool are_arcs_sound(const chl_lm *lm) {
-  const four_ints is_cost = {-1, 0, -1, 0};
-  four_ints is_sound = {-1, -1, -1, -1};
-  for (size_t i = 0; i < lm->num_arcs; i += 4) {
-    four_unsigned words, arcs[2];
-    memcpy(&words, lm->arc_words + i, sizeof words);
-    memcpy(arcs, lm->arcs + i, sizeof arcs);
-    is_sound &= words < (uint32_t)lm->num_words;
-    for (int half = 0; half < 2; half++) {
-      is_sound &= (is_cost & ((four_floats)arcs[half] > -INFINITY)) |
-                  (~is_cost & (arcs[half] < (uint32_t)lm->num_states));
-    }
-  }
-  return is_sound[0] & is_sound[1] & is_sound[2] & is_sound[3];
-}
-
 // The checksum finds accidents. The rest makes sure that no file can lead a look-up astray.
 static chl_status check_image(chl_lm *lm) {
   const chl_lm_header *header = lm->image;
@@ -189,10 +208,11 @@ static chl_status check_image(chl_lm *lm) {
                     lm->image_size, size);
   }
   point_into_image(lm);
-  if (checksum_of(lm) != header->checksum) return damaged("its checksum differs");
+  bool are_arcs_sound;
+  if (scan_image(&are_arcs_sound, lm) != header->checksum) return damaged("its checksum differs");
   if (!are_words_sound(lm)) return damaged("its words");
   if (!are_states_sound(lm)) return damaged("its states");
-  if (!are_arcs_sound(lm)) return damaged("its n-grams");
+  if (!are_arcs_sound) return damaged("its n-grams");
   find_special_words(lm);
   return CHL_OK;
 }

@@ -10,10 +10,10 @@
 #include "search/vocabulary.h"
 
 // For each word of an entry that has no weight of its own.
-#define CHL_DEFAULT_BOOST 3.0F
-#define CHL_DEFAULT_BOOST_TEXT "3"
-// A boosted word costs the LM no more than a unigram of 1e-5.
-#define CHL_BOOSTED_WORD_COST 11.513F
+#define CHL_DEFAULT_BOOST 4.0F
+#define CHL_DEFAULT_BOOST_TEXT "4"
+// A boosted word costs the LM no more than a unigram of 1e-4.
+#define CHL_BOOSTED_WORD_COST 9.2103F
 
 enum { CHL_NO_PHRASE = 0, CHL_NOT_BOOSTED = -1 };
 

@@ -94,14 +94,19 @@ chl_search_options chl_default_search_options(const chl_decoder *decoder) {
                                 .min_active = 200,
                                 .beam_delta = 0.5F};
   if (chl_decoder_has_graph(decoder)) return options;
-  // CTC's outputs are so peaked that few hypotheses matter.
-  if (decoder->vocabulary.units->topology == CHL_UNITS_CTC) {
-    options.beam = 10;
-    options.max_active = 32;
-    options.lm_weight = 0.6F;
-  } else {
+  const chl_units *units = decoder->vocabulary.units;
+  if (units->topology != CHL_UNITS_CTC) {
     options.max_active = 2000;
+    return options;
   }
+  // CTC's outputs are so peaked that few hypotheses matter. Fewest do with letters and an LM, whose
+  // cost then comes in small steps, and is settled by a separator at each word's end.
+  const bool has_letters = units->spells && !units->has_pieces && units->separator != CHL_NO_UNIT;
+  const bool is_narrow = has_letters && decoder->vocabulary.lm != NULL;
+  options.lm_weight = 0.65F;
+  options.beam = is_narrow ? 7 : 14;
+  options.max_active = is_narrow ? 20 : 100;
+  options.token_beam = is_narrow ? 8 : 12;
   return options;
 }
 

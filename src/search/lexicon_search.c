@@ -87,7 +87,7 @@ chl_status chl_lexicon_search_start(chl_lexicon_search *search, const chl_search
                                      .unit = units->blank,
                                      .column = units->blank,
                                      .is_opening = units->topology == CHL_UNITS_CHAIN}};
-  return chl_token_set_start(&search->tokens, &first, options, is_plain);
+  return chl_token_set_start(&search->tokens, &first, options);
 }
 
 static float column_cost(const chl_lexicon_search *search, int32_t column) {
@@ -95,33 +95,43 @@ static float column_cost(const chl_lexicon_search *search, int32_t column) {
   return CHL_MIN(cost, MAX_FRAME_COST);
 }
 
-// Emits `column` and charges `graph`. The token then holds `unit`, which repeats with `later`.
-static inline void emit(chl_lexicon_search *search, chl_token *token, int32_t unit,
-                        chl_column_pair columns, float graph) {
-  const float acoustic = column_cost(search, columns.first);
+// Drafts the token that emits the first column and charges `graph`, and then holds `unit`. Returns
+// NULL if it would be beyond the beam.
+static inline chl_token *draft(chl_lexicon_search *search, const chl_token *from, int32_t unit,
+                               chl_column_pair columns, float graph) {
+  const float acoustic = column_cost(search, columns.first), cost = from->cost + (graph + acoustic);
+  if (!(cost < search->tokens.cutoff)) return NULL;
+  chl_token *token = chl_token_set_draft(&search->tokens);
+  *token = *from;
   token->state.unit = unit;
   token->state.column = columns.later;
-  token->cost += graph + acoustic;
-  token->link.graph += graph;
+  token->cost = cost;
+  token->link.graph = from->link.graph + graph;
   token->link.acoustic = acoustic - search->best_score;
   token->link.input = columns.first + 1;
-  chl_token_set_offer(&search->tokens, token);
+  return token;
 }
 
 // Stays at the same place in the tree.
 static inline void stay(chl_lexicon_search *search, const chl_token *from, int32_t unit,
                         chl_column_pair columns, float graph) {
-  if (from->cost + graph + column_cost(search, columns.first) > search->tokens.cutoff) return;
-  chl_token token = *from;
-  emit(search, &token, unit, columns, graph);
+  if (draft(search, from, unit, columns, graph) != NULL) chl_token_set_offer(&search->tokens);
 }
 
 // Goes down the trees by a unit.
 static void descend(chl_lexicon_search *search, const chl_token *from, int32_t unit,
                     chl_column_pair columns, float graph) {
-  chl_token token = *from;
-  if (!chl_extend_word(&token, &search->scorer, unit)) return;
-  emit(search, &token, unit, columns, graph + (token.lookahead - from->lookahead));
+  const chl_word_step step = chl_extend_word(&search->scorer, from, unit);
+  chl_token *token = draft(search, from, unit, columns, graph + (step.lookahead - from->lookahead));
+  if (token == NULL) return;
+  token->state.node = step.node;
+  token->state.boost_node = step.boost_node;
+  token->state.letters = step.letters;
+  token->state.is_opening = false;
+  token->spelling_hash = step.spelling_hash;
+  token->spelling_cost = step.spelling_cost;
+  token->lookahead = step.lookahead;
+  chl_token_set_offer(&search->tokens);
 }
 
 // The most that the look-ahead can fall with the token's next unit.
@@ -333,11 +343,13 @@ chl_status chl_lexicon_search_pending_word(int32_t *word, chl_lexicon_search *se
 // Tokens with the same words meet in one state, where their alignments may be summed.
 static void end_sentence(chl_lexicon_search *search, const chl_token *from, float silence_cost) {
   const float graph = silence_cost + chl_end_sentence_cost(&search->scorer, from);
-  chl_token token = *from;
-  token.state = (chl_token_state){.history = (int32_t)from->words_hash};
-  token.cost += graph;
-  token.link.graph += graph;
-  chl_token_set_offer(&search->tokens, &token);
+  if (!(from->cost + graph < search->tokens.cutoff)) return;
+  chl_token *token = chl_token_set_draft(&search->tokens);
+  *token = *from;
+  token->state = (chl_token_state){.history = (int32_t)from->words_hash};
+  token->cost += graph;
+  token->link.graph += graph;
+  chl_token_set_offer(&search->tokens);
 }
 
 chl_status chl_lexicon_search_finish(chl_lexicon_search *search) {

@@ -6,12 +6,17 @@
 // ever. So tokens must descend from the same one as the best, at the checkpoint before last.
 enum { CHECKPOINT_INTERVAL = 3000 };
 
+// A float cannot add a probability this much smaller.
+#define NEGLIGIBLE_GAP 17.0F
+// After a frame in which max_active binds, the next one's beam is this much wider than it left.
+#define BEAM_DELTA 1.0F
+
 chl_status chl_token_set_start(chl_token_set *set, const chl_token *first,
-                               const chl_search_options *options, bool sums_alignments) {
-  set->beam = options->beam;
+                               const chl_search_options *options) {
+  set->beam = set->reach = options->beam;
   set->lattice_beam = options->lattice_beam;
   set->max_active = (size_t)options->max_active;
-  set->sums_alignments = sums_alignments;
+  set->sums_alignments = !options->viterbi;
   set->since_checkpoint = 0;
   return chl_vec_assign(&set->active, first, 1);
 }
@@ -24,25 +29,33 @@ void chl_token_set_clear(chl_token_set *set) {
   chl_vec_clear(&set->costs);
 }
 
+// These read field by field: a wider load of fields just written would stall.
+static inline uint64_t key_of(const chl_token_state *state) {
+  const uint32_t place = (uint32_t)state->node * 0x85ebca6bU + (uint32_t)state->column;
+  const uint32_t rest = (uint32_t)state->boost_node * 0xc2b2ae35U + (uint32_t)state->letters;
+  return ((uint64_t)(uint32_t)state->history << 32 | place) + rest * 0x27d4eb2f165667c5U;
+}
+
+static inline bool are_equal(const chl_token_state *a, const chl_token_state *b) {
+  return ((a->history ^ b->history) | (a->node ^ b->node) | (a->boost_node ^ b->boost_node) |
+          (a->phrase ^ b->phrase) | (a->unit ^ b->unit) | (a->column ^ b->column) |
+          (a->letters ^ b->letters) | (a->is_opening ^ b->is_opening)) == 0;
+}
+
 // The state's slot, or the free one where it belongs.
 static inline int32_t *probe(const chl_token_set *set, const chl_token_state *state) {
-  uint64_t parts[4];
-  memcpy(parts, state, sizeof parts);
-  const uint64_t key = parts[0] * 0xff51afd7ed558ccdU + parts[1] * 0xc4ceb9fe1a85ec53U +
-                       parts[2] * 0xbf58476d1ce4e5b9U + parts[3];
-  size_t slot = chl_token_table_first(&set->table, key ^ key >> 32);
+  size_t slot = chl_token_table_first(&set->table, key_of(state));
   for (;; slot = chl_token_table_next(&set->table, slot)) {
     int32_t *index = &set->table.slots.data[slot];
-    if (*index < 0 || memcmp(&set->next.data[*index].state, state, sizeof *state) == 0)
-      return index;
+    if (*index < 0 || are_equal(&set->next.data[*index].state, state)) return index;
   }
 }
 
-// Afterwards the tokens have room to fill half of the table.
+// Afterwards the tokens have room to fill half of the table, with a draft besides.
 static chl_status make_room(chl_token_set *set, size_t count) {
   if (count > INT32_MAX / 8) return chl_fail(CHL_LIMIT, "too many hypotheses; narrow the beam");
   CHL_TRY(chl_token_table_reset(&set->table, count));
-  CHL_TRY(chl_vec_reserve(&set->next, set->table.slots.size / 2));
+  CHL_TRY(chl_vec_reserve(&set->next, set->table.slots.size / 2 + 1));
   for (size_t i = 0; i < set->next.size; i++) *probe(set, &set->next.data[i].state) = (int32_t)i;
   return CHL_OK;
 }
@@ -51,7 +64,7 @@ chl_status chl_token_set_open(chl_token_set *set) {
   set->next.size = set->losers.size = 0;
   set->cutoff = INFINITY;
   set->status = CHL_OK;
-  return make_room(set, 2 * set->active.size + 8);
+  return make_room(set, 4 * set->active.size + 8);
 }
 
 static void keep_loser(chl_token_set *set, const chl_token *loser, int32_t index) {
@@ -71,30 +84,29 @@ static void contest(chl_token_set *set, int32_t index, const chl_token *token) {
   const bool wins = token->cost < held->cost;
   if (gap < set->lattice_beam) keep_loser(set, wins ? held : token, index);
   if (wins) *held = *token;
-  if (is_summed) {
-    const float gain = log1pf(expf(-gap));
+  if (is_summed && gap < NEGLIGIBLE_GAP) {
+    const float gain = logf(1 + expf(-gap));
     held->cost -= gain;
     held->link.acoustic -= gain;
   }
 }
 
-void chl_token_set_merge(chl_token_set *set, const chl_token *token) {
-  if (2 * set->next.size >= set->table.slots.size) {
-    if (set->status == CHL_OK) set->status = make_room(set, set->next.size);
-  }
+void chl_token_set_offer(chl_token_set *set) {
   if (set->status != CHL_OK) return;
-  set->cutoff = CHL_MIN(set->cutoff, token->cost + set->beam);
+  const chl_token *token = chl_token_set_draft(set);
+  set->cutoff = CHL_MIN(set->cutoff, token->cost + set->reach);
   int32_t *index = probe(set, &token->state);
   if (*index >= 0) {
     contest(set, *index, token);
-  } else {
-    *index = (int32_t)set->next.size;
-    set->next.data[set->next.size++] = *token;
+    return;
   }
+  *index = (int32_t)set->next.size++;
+  if (2 * set->next.size >= set->table.slots.size) set->status = make_room(set, set->next.size);
 }
 
 static chl_status choose_quota(chl_quota *quota, chl_token_set *set, float best) {
   *quota = (chl_quota){best + set->beam, SIZE_MAX};
+  set->reach = fminf(set->beam, set->reach + BEAM_DELTA);
   if (set->next.size <= set->max_active) return CHL_OK;
   CHL_TRY(chl_vec_reserve(&set->costs, set->next.size));
   size_t count = 0;
@@ -102,7 +114,9 @@ static chl_status choose_quota(chl_quota *quota, chl_token_set *set, float best)
     set->costs.data[count] = set->next.data[i].cost;
     count += set->next.data[i].cost <= quota->cutoff;
   }
-  if (count > set->max_active) *quota = chl_quota_of(set->costs.data, count, set->max_active);
+  if (count <= set->max_active) return CHL_OK;
+  *quota = chl_quota_of(set->costs.data, count, set->max_active);
+  set->reach = fminf(set->beam, quota->cutoff - best + BEAM_DELTA);
   return CHL_OK;
 }
 

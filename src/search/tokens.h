@@ -44,6 +44,7 @@ typedef struct {
   chl_token_array active;  // The trellis's frontier. The best comes first, and costs 0.
   chl_token_array next;
   float cutoff;  // No dearer token will be kept in `next`.
+  float reach;   // How far that lies above the best: the beam, or less while max_active binds.
   chl_token_table table;
   CHL_VEC(chl_losing_link) losers;
   chl_floats costs;
@@ -52,19 +53,20 @@ typedef struct {
 } chl_token_set;
 
 CHL_MUST_USE chl_status chl_token_set_start(chl_token_set *set, const chl_token *first,
-                                            const chl_search_options *options,
-                                            bool sums_alignments);
+                                            const chl_search_options *options);
 void chl_token_set_clear(chl_token_set *set);
 
 // Open the set, offer it the successors of the active tokens, and close it to make them active.
-// Closing reports any failure of the offers; it returns CHL_END, and changes nothing, if none of
-// them had a finite cost.
+// Closing reports any failure of the offers; it returns CHL_END, and changes nothing, if there were
+// none.
 CHL_MUST_USE chl_status chl_token_set_open(chl_token_set *set);
-void chl_token_set_merge(chl_token_set *set, const chl_token *token);
 CHL_MUST_USE chl_status chl_token_set_close(chl_token_set *set);
 
-static inline void chl_token_set_offer(chl_token_set *set, const chl_token *token) {
-  if (token->cost < set->cutoff) chl_token_set_merge(set, token);
+// Where to write a token, which must cost less than the cutoff, before offering it.
+static inline chl_token *chl_token_set_draft(chl_token_set *set) {
+  return &set->next.data[set->next.size];
 }
+
+void chl_token_set_offer(chl_token_set *set);
 
 #endif

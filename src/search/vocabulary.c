@@ -43,8 +43,10 @@ static size_t character_length(const char *text) {
 
 static chl_status gather_characters(chl_vocabulary *vocabulary) {
   for (int32_t unit = 0; unit < chl_units_count(vocabulary->units); unit++) {
+    const char *text = chl_unit_text(vocabulary->units, unit);
+    CHL_TRY(chl_vec_push(&vocabulary->texts, (const uint8_t *)text));
     if (vocabulary->units->info.data[unit].role != CHL_UNIT_TEXT) continue;
-    for (const char *text = chl_unit_text(vocabulary->units, unit); *text != '\0';) {
+    while (*text != '\0') {
       const size_t length = character_length(text);
       int32_t id;
       CHL_TRY(chl_intern_add(&id, &vocabulary->characters, text, length));
@@ -256,6 +258,7 @@ chl_status chl_vocabulary_init(chl_vocabulary *out, const chl_units *units, cons
 void chl_vocabulary_clear(chl_vocabulary *vocabulary) {
   chl_prefix_tree_clear(&vocabulary->tree);
   chl_vec_clear(&vocabulary->letters.costs);
+  chl_vec_clear(&vocabulary->texts);
   chl_intern_clear(&vocabulary->other_words);
   chl_intern_clear(&vocabulary->characters);
   *vocabulary = (chl_vocabulary){0};

@@ -19,7 +19,8 @@ typedef struct {
   // cutting a word into tokens finds it. Otherwise they are units, and no other word can be found.
   bool is_spelled;
   chl_prefix_tree tree;
-  chl_letter_model letters;  // If words are spelled and there is an LM.
+  chl_letter_model letters;        // If words are spelled and there is an LM.
+  CHL_VEC(const uint8_t *) texts;  // By unit, if words are spelled.
   chl_intern other_words;
   chl_intern characters;  // Of the tokens, if words are spelled.
   bool has_ascii[128];    // The same, for speed.

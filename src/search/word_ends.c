@@ -10,64 +10,13 @@ void chl_word_scorer_start(chl_word_scorer *scorer, const chl_search_options *op
   scorer->lm_weight = options->lm_weight;
   scorer->word_bonus = options->word_bonus;
   scorer->unknown_cost = vocabulary->lm != NULL ? options->unknown_cost : 0;
-  scorer->allows_unknown = vocabulary->is_spelled && scorer->unknown_cost < INFINITY;
+  if (!vocabulary->is_spelled) scorer->unknown_cost = INFINITY;
 }
 
 void chl_word_scorer_clear(chl_word_scorer *scorer) { chl_vec_clear(&scorer->ended); }
 
-static uint32_t hash_on(uint32_t hash, uint32_t item) {
-  hash = (hash + item + 1) * 0x9e3779b1U;
-  return hash ^ hash >> 15;
-}
-
-static inline void step_down(chl_token_state *state, const chl_word_scorer *scorer,
-                             int32_t symbol) {
-  if (state->node != CHL_OFF_TREE) {
-    state->node = chl_tree_child(&scorer->vocabulary->tree, state->node, symbol);
-  }
-  if (state->boost_node != CHL_OFF_TREE) {
-    state->boost_node = chl_tree_child(&scorer->boost->tree, state->boost_node, symbol);
-  }
-}
-
-static void spell(chl_token *token, const chl_word_scorer *scorer, const char *text) {
-  const chl_vocabulary *vocabulary = scorer->vocabulary;
-  for (const uint8_t *byte = (const uint8_t *)text; *byte != 0; byte++) {
-    step_down(&token->state, scorer, *byte);
-    token->spelling_hash = hash_on(token->spelling_hash, *byte);
-    if (vocabulary->lm == NULL) {
-      token->state.letters = (int32_t)token->spelling_hash;
-    } else {
-      token->spelling_cost += chl_letter_cost(&vocabulary->letters, &token->state.letters, *byte);
-    }
-  }
-}
-
-bool chl_extend_word(chl_token *token, const chl_word_scorer *scorer, int32_t unit) {
-  const chl_vocabulary *vocabulary = scorer->vocabulary;
-  chl_token_state *state = &token->state;
-  state->is_opening = false;
-  if (vocabulary->is_spelled) {
-    spell(token, scorer, chl_unit_text(vocabulary->units, unit));
-  } else {
-    step_down(state, scorer, unit);
-  }
-  float least = scorer->allows_unknown ? scorer->unknown_cost + token->spelling_cost : INFINITY;
-  if (state->node != CHL_OFF_TREE) {
-    least = CHL_MIN(least, vocabulary->tree.nodes.data[state->node].lookahead);
-  }
-  float advance = 0;
-  if (state->boost_node != CHL_OFF_TREE) {
-    const float boosted = scorer->boost->tree.nodes.data[state->boost_node].lookahead;
-    advance = scorer->boost->advances.data[state->boost_node];
-    if (scorer->lm_weight * boosted - advance < chl_weighted(scorer->lm_weight, least)) {
-      least = boosted;
-    } else {
-      advance = 0;
-    }
-  }
-  token->lookahead = scorer->lm_weight * least - advance;
-  return least < INFINITY;
+static bool allows_unknown(const chl_word_scorer *scorer) {
+  return scorer->unknown_cost < INFINITY;
 }
 
 static chl_lm_arc score_listed(chl_word_scorer *scorer, int32_t history, int32_t word) {
@@ -115,7 +64,7 @@ static chl_lm_arc score(chl_word_scorer *scorer, const chl_token *token, int32_t
   float unigram = INFINITY;
   if (word > 0) {
     unigram = chl_vocabulary_unigram_cost(vocabulary, word);
-  } else if (scorer->allows_unknown) {
+  } else if (allows_unknown(scorer)) {
     int32_t letters = token->state.letters;
     unigram = scorer->unknown_cost + token->spelling_cost +
               chl_letter_cost(&vocabulary->letters, &letters, 0);
@@ -138,7 +87,8 @@ static chl_status add_ending(chl_word_scorer *scorer, const chl_token *from, chl
   token.state.letters = 0;
   token.cost += graph;
   token.lookahead = token.spelling_cost = 0;
-  token.words_hash = hash_on(hash_on(from->words_hash, from->spelling_hash), (uint32_t)way.word);
+  token.words_hash =
+      chl_hash_on(chl_hash_on(from->words_hash, from->spelling_hash), (uint32_t)way.word);
   token.spelling_hash = 0;
   token.link.graph = graph;
   token.link.word = way.word;
@@ -160,7 +110,7 @@ static chl_status end_boosted_word(chl_word_scorer *scorer, const chl_token *fro
                                    chl_tree_word way) {
   const int32_t boosted = way.word;
   const chl_boosted_word *facts = &scorer->boost->words.data[boosted];
-  if (facts->word == 0 && !facts->is_raised && !scorer->allows_unknown) return CHL_OK;
+  if (facts->word == 0 && !facts->is_raised && !allows_unknown(scorer)) return CHL_OK;
   way.word = facts->word != 0 ? facts->word : chl_vocabulary_size(scorer->vocabulary) + 1 + boosted;
   return add_ending(scorer, from, way, score(scorer, from, facts->word, facts->is_raised), boosted);
 }
@@ -190,7 +140,7 @@ chl_status chl_end_word(chl_word_scorer *scorer, const chl_token *from, float li
     if (is_among(scorer, boosted, way->word)) continue;
     CHL_TRY(add_ending(scorer, from, *way, score(scorer, from, way->word, false), CHL_NOT_BOOSTED));
   }
-  if (listed.begin != NULL || boosted.begin != NULL || !scorer->allows_unknown) return CHL_OK;
+  if (listed.begin != NULL || boosted.begin != NULL || !allows_unknown(scorer)) return CHL_OK;
   return add_ending(scorer, from, (chl_tree_word){CHL_SPELLED_WORD, 0},
                     score(scorer, from, 0, false), CHL_NOT_BOOSTED);
 }

@@ -31,7 +31,7 @@ typedef struct {
   // Text, because their defaults depend on the units.
   const char *lm_weight, *beam, *max_active, *unknown_cost, *token_beam;
   float word_bonus, lattice_beam;
-  bool unspaced;
+  bool unspaced, viterbi;
   cli_boost_options boost;
   cli_result_options results;
   int32_t num_threads;
@@ -39,9 +39,10 @@ typedef struct {
 
 static const chl_option decode_table[] = {
     CHL_OPTIONS_OF(decode_options, units, NULL, cli_unit_option_table),
-    CHL_OPTION(decode_options, lm, "lm", "", "An ARPA file, gzipped or not, or one from compile-lm"),
+    CHL_OPTION(decode_options, lm, "lm", "",
+               "An ARPA file, gzipped or not, or one from compile-lm"),
     CHL_OPTION(decode_options, lm_weight, "lm-weight", "",
-               "Multiplies the LM's natural logarithms; by default 0.6 for CTC and 1 for chain"),
+               "Multiplies the LM's natural logarithms; by default 0.65 for CTC and 1 for chain"),
     CHL_OPTION(decode_options, word_bonus, "word-bonus", "0", "Added to the score for each word"),
     CHL_OPTION(decode_options, unknown_cost, "unknown-cost", "",
                "The LM's cost for a word outside it, before that of its letters; by default 4, "
@@ -50,11 +51,13 @@ static const chl_option decode_table[] = {
                "Let words follow one another with no separator, as in Chinese"),
     CHL_OPTIONS_OF(decode_options, boost, NULL, cli_boost_option_table),
     CHL_OPTION(decode_options, beam, "beam", "",
-               "Keep hypotheses this near the best; by default 10 for CTC and 16 for chain"),
+               "Keep hypotheses this near the best; by default 7 to 16, to suit the units"),
     CHL_OPTION(decode_options, max_active, "max-active", "",
-               "Keep at most this many; by default 32 for CTC and 2000 for chain"),
+               "Keep at most this many; by default 20 to 2000, to suit the units"),
     CHL_OPTION(decode_options, token_beam, "token-beam", "",
-               "Try only CTC tokens this near a frame's best; by default 10"),
+               "Try only CTC tokens this near a frame's best; by default 8 or 12"),
+    CHL_OPTION(decode_options, viterbi, "viterbi", "false",
+               "Score words by their best alignment, not by the sum over alignments"),
     CHL_OPTION_IN(decode_options, lattice_beam, "lattice-beam", "8", 1e-3, INFINITY,
                   "Lattices, n-best lists and confidences have the paths this near the best"),
     CHL_OPTIONS_OF(decode_options, results, NULL, cli_result_option_table),
@@ -104,6 +107,7 @@ static chl_status choose_search_options(decoding *self) {
     return chl_fail(CHL_INVALID, "--max-active needs an integer, not \"%s\"", count);
   }
   search->word_bonus = options->word_bonus;
+  search->viterbi = options->viterbi;
   search->unspaced = options->unspaced;
   if (cli_results_need_lattices(&options->results)) search->lattice_beam = options->lattice_beam;
   return chl_check_search_options(search, self->decoder);

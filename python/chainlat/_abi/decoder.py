@@ -32,7 +32,7 @@ class SearchOptions(Sized):
         (c_float, "beam"),
         (c_int32, "max_active"),
         (c_float, "lattice_beam lm_weight word_bonus unknown_cost token_beam"),
-        (c_bool, "unspaced"),
+        (c_bool, "unspaced viterbi"),
         (c_float, "acoustic_scale"),
         (c_int32, "min_active"),
         (c_float, "beam_delta"),
