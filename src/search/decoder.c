@@ -60,9 +60,8 @@ static chl_status check_words(const chl_decoder *decoder) {
   return CHL_OK;
 }
 
-chl_status chl_decoder_set_graph(chl_decoder *decoder, const chl_fst *graph,
-                                 const chl_transition_model *model, chl_span silence) {
-  CHL_TRY(chl_freeze_graph(&decoder->graph, graph, model));
+static chl_status describe_graph(chl_decoder *decoder, const chl_transition_model *model,
+                                 chl_span silence) {
   decoder->num_columns = decoder->graph.num_columns;
   decoder->takes_more_columns = model == NULL;
   snprintf(decoder->column_owner, sizeof decoder->column_owner, "the %s%s",
@@ -72,6 +71,18 @@ chl_status chl_decoder_set_graph(chl_decoder *decoder, const chl_fst *graph,
     CHL_TRY(mark_silent_labels(decoder, model, silence.data[i]));
   }
   return check_words(decoder);
+}
+
+chl_status chl_decoder_set_graph(chl_decoder *decoder, const chl_fst *graph,
+                                 const chl_transition_model *model, chl_span silence) {
+  CHL_TRY(chl_freeze_graph(&decoder->graph, graph, model));
+  return describe_graph(decoder, model, silence);
+}
+
+chl_status chl_decoder_read_graph(chl_decoder *decoder, chl_input *in,
+                                  const chl_transition_model *model, chl_span silence) {
+  CHL_TRY(chl_locate_failure(chl_read_frozen_graph(&decoder->graph, in, model), in, NULL));
+  return describe_graph(decoder, model, silence);
 }
 
 void chl_decoder_clear(chl_decoder *decoder) {

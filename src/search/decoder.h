@@ -31,6 +31,9 @@ CHL_MUST_USE chl_status chl_decoder_set_units(chl_decoder *decoder, const chl_un
 // As chl_decoder_from_graph. `decoder->words` has been read, or is zeroed for none.
 CHL_MUST_USE chl_status chl_decoder_set_graph(chl_decoder *decoder, const chl_fst *graph,
                                               const chl_transition_model *model, chl_span silence);
+// The same from a graph's file. Failures name it.
+CHL_MUST_USE chl_status chl_decoder_read_graph(chl_decoder *decoder, chl_input *in,
+                                               const chl_transition_model *model, chl_span silence);
 
 void chl_decoder_clear(chl_decoder *decoder);
 

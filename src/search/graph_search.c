@@ -32,6 +32,7 @@ struct chl_graph_search {
   chl_token_table table;
   CHL_VEC(source) sources;
   CHL_VEC(candidate) candidates;
+  chl_ints chosen;  // Indices of tokens or candidates.
   chl_floats costs;
   // The tokens that wait for pass 4, as a linked list for each height.
   chl_ints first_waiting, next_waiting;
@@ -53,92 +54,135 @@ void chl_graph_search_free(chl_graph_search *search) {
   chl_vec_clear(&search->table.slots);
   chl_vec_clear(&search->sources);
   chl_vec_clear(&search->candidates);
+  chl_vec_clear(&search->chosen);
   chl_vec_clear(&search->costs);
   chl_vec_clear(&search->first_waiting);
   chl_vec_clear(&search->next_waiting);
   chl_free(search);
 }
 
-// The state's slot, or the free one where it belongs.
-static inline int32_t *probe(const chl_token_table *table, const int32_t *states, int32_t state) {
-  size_t slot = chl_token_table_first(table, (uint32_t)state);
-  for (;; slot = chl_token_table_next(table, slot)) {
-    int32_t *index = &table->slots.data[slot];
-    if (*index < 0 || states[*index] == state) return index;
+// The arrays that arrivals fill, copied out of the search so that they can stay in registers.
+typedef struct {
+  chl_token_table table;
+  const chl_frozen_state *graph_states;
+  int32_t *states;
+  chl_node *nodes;  // The frontier's.
+  chl_link *links;
+  int32_t frontier, num_tokens, num_links;
+} arrivals;
+
+// The token of `state`. If there is none it is the next, whose place must exist.
+static inline int32_t find_token(const arrivals *a, int32_t state) {
+  a->states[a->num_tokens] = state;
+  size_t slot = chl_token_table_first(&a->table, (uint32_t)state);
+  for (;; slot = chl_token_table_next(&a->table, slot)) {
+    const uint32_t token = CHL_MIN((uint32_t)a->table.slots.data[slot], (uint32_t)a->num_tokens);
+    if (a->states[token] == state) return a->table.slots.data[slot] = (int32_t)token;
   }
 }
 
 static chl_status rebuild_table(chl_graph_search *search, size_t count) {
   CHL_TRY(chl_token_table_reset(&search->table, count));
-  for (size_t i = 0; i < search->states.size; i++) {
-    *probe(&search->table, search->states.data, search->states.data[i]) = (int32_t)i;
+  arrivals a = {.table = search->table, .states = search->states.data};
+  for (; (size_t)a.num_tokens < search->states.size; a.num_tokens++) {
+    (void)find_token(&a, a.states[a.num_tokens]);
   }
   return CHL_OK;
 }
 
-// For `count` more links, each of which may bring a token.
-static chl_status make_room(chl_graph_search *search, size_t count) {
+// Makes room for `count` more links, each of which may bring a token.
+static inline chl_status begin_arrivals(arrivals *out, chl_graph_search *search, size_t count) {
+  chl_trellis *trellis = search->trellis;
   const size_t total = search->states.size + count;
-  CHL_TRY(chl_trellis_reserve(search->trellis, count, count));
+  CHL_TRY(chl_trellis_reserve(trellis, count, count));
   CHL_TRY(chl_vec_reserve(&search->states, total));
-  CHL_TRY(chl_vec_reserve(&search->next_waiting, total));
-  return 2 * total > search->table.slots.size ? rebuild_table(search, total) : CHL_OK;
+  if (2 * total > search->table.slots.size) CHL_TRY(rebuild_table(search, total));
+  *out = (arrivals){.table = search->table,
+                    .graph_states = search->graph->states.data,
+                    .states = search->states.data,
+                    .nodes = trellis->nodes.data + trellis->frontier,
+                    .links = trellis->links.data,
+                    .frontier = trellis->frontier,
+                    .num_tokens = (int32_t)search->states.size,
+                    .num_links = (int32_t)trellis->links.size};
+  return CHL_OK;
 }
 
-// Records a link into the token of `state`, making that if need be. There is room.
-static inline void arrive(chl_graph_search *search, int32_t state, chl_link link) {
-  chl_trellis *trellis = search->trellis;
-  int32_t *index = probe(&search->table, search->states.data, state);
-  const chl_node reached = {link.total, (int32_t)trellis->links.size};
-  if (*index < 0) {
-    __builtin_prefetch(&search->graph->states.data[state]);
-    *index = (int32_t)search->states.size;
-    search->states.data[search->states.size++] = state;
-    trellis->nodes.data[trellis->nodes.size++] = reached;
-  }
-  link.to = trellis->frontier + *index;
-  chl_node *node = &trellis->nodes.data[link.to];
-  *node = link.total < node->cost ? reached : *node;
-  trellis->links.data[trellis->links.size++] = link;
+static inline void end_arrivals(chl_graph_search *search, const arrivals *a) {
+  search->states.size = (size_t)a->num_tokens;
+  search->trellis->nodes.size = (size_t)a->frontier + (size_t)a->num_tokens;
+  search->trellis->links.size = (size_t)a->num_links;
+}
+
+// Records the link of an arc into the token of its state, which it makes if need be.
+static inline void arrive(arrivals *a, const chl_frozen_arc *arcs, candidate way, float acoustic) {
+  const chl_frozen_arc arc = arcs[way.arc];
+  __builtin_prefetch(&a->graph_states[arc.next]);
+  a->nodes[a->num_tokens] = (chl_node){INFINITY, CHL_NO_LINK};
+  const int32_t token = find_token(a, arc.next);
+  a->num_tokens += token == a->num_tokens;
+  chl_node *node = &a->nodes[token];
+  node->best += (a->num_links - node->best) & -(way.total < node->cost);
+  node->cost = CHL_MIN(way.total, node->cost);
+  a->links[a->num_links++] =
+      (chl_link){way.node, a->frontier + token, way.total, arc.cost, acoustic, way.arc + 1, 0};
 }
 
 // Queues those of the tokens from `first` on that have epsilon arcs.
-static void queue_tokens(chl_graph_search *search, size_t first) {
+static chl_status queue_tokens(chl_graph_search *search, size_t first) {
+  const chl_frozen_state *graph_states = search->graph->states.data;
+  const int32_t *states = search->states.data;
+  CHL_TRY(chl_vec_reserve(&search->next_waiting, search->states.size));
+  CHL_TRY(chl_vec_reserve(&search->chosen, search->states.size));
+  int32_t *chosen = search->chosen.data;
+  size_t count = 0;
   for (size_t i = first; i < search->states.size; i++) {
-    const chl_frozen_state *state = &search->graph->states.data[search->states.data[i]];
-    if (state->height == 0) continue;
+    chosen[count] = (int32_t)i;
+    count += graph_states[states[i]].height > 0;
+  }
+  for (size_t i = 0; i < count; i++) {
+    const chl_frozen_state *state = &graph_states[states[chosen[i]]];
     __builtin_prefetch(&search->graph->arcs.data[state->first_epsilon]);
-    search->next_waiting.data[i] = search->first_waiting.data[state->height];
-    search->first_waiting.data[state->height] = (int32_t)i;
+    search->next_waiting.data[chosen[i]] = search->first_waiting.data[state->height];
+    search->first_waiting.data[state->height] = chosen[i];
     search->highest_waiting = CHL_MAX(search->highest_waiting, state->height);
   }
+  return CHL_OK;
 }
 
-static chl_status expand_epsilons(chl_graph_search *search, int32_t token, float limit) {
-  const chl_frozen_state *state = &search->graph->states.data[search->states.data[token]];
-  const int32_t node = search->trellis->frontier + token;
-  const float cost = search->trellis->nodes.data[node].cost;
-  for (int32_t i = state->first_epsilon; i < state[1].first_arc; i++) {
-    const chl_frozen_arc *arc = &search->graph->arcs.data[i];
-    if (!(cost + arc->cost < limit)) continue;
-    CHL_TRY(make_room(search, 1));
-    arrive(search, arc->next,
-           (chl_link){.from = node, .total = cost + arc->cost, .graph = arc->cost, .input = i + 1});
+// Makes candidates of the epsilon arcs of the tokens of one height.
+static chl_status score_epsilons(chl_graph_search *search, int32_t height, float limit) {
+  const chl_frozen_arc *arcs = search->graph->arcs.data;
+  size_t count = 0;
+  int32_t token = search->first_waiting.data[height];
+  for (; token >= 0; token = search->next_waiting.data[token]) {
+    const chl_frozen_state *state = &search->graph->states.data[search->states.data[token]];
+    const int32_t node = search->trellis->frontier + token, end = state[1].first_arc;
+    const float cost = search->trellis->nodes.data[node].cost;
+    CHL_TRY(chl_vec_reserve(&search->candidates, count + (size_t)(end - state->first_epsilon)));
+    for (int32_t i = state->first_epsilon; i < end; i++) {
+      search->candidates.data[count] = (candidate){node, i, cost + arcs[i].cost};
+      count += cost + arcs[i].cost < limit;
+    }
   }
+  search->candidates.size = count;
+  search->first_waiting.data[height] = -1;
   return CHL_OK;
 }
 
 static chl_status follow_epsilons(chl_graph_search *search, float limit) {
   search->highest_waiting = 0;
-  queue_tokens(search, 0);
+  CHL_TRY(queue_tokens(search, 0));
   for (int32_t height = search->highest_waiting; height > 0; height--) {
     const size_t old_count = search->states.size;
-    int32_t token = search->first_waiting.data[height];
-    for (; token >= 0; token = search->next_waiting.data[token]) {
-      CHL_TRY(expand_epsilons(search, token, limit));
+    arrivals a;
+    CHL_TRY(score_epsilons(search, height, limit));
+    CHL_TRY(begin_arrivals(&a, search, search->candidates.size));
+    for (size_t i = 0; i < search->candidates.size; i++) {
+      arrive(&a, search->graph->arcs.data, search->candidates.data[i], 0);
     }
-    search->first_waiting.data[height] = -1;
-    queue_tokens(search, old_count);
+    end_arrivals(search, &a);
+    CHL_TRY(queue_tokens(search, old_count));
   }
   return CHL_OK;
 }
@@ -148,7 +192,6 @@ chl_status chl_graph_search_start(chl_graph_search *search, const chl_search_opt
   CHL_TRY(chl_vec_resize(&search->first_waiting, (size_t)search->graph->max_height + 1));
   memset(search->first_waiting.data, 0xff, search->first_waiting.size * sizeof(int32_t));
   CHL_TRY(chl_vec_assign(&search->states, &search->graph->start, 1));
-  CHL_TRY(chl_vec_reserve(&search->next_waiting, 1));
   CHL_TRY(rebuild_table(search, 1));
   return follow_epsilons(search, options->beam);
 }
@@ -201,6 +244,9 @@ static chl_status list_sources(chl_graph_search *search, const frame_beam *beam)
     const int32_t token = sources[i].node;
     const chl_frozen_state *state = &search->graph->states.data[search->states.data[token]];
     __builtin_prefetch(&search->graph->arcs.data[state->first_arc]);
+    __builtin_prefetch(
+        &search->graph->arcs.data[(state->first_arc + (size_t)state->first_epsilon) / 2]);
+    __builtin_prefetch(&search->graph->arcs.data[state->first_epsilon]);
     sources[i] = (source){frontier + token, state->first_arc, state->first_epsilon,
                           nodes[token].cost - beam->best};
     num_arcs += (size_t)(state->first_epsilon - state->first_arc);
@@ -209,7 +255,7 @@ static chl_status list_sources(chl_graph_search *search, const frame_beam *beam)
   return chl_vec_reserve(&search->candidates, num_arcs + 1);
 }
 
-// Returns the cost beyond which no token is wanted.
+// Returns the cost of the best candidate.
 static float score_arcs(chl_graph_search *search, const frame_beam *beam, const float *scores) {
   const chl_frozen_arc *arcs = search->graph->arcs.data;
   const float scale = search->options.acoustic_scale;
@@ -231,26 +277,65 @@ static float score_arcs(chl_graph_search *search, const frame_beam *beam, const 
     }
   }
   search->candidates.size = (size_t)(next - search->candidates.data);
-  for (const candidate *c = search->candidates.data; c < next; c++) best = CHL_MIN(c->total, best);
-  return best + beam->beam;
+  // Two chains of comparisons, which can overlap. The one past the last candidate is a spare.
+  float other = next->total = best;
+  for (const candidate *c = search->candidates.data; c < next; c += 2) {
+    best = CHL_MIN(c[0].total, best);
+    other = CHL_MIN(c[1].total, other);
+  }
+  return CHL_MIN(best, other);
 }
 
-static chl_status merge_candidates(chl_graph_search *search, const float *scores, float limit) {
-  const size_t count = search->candidates.size;
-  search->states.size = 0;
-  CHL_TRY(rebuild_table(search, count));
-  CHL_TRY(make_room(search, count));
-  search->trellis->frontier = (int32_t)search->trellis->nodes.size;
-  for (const candidate *c = search->candidates.data; c < search->candidates.data + count; c++) {
-    if (c->total > limit) continue;
-    const chl_frozen_arc *arc = &search->graph->arcs.data[c->arc];
-    arrive(search, arc->next,
-           (chl_link){.from = c->node,
-                      .total = c->total,
-                      .graph = arc->cost,
-                      .acoustic = -search->options.acoustic_scale * scores[arc->column],
-                      .input = c->arc + 1});
+// Merges the candidates that cost over `floor` and at most `limit`.
+static chl_status merge_candidates(chl_graph_search *search, const float *scores, float floor,
+                                   float limit) {
+  const candidate *candidates = search->candidates.data;
+  CHL_TRY(chl_vec_reserve(&search->chosen, search->candidates.size));
+  int32_t *chosen = search->chosen.data;
+  size_t count = 0;
+  for (size_t i = 0; i < search->candidates.size; i++) {
+    chosen[count] = (int32_t)i;
+    count += (candidates[i].total > floor) & (candidates[i].total <= limit);
   }
+  arrivals a;
+  if (search->states.size == 0) CHL_TRY(rebuild_table(search, count));
+  CHL_TRY(begin_arrivals(&a, search, count));
+  const chl_frozen_arc *arcs = search->graph->arcs.data;
+  const float scale = search->options.acoustic_scale;
+  for (size_t i = 0; i < count; i++) {
+    const candidate way = candidates[chosen[i]];
+    arrive(&a, arcs, way, -scale * scores[arcs[way.arc].column]);
+  }
+  end_arrivals(search, &a);
+  return CHL_OK;
+}
+
+enum { BINS_PER_BEAM = 32, NUM_BINS = 8 * BINS_PER_BEAM };
+
+// When min_active has widened the beam, most candidates would become tokens that the next frame
+// drops. So they are merged cheapest first, by a histogram, only until there are enough tokens.
+// Lowers `*limit` to where that was.
+static chl_status merge_enough(chl_graph_search *search, const float *scores, float best,
+                               float *limit) {
+  const size_t wanted = (size_t)search->options.min_active;
+  const float width = search->options.beam / BINS_PER_BEAM, per_cost = 1 / width;
+  uint32_t counts[NUM_BINS] = {0};
+  for (size_t i = 0; i < search->candidates.size; i++) {
+    const float bin = (search->candidates.data[i].total - best) * per_cost;
+    counts[bin < NUM_BINS - 1 ? (int)bin : NUM_BINS - 1]++;
+  }
+  float floor = -INFINITY;
+  for (int bin = 0; floor < *limit && search->states.size <= wanted;) {
+    // Some of them will meet in one token.
+    const size_t needed = (wanted - search->states.size) * 3 / 2 + wanted / 4 + 1;
+    for (size_t count = 0; bin < NUM_BINS && (count < needed || bin < BINS_PER_BEAM);) {
+      count += counts[bin++];
+    }
+    const float ceiling = bin < NUM_BINS ? fminf(best + (float)bin * width, *limit) : *limit;
+    CHL_TRY(merge_candidates(search, scores, floor, ceiling));
+    floor = ceiling;
+  }
+  *limit = floor;
   return CHL_OK;
 }
 
@@ -258,9 +343,15 @@ chl_status chl_graph_search_advance(chl_graph_search *search, const float *score
   frame_beam beam;
   CHL_TRY(choose_beam(&beam, search));
   CHL_TRY(list_sources(search, &beam));
-  const float limit = score_arcs(search, &beam, scores);
-  if (search->candidates.size == 0) return CHL_END;
-  CHL_TRY(merge_candidates(search, scores, limit));
+  const float best = score_arcs(search, &beam, scores);
+  if (search->candidates.size == 0 || !isfinite(best)) return CHL_END;
+  search->states.size = 0;
+  search->trellis->frontier = (int32_t)search->trellis->nodes.size;
+  float limit = best + beam.beam;
+  const bool is_widened = beam.beam > search->options.beam &&
+                          search->candidates.size > 2 * (size_t)search->options.min_active;
+  CHL_TRY(is_widened ? merge_enough(search, scores, best, &limit)
+                     : merge_candidates(search, scores, -INFINITY, limit));
   return follow_epsilons(search, limit);
 }
 

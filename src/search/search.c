@@ -8,7 +8,7 @@
 
 // The trellis is pruned when it has grown by this many links beyond twice what was last kept. That
 // takes linear time in all, and keeps the newest links in the processor's cache.
-enum { PRUNING_STEP = 1 << 15 };
+enum { PRUNING_STEP = 1 << 17 };
 enum { FRAMES_BETWEEN_INTERRUPT_CHECKS = 64 };
 
 chl_status chl_search_new(chl_search **out, const chl_decoder *decoder) {

@@ -192,14 +192,10 @@ static chl_status write_utterance(void *context, const cli_record *record) {
 }
 
 static chl_status read_graph(generator *self, const char *name) {
-  chl_fst graph = {0};
-  chl_status status = chl_read_file(&graph, &chl_fst_codec, name, CLI_IO_FLAGS);
-  if (status == CHL_OK) {
-    status = chl_context(chl_decoder_set_graph(&self->decoder, &graph, &self->model, (chl_span){0}),
-                         "%s", name);
-  }
-  chl_fst_clear(&graph);
-  return status;
+  chl_input in = {0};
+  CHL_TRY(chl_input_open(&in, name, CLI_IO_FLAGS));
+  return chl_input_close(&in,
+                         chl_decoder_read_graph(&self->decoder, &in, &self->model, (chl_span){0}));
 }
 
 static chl_status open_files(generator *self, const cli_args *args) {
@@ -217,7 +213,8 @@ static chl_status open_files(generator *self, const cli_args *args) {
   }
   const chl_codec *codec = options->determinize ? &chl_compact_lattice_codec : &chl_lattice_codec;
   CHL_TRY(chl_writer_open(&self->lattices, args->values[3], codec, CLI_IO_FLAGS));
-  CHL_TRY(chl_writer_open(&self->transcripts, args->values[4], &chl_int_vector_codec, CLI_IO_FLAGS));
+  CHL_TRY(
+      chl_writer_open(&self->transcripts, args->values[4], &chl_int_vector_codec, CLI_IO_FLAGS));
   return chl_writer_open(&self->alignments, args->values[5], &chl_int_vector_codec, CLI_IO_FLAGS);
 }
 
@@ -239,7 +236,8 @@ static chl_status generate(generator *self, const cli_args *args) {
   cli_counts counts;
   CHL_TRY(cli_run_job(&counts, &job));
   chl_info("Done %zu utterances, failed for %zu", counts.done, counts.failed);
-  if (counts.done == 0) return chl_fail(CHL_INVALID, "%s: no utterance was decoded", job.rspecifier);
+  if (counts.done == 0)
+    return chl_fail(CHL_INVALID, "%s: no utterance was decoded", job.rspecifier);
   chl_info("Overall log-likelihood per frame is %g over %lld frames.",
            self->log_likelihood / (double)self->num_frames, (long long)self->num_frames);
   return CHL_OK;
@@ -258,7 +256,7 @@ static chl_status run_latgen(const void *options, const cli_args *args) {
   return status;
 }
 
-#define LATGEN_ARGUMENTS                                                            \
+#define LATGEN_ARGUMENTS                                                                \
   "<model> <graph-in or graphs-rspecifier> <loglikes-rspecifier> <lattice-wspecifier> " \
   "[<words-wspecifier> [<alignments-wspecifier>]]"
 
