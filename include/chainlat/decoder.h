@@ -34,6 +34,10 @@ CHL_API CHL_MUST_USE chl_status chl_decoder_from_graph(chl_decoder **out, const 
                                                        const char *words_rxfilename,
                                                        const int32_t *silence, size_t num_silence,
                                                        uint32_t flags);
+// The same from the graph's file, which takes less time and memory.
+CHL_API CHL_MUST_USE chl_status chl_decoder_from_graph_file(
+    chl_decoder **out, const char *graph_rxfilename, const chl_transition_model *model,
+    const char *words_rxfilename, const int32_t *silence, size_t num_silence, uint32_t flags);
 CHL_API void chl_decoder_free(chl_decoder *decoder);
 
 // Words and phrases to favour, for a decoder that has no graph, which it borrows. A weight is added
@@ -124,7 +128,8 @@ CHL_API CHL_MUST_USE chl_status chl_search_next_best(const char **text, double *
                                                      double *acoustic_cost, chl_search *search);
 
 // Replaces `out` with a compact lattice, with one path for each sequence of words. Its costs are
-// weighted as in the search. With no graph, its alignments hold columns plus 1.
+// weighted as in the search. With no graph, it is aligned to its words, and its alignments hold
+// columns plus 1.
 CHL_API CHL_MUST_USE chl_status chl_search_lattice(chl_fst *out, chl_search *search);
 
 // Lends the spelling of a word of the lattice until the next call, or returns NULL. The ids of

@@ -21,7 +21,6 @@ from ._library import (
     StrPath,
     as_integer,
     as_integers,
-    check_type,
     command_flags,
     encode,
     lib,
@@ -138,6 +137,7 @@ class Decoder:
         words: StrPath | None = None,
         silence: Iterable[int] = (),
         frame_shift: float = 0.03,
+        allow_commands: bool = False,
         **options: float | None,
     ) -> "Decoder":
         """Searches a compiled graph, such as HCLG.
@@ -155,14 +155,14 @@ class Decoder:
         self._units = None
         silent = as_integers(list(silence), "silence")
         self._handle = Handle(
-            lib.chl_decoder_from_graph,
+            lib.chl_decoder_from_graph if isinstance(graph, Graph) else lib.chl_decoder_from_graph_file,
             lib.chl_decoder_free,
-            as_object(graph, Graph)._handle,
+            graph._handle if isinstance(graph, Graph) else encode(graph),
             None if model is None else as_object(model, TransitionModel)._handle,
             None if words is None else encode(words),
             silent.ctypes.data,
             len(silent),
-            0,
+            command_flags(allow_commands),
         )
         self._configure(frame_shift, options)
         return self
@@ -176,13 +176,13 @@ class Decoder:
         self._options.lattice_beam = 8
         self._options = self._changed_options(options)
 
-    def _changed_options(self, changes: Mapping[str, float | None]) -> decoder_abi.SearchOptions:
+    def _changed_options(self, changes: Mapping[str, Any]) -> decoder_abi.SearchOptions:
         options = decoder_abi.SearchOptions.from_buffer_copy(self._options)
         for name, value in changes.items():
             if name not in self.options:
                 raise TypeError(f"this decoder has no option {name}, only {sorted(self.options)}")
             if value is not None:
-                setattr(options, name, as_integer(value, name) if name in _COUNTS else value)  # type: ignore[arg-type]
+                setattr(options, name, as_integer(value, name) if name in _COUNTS else value)
         if not options.lattice_beam > 0:
             raise ValueError(f"lattice_beam must be positive, not {options.lattice_beam}")
         Search(self._handle, self._frame_shift).start(options, None)  # C checks the rest.
@@ -344,7 +344,6 @@ class DecoderStream:
         end_silence: float,
         max_wait: float,
     ) -> None:
-        check_type(decoder, Decoder)
         self._decoder, self._boost, self._extras = decoder, boost, extras
         self._end_silence, self._max_wait = end_silence, max_wait
         self._search = Search(decoder._handle, decoder._frame_shift)

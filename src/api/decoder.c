@@ -17,31 +17,44 @@ static chl_status keep_decoder(chl_decoder **out, chl_status status) {
   return status;
 }
 
-chl_status chl_decoder_new(chl_decoder **out, const chl_units *units, const char *lm_rxfilename,
-                           uint32_t flags) {
+static chl_status begin_decoder(chl_decoder **out, uint32_t flags) {
   *out = NULL;
   CHL_TRY(chl_check_flags(flags));
-  chl_decoder *decoder = *out = chl_alloc_zeroed(1, sizeof *decoder);
-  if (decoder == NULL) return CHL_NOMEM;
-  chl_status status = CHL_OK;
-  if (lm_rxfilename != NULL) status = chl_lm_read(&decoder->lm, lm_rxfilename, flags);
-  if (status == CHL_OK) status = chl_decoder_set_units(decoder, units);
-  return keep_decoder(out, status);
+  *out = chl_alloc_zeroed(1, sizeof **out);
+  return *out != NULL ? CHL_OK : CHL_NOMEM;
+}
+
+chl_status chl_decoder_new(chl_decoder **out, const chl_units *units, const char *lm_rxfilename,
+                           uint32_t flags) {
+  CHL_TRY(begin_decoder(out, flags));
+  if (lm_rxfilename != NULL) {
+    CHL_TRY(keep_decoder(out, chl_lm_read(&(*out)->lm, lm_rxfilename, flags)));
+  }
+  return keep_decoder(out, chl_decoder_set_units(*out, units));
+}
+
+static chl_status begin_graph_decoder(chl_decoder **out, const char *words, uint32_t flags) {
+  CHL_TRY(begin_decoder(out, flags));
+  return words != NULL ? keep_decoder(out, chl_symbols_read(&(*out)->words, words, flags)) : CHL_OK;
 }
 
 chl_status chl_decoder_from_graph(chl_decoder **out, const chl_fst *graph,
                                   const chl_transition_model *model, const char *words_rxfilename,
                                   const int32_t *silence, size_t num_silence, uint32_t flags) {
-  *out = NULL;
-  CHL_TRY(chl_check_flags(flags));
-  chl_decoder *decoder = *out = chl_alloc_zeroed(1, sizeof *decoder);
-  if (decoder == NULL) return CHL_NOMEM;
-  chl_status status = CHL_OK;
-  if (words_rxfilename != NULL) status = chl_symbols_read(&decoder->words, words_rxfilename, flags);
-  if (status == CHL_OK) {
-    status = chl_decoder_set_graph(decoder, graph, model, (chl_span){silence, num_silence});
-  }
-  return keep_decoder(out, status);
+  CHL_TRY(begin_graph_decoder(out, words_rxfilename, flags));
+  return keep_decoder(out,
+                      chl_decoder_set_graph(*out, graph, model, (chl_span){silence, num_silence}));
+}
+
+chl_status chl_decoder_from_graph_file(chl_decoder **out, const char *graph_rxfilename,
+                                       const chl_transition_model *model,
+                                       const char *words_rxfilename, const int32_t *silence,
+                                       size_t num_silence, uint32_t flags) {
+  CHL_TRY(begin_graph_decoder(out, words_rxfilename, flags));
+  chl_graph_to_freeze graph = {&(*out)->graph, model};
+  CHL_TRY(
+      keep_decoder(out, chl_read_file(&graph, &chl_frozen_graph_codec, graph_rxfilename, flags)));
+  return keep_decoder(out, chl_decoder_use_graph(*out, model, (chl_span){silence, num_silence}));
 }
 
 chl_status chl_decoder_defaults(chl_search_options *out, const chl_decoder *decoder) {

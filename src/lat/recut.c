@@ -200,7 +200,7 @@ chl_status chl_lattice_recut(const char **fault, chl_fst *lattice, const chl_cut
   const double max_states =
       rule->max_expand > 0 ? SPARE_STATES + rule->max_expand * lattice->num_states : INFINITY;
   CHL_TRY(chl_lattice_join_final_states(lattice));
-  CHL_TRY(check_transition_ids(lattice, rule->model));
+  if (rule->model != NULL) CHL_TRY(check_transition_ids(lattice, rule->model));
   recutter r = {.lattice = lattice, .rule = rule, .builder.kind = CHL_FST_COMPACT_LATTICE};
   chl_status status = expand_all(&r, max_states);
   chl_vec_clear(&r.frame_pool);

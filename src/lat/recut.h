@@ -38,7 +38,7 @@ typedef struct {
   // empty choices. A path on which there is none becomes a dead end.
   chl_status (*offer)(chl_cut_choices *choices, const void *context, const chl_pending *pending);
   const void *context;
-  const chl_transition_model *model;  // Every transition-id is checked against it.
+  const chl_transition_model *model;  // Every transition-id is checked against it, if any.
   bool drop_words;
   // If positive, work stops with a fault once there are more than 1000 states plus this many for
   // each of the input's.

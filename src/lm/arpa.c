@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/number.h"
+#include "io/guess.h"
 #include "io/text.h"
 #include "lm/store.h"
 
@@ -156,10 +157,16 @@ static chl_status read_heading(chl_arpa *arpa, chl_word line) {
 }
 
 static chl_status read_header(chl_arpa *arpa) {
+  chl_head head;
+  chl_head_take(&head, arpa->in);
   chl_word line;
   do {
     const chl_status status = next_line(&line, arpa);
-    if (status == CHL_END) return chl_fail(CHL_FORMAT, "expected an ARPA file, found no \\data\\");
+    if (status == CHL_END) {
+      const char *kind = chl_head_guess(&head);
+      return chl_fail(CHL_FORMAT, "expected an ARPA file, found no \\data\\%s%s",
+                      kind != NULL ? "; this looks like " : "", kind != NULL ? kind : "");
+    }
     CHL_TRY(status);
   } while (!chl_word_is(line, "\\data\\"));
   for (;;) {

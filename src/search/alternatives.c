@@ -4,6 +4,7 @@
 #include "lat/determinize_plan.h"
 #include "lat/mbr.h"
 #include "search/search.h"
+#include "search/word_cuts.h"
 
 // Every path into a link spells the same word, so the best one will do. It began on the link that
 // ended the word before.
@@ -23,21 +24,37 @@ static chl_status spell_word_before(chl_search *search, chl_ints *units, const c
   return chl_search_spell(search, chl_span_of(units));
 }
 
+// Only a lexicon can have a word that is pronounced as silence.
+static chl_frame_mark mark_after(const chl_search *search, const chl_link *link) {
+  const chl_trellis *trellis = &search->trellis;
+  if (link->word == 0) return CHL_NO_MARK;
+  if (search->decoder->vocabulary.is_spelled) return CHL_AFTER_WORD;
+  do {
+    const int32_t before = trellis->nodes.data[link->from].best;
+    if (before == CHL_NO_LINK) break;
+    link = &trellis->links.data[before];
+    if (!search->decoder->is_silent.data[link->input]) return CHL_AFTER_WORD;
+  } while (link->word == 0);
+  return CHL_AFTER_SILENT_WORD;
+}
+
 static chl_status label_arc(chl_arc *arc, chl_search *search, chl_ints *units,
                             const chl_link *link) {
   if (search->graph != NULL) {
     const chl_link labelled = chl_label_link(&search->decoder->graph, *link);
     arc->ilabel = labelled.input;
     arc->olabel = labelled.word;
-  } else if (link->word == CHL_SPELLED_WORD) {
+    return CHL_OK;
+  }
+  arc->ilabel = chl_mark_frame(link->input, mark_after(search, link));
+  if (link->word == CHL_SPELLED_WORD) {
     CHL_TRY(spell_word_before(search, units, link));
     return chl_search_number_word(&arc->olabel, search, search->spelling.data,
                                   search->spelling.size);
-  } else if (link->word > chl_vocabulary_size(&search->decoder->vocabulary)) {
-    const char *text = chl_search_link_word(search, link->word);
-    return chl_search_number_word(&arc->olabel, search, text, strlen(text));
   }
-  return CHL_OK;
+  if (link->word <= chl_vocabulary_size(&search->decoder->vocabulary)) return CHL_OK;
+  const char *text = chl_search_link_word(search, link->word);
+  return chl_search_number_word(&arc->olabel, search, text, strlen(text));
 }
 
 chl_status chl_search_raw_lattice(chl_fst *out, chl_search *search) {
@@ -70,14 +87,16 @@ static chl_status need_lattice(chl_search *search) {
 
 chl_status chl_search_lattice(chl_fst *out, chl_search *search) {
   CHL_TRY(need_lattice(search));
-  return chl_fst_copy(out, &search->lattice);
+  CHL_TRY(chl_fst_copy(out, &search->lattice));
+  return search->graph != NULL ? CHL_OK : chl_cut_at_marks(out, search->decoder->is_silent.data);
 }
 
 static chl_status find_confidences(chl_search *search, chl_fst *lattice, chl_ints *ids,
                                    chl_mbr *mbr) {
   chl_decoded_word *words = search->transcript.words.data;
-  CHL_TRY(chl_search_lattice(lattice, search));
+  CHL_TRY(need_lattice(search));
   if (search->transcript.words.size == 0) return CHL_OK;
+  CHL_TRY(chl_fst_copy(lattice, &search->lattice));
   CHL_TRY(chl_vec_resize(ids, search->transcript.words.size));
   for (size_t i = 0; i < ids->size; i++) ids->data[i] = words[i].id;
   const chl_span hypothesis = chl_span_of(ids);

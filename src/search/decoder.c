@@ -60,7 +60,7 @@ static chl_status check_words(const chl_decoder *decoder) {
   return CHL_OK;
 }
 
-static chl_status describe_graph(chl_decoder *decoder, const chl_transition_model *model,
+chl_status chl_decoder_use_graph(chl_decoder *decoder, const chl_transition_model *model,
                                  chl_span silence) {
   decoder->num_columns = decoder->graph.num_columns;
   decoder->takes_more_columns = model == NULL;
@@ -76,13 +76,7 @@ static chl_status describe_graph(chl_decoder *decoder, const chl_transition_mode
 chl_status chl_decoder_set_graph(chl_decoder *decoder, const chl_fst *graph,
                                  const chl_transition_model *model, chl_span silence) {
   CHL_TRY(chl_freeze_graph(&decoder->graph, graph, model));
-  return describe_graph(decoder, model, silence);
-}
-
-chl_status chl_decoder_read_graph(chl_decoder *decoder, chl_input *in,
-                                  const chl_transition_model *model, chl_span silence) {
-  CHL_TRY(chl_locate_failure(chl_read_frozen_graph(&decoder->graph, in, model), in, NULL));
-  return describe_graph(decoder, model, silence);
+  return chl_decoder_use_graph(decoder, model, silence);
 }
 
 void chl_decoder_clear(chl_decoder *decoder) {

@@ -28,12 +28,13 @@ static inline bool chl_decoder_has_graph(const chl_decoder *decoder) {
 // Borrows the units. `decoder->lm` has been read, or is zeroed for none.
 CHL_MUST_USE chl_status chl_decoder_set_units(chl_decoder *decoder, const chl_units *units);
 
-// As chl_decoder_from_graph. `decoder->words` has been read, or is zeroed for none.
+// As chl_decoder_from_graph. `decoder->graph` has been frozen with the same model, and
+// `decoder->words` has been read, or is zeroed for none.
+CHL_MUST_USE chl_status chl_decoder_use_graph(chl_decoder *decoder,
+                                              const chl_transition_model *model, chl_span silence);
+// Freezes the graph first.
 CHL_MUST_USE chl_status chl_decoder_set_graph(chl_decoder *decoder, const chl_fst *graph,
                                               const chl_transition_model *model, chl_span silence);
-// The same from a graph's file. Failures name it.
-CHL_MUST_USE chl_status chl_decoder_read_graph(chl_decoder *decoder, chl_input *in,
-                                               const chl_transition_model *model, chl_span silence);
 
 void chl_decoder_clear(chl_decoder *decoder);
 

@@ -1,9 +1,8 @@
 #include "search/frozen_graph.h"
 
-#include <sys/mman.h>
-
 #include "base/macros.h"
 #include "fst/header.h"
+#include "prof/host_memory.h"
 
 enum { UNSEEN = -1, ON_PATH = -2 };
 
@@ -21,27 +20,18 @@ typedef struct {
   CHL_VEC(stored_arc) epsilons;  // Of the state under way. They follow its other arcs.
 } freezer;
 
-// A search jumps about the graph, so large pages save it many misses in the TLB.
-static void ask_for_large_pages(void *block, size_t size) {
-  enum { LARGE_PAGE = 1 << 21 };
-  const size_t before = -(uintptr_t)block % LARGE_PAGE;
-  if (size < before + LARGE_PAGE) return;
-  madvise((char *)block + before, (size - before) / LARGE_PAGE * LARGE_PAGE, MADV_HUGEPAGE);
-}
-
-#define reserve_large(vec, count)        \
-  (chl_vec_reserve(vec, count) != CHL_OK \
-       ? CHL_NOMEM                       \
-       : (ask_for_large_pages((vec)->data, (count) * sizeof *(vec)->data), CHL_OK))
-
 static chl_status allocate(freezer *f, int32_t num_states, size_t num_arcs, int32_t start) {
   if (num_states == 0 || start == CHL_NO_STATE) return chl_fail(CHL_INVALID, "the graph is empty");
   if (num_arcs >= INT32_MAX) return chl_fail(CHL_LIMIT, "the graph has over 2^31 arcs");
   chl_frozen_graph *graph = f->graph;
-  CHL_TRY(reserve_large(&graph->states, (size_t)num_states + 1));
-  CHL_TRY(reserve_large(&graph->arcs, num_arcs + 1));
-  CHL_TRY(reserve_large(&graph->labels, num_arcs + 1));
+  CHL_TRY(chl_vec_reserve(&graph->states, (size_t)num_states + 1));
+  CHL_TRY(chl_vec_reserve(&graph->arcs, num_arcs + 1));
+  CHL_TRY(chl_vec_reserve(&graph->labels, num_arcs + 1));
   graph->states.size = (size_t)num_states + 1;
+  // A search jumps about the graph, so these save it many misses in the TLB.
+  chl_host_prefer_huge_pages(graph->states.data, graph->states.size * sizeof(chl_frozen_state));
+  chl_host_prefer_huge_pages(graph->arcs.data, num_arcs * sizeof(chl_frozen_arc));
+  chl_host_prefer_huge_pages(graph->labels.data, num_arcs * sizeof(chl_arc_labels));
   graph->states.data[0].first_arc = 0;
   graph->start = start;
   graph->num_columns = f->model != NULL ? f->model->num_pdfs : 0;
@@ -49,7 +39,7 @@ static chl_status allocate(freezer *f, int32_t num_states, size_t num_arcs, int3
   return CHL_OK;
 }
 
-static chl_status refuse_arc(const freezer *f, stored_arc arc) {
+__attribute__((cold, noinline)) static chl_status refuse_arc(const freezer *f, stored_arc arc) {
   if (!(arc.cost > -INFINITY)) return chl_fail(CHL_INVALID, "an arc has the cost %g", arc.cost);
   if ((arc.input | arc.word) < 0) {
     return chl_fail(CHL_INVALID, "an arc has the label %d", CHL_MIN(arc.input, arc.word));
@@ -204,34 +194,47 @@ static chl_status read_const(freezer *f, chl_input *in, const chl_fst_header *he
   return CHL_OK;
 }
 
-// Consumes the header only if it is that of a sound `const` graph.
-static bool accept_const_header(chl_fst_header *header, chl_input *in) {
+// Consumes the header only if it is that of a `const` graph and the file is long enough for its
+// counts, which then may size the arrays.
+static chl_status accept_const_header(bool *is_const, chl_fst_header *header, chl_input *in) {
   chl_input head;
+  const uint64_t begin = chl_input_offset(in);
   const size_t size = chl_input_fill(in, CHL_INPUT_WINDOW);
   chl_input_open_memory(&head, in->next, size);
-  if (chl_read_fst_header(header, &head) != CHL_OK || header->layout != CHL_LAYOUT_CONST ||
-      header->kind != CHL_FST_TROPICAL || header->double_costs || header->num_arcs < 0 ||
-      header->start >= header->num_states) {
-    return false;
-  }
-  in->next += chl_input_offset(&head);
-  return true;
+  *is_const = chl_input_is_seekable(in) && chl_read_fst_header(header, &head) == CHL_OK &&
+              header->layout == CHL_LAYOUT_CONST && header->kind == CHL_FST_TROPICAL &&
+              !header->double_costs && header->num_arcs >= 0 && header->num_arcs <= UINT32_MAX &&
+              header->start < header->num_states;
+  if (!*is_const) return CHL_OK;
+  const uint64_t body = begin + chl_input_offset(&head);
+  *is_const = chl_input_seek(in, body + (uint64_t)header->num_states * sizeof(stored_state) +
+                                     (uint64_t)header->num_arcs * sizeof(stored_arc)) == CHL_OK;
+  return chl_input_seek(in, *is_const ? body : begin);
 }
 
-chl_status chl_read_frozen_graph(chl_frozen_graph *out, chl_input *in,
-                                 const chl_transition_model *model) {
+static chl_status read_graph(void *object, chl_input *in) {
+  const chl_graph_to_freeze *job = object;
   chl_fst_header header;
-  if (accept_const_header(&header, in)) {
-    chl_frozen_graph_clear(out);
-    freezer f = {.graph = out, .model = model};
+  bool is_const;
+  CHL_TRY(accept_const_header(&is_const, &header, in));
+  if (is_const) {
+    chl_frozen_graph_clear(job->out);
+    freezer f = {.graph = job->out, .model = job->model};
     return finish(&f, read_const(&f, in, &header));
   }
   chl_fst graph = {0};
-  chl_status status = chl_read_object(&graph, &chl_fst_codec, in);
-  if (status == CHL_OK) status = chl_freeze_graph(out, &graph, model);
+  chl_status status = chl_fst_codec.read(&graph, in);
+  if (status == CHL_OK) status = chl_freeze_graph(job->out, &graph, job->model);
   chl_fst_clear(&graph);
   return status;
 }
+
+static void clear_graph(void *object) {
+  chl_frozen_graph_clear(((chl_graph_to_freeze *)object)->out);
+}
+
+const chl_codec chl_frozen_graph_codec = {
+    .name = "graph", .size = sizeof(chl_graph_to_freeze), .read = read_graph, .clear = clear_graph};
 
 void chl_frozen_graph_clear(chl_frozen_graph *graph) {
   chl_vec_clear(&graph->states);

@@ -36,10 +36,15 @@ typedef struct {
 // Gives CHL_INVALID for an empty graph, a label that the model lacks or a cycle of epsilon arcs.
 CHL_MUST_USE chl_status chl_freeze_graph(chl_frozen_graph *out, const chl_fst *graph,
                                          const chl_transition_model *model);
-// The same from a graph's file. One in OpenFst's `const` layout, as HCLG usually is, is converted
-// as it arrives, so that only the result is ever in memory.
-CHL_MUST_USE chl_status chl_read_frozen_graph(chl_frozen_graph *out, chl_input *in,
-                                              const chl_transition_model *model);
 void chl_frozen_graph_clear(chl_frozen_graph *graph);
+
+// For chl_read_file. A graph in OpenFst's `const` layout, as HCLG usually is, is converted as it
+// arrives, so that only the result is ever in memory.
+typedef struct {
+  chl_frozen_graph *out;
+  const chl_transition_model *model;
+} chl_graph_to_freeze;
+
+extern const chl_codec chl_frozen_graph_codec;
 
 #endif

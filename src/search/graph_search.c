@@ -122,7 +122,8 @@ static inline void arrive(arrivals *a, const chl_frozen_arc *arcs, candidate way
   const int32_t token = find_token(a, arc.next);
   a->num_tokens += token == a->num_tokens;
   chl_node *node = &a->nodes[token];
-  node->best += (a->num_links - node->best) & -(way.total < node->cost);
+  // Of two arcs that tie, as homophones do, the later wins, as in Kaldi.
+  node->best += (a->num_links - node->best) & -(way.total <= node->cost);
   node->cost = CHL_MIN(way.total, node->cost);
   a->links[a->num_links++] =
       (chl_link){way.node, a->frontier + token, way.total, arc.cost, acoustic, way.arc + 1, 0};

@@ -51,7 +51,8 @@ CHL_MUST_USE chl_status chl_search_number_word(int32_t *id, chl_search *search, 
                                                size_t length);
 
 // Replaces `out` with the state-level lattice of a finished search that had a lattice beam. It is
-// connected and topologically sorted, and its acoustic costs are scaled.
+// connected and topologically sorted, and its acoustic costs are scaled. With no graph, its input
+// labels have the marks of word_cuts.h.
 CHL_MUST_USE chl_status chl_search_raw_lattice(chl_fst *out, chl_search *search);
 
 #endif

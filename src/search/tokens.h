@@ -8,7 +8,7 @@
 
 // Tokens in the same state have the same future, so only the best goes on.
 typedef struct {
-  int32_t history;           // The LM's state. With no LM, a hash of the word before.
+  int32_t history;           // The LM's state. With no LM, a hash of the last words.
   int32_t node, boost_node;  // In the vocabulary's tree and the boosted words', or CHL_OFF_TREE.
   int32_t phrase;            // The state of the boosted phrases.
   int32_t unit, column;      // The last unit or the blank, and the column that repeats it.

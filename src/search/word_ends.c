@@ -54,7 +54,10 @@ static chl_lm_arc score(chl_word_scorer *scorer, const chl_token *token, int32_t
                         bool is_raised) {
   const chl_vocabulary *vocabulary = scorer->vocabulary;
   const int32_t history = token->state.history;
-  if (vocabulary->lm == NULL) return (chl_lm_arc){0, (int32_t)token->spelling_hash};
+  if (vocabulary->lm == NULL) {
+    // Prefixes that differ only before their last four words have one future, and may merge.
+    return (chl_lm_arc){0, (int32_t)((uint32_t)history << 8 ^ token->spelling_hash)};
+  }
   if (word > 0 && word <= vocabulary->lm->num_words) {
     chl_lm_arc arc = score_listed(scorer, history, word - 1);
     if (!is_raised) return arc;

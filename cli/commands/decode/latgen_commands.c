@@ -192,10 +192,9 @@ static chl_status write_utterance(void *context, const cli_record *record) {
 }
 
 static chl_status read_graph(generator *self, const char *name) {
-  chl_input in = {0};
-  CHL_TRY(chl_input_open(&in, name, CLI_IO_FLAGS));
-  return chl_input_close(&in,
-                         chl_decoder_read_graph(&self->decoder, &in, &self->model, (chl_span){0}));
+  chl_graph_to_freeze graph = {&self->decoder.graph, &self->model};
+  CHL_TRY(chl_read_file(&graph, &chl_frozen_graph_codec, name, CLI_IO_FLAGS));
+  return chl_decoder_use_graph(&self->decoder, &self->model, (chl_span){0});
 }
 
 static chl_status open_files(generator *self, const cli_args *args) {

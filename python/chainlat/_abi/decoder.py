@@ -55,18 +55,12 @@ class Hypothesis(Sized):
     )
 
 
+_AFTER_GRAPH = (TransitionModel, c_char_p, c_void_p, c_size_t, c_uint32)
+
 PROTOTYPES: Prototypes = {
     "chl_decoder_new": (Status, POINTER(Decoder), c_void_p, c_char_p, c_uint32),
-    "chl_decoder_from_graph": (
-        Status,
-        POINTER(Decoder),
-        Fst,
-        TransitionModel,
-        c_char_p,
-        c_void_p,
-        c_size_t,
-        c_uint32,
-    ),
+    "chl_decoder_from_graph": (Status, POINTER(Decoder), Fst, *_AFTER_GRAPH),
+    "chl_decoder_from_graph_file": (Status, POINTER(Decoder), c_char_p, *_AFTER_GRAPH),
     "chl_decoder_free": (None, Decoder),
     "chl_boost_new": (Status, POINTER(Boost), Decoder, POINTER(c_char_p), c_void_p, c_size_t),
     "chl_boost_read": (Status, POINTER(Boost), Decoder, c_char_p, c_uint32),
