@@ -155,7 +155,9 @@ class Decoder:
         self._units = None
         silent = as_integers(list(silence), "silence")
         self._handle = Handle(
-            lib.chl_decoder_from_graph if isinstance(graph, Graph) else lib.chl_decoder_from_graph_file,
+            lib.chl_decoder_from_graph
+            if isinstance(graph, Graph)
+            else lib.chl_decoder_from_graph_file,
             lib.chl_decoder_free,
             graph._handle if isinstance(graph, Graph) else encode(graph),
             None if model is None else as_object(model, TransitionModel)._handle,

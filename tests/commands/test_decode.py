@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from support.ctc_outputs import ANIMALS, LETTERS, arpa, frames, text_archive
 
 STORED = Path(__file__).resolve().parents[1] / "data" / "decoding"
@@ -68,7 +69,8 @@ def test_bad_utterances_fail_alone(run, tmp_path):
 def test_a_partial_result_is_flagged(run, tmp_path):
     (tmp_path / "outputs").write_text(text_archive({"cut": frames("T H E | W O R")}))
     result = run(with_options("--unknown-cost=inf"))
-    assert result.text == "cut THE\n" and "key cut: no hypothesis ends a sentence" in result.log
+    assert result.text == "cut THE\n"
+    assert "key cut: no hypothesis ends a sentence" in result.log
 
 
 def test_the_lattice_commands_agree_with_every_other_output(run, tmp_path):
@@ -99,7 +101,9 @@ def test_boosts_for_all_and_for_one(run, tmp_path):
     (tmp_path / "some").write_text("bat OLD CAT 6\nabsent HAT\n")
     result = run(with_options("--boost=all --boost-by-key=some"))
     assert result.text == "cat THE BAT\nbat OLD CAT\nnew HELLO COWARD\n"
-    assert result.log.count('left out 1 boosted entries that the tokens cannot spell, such as "l') == 1
+    assert (
+        result.log.count('left out 1 boosted entries that the tokens cannot spell, such as "l') == 1
+    )
     assert run(with_options("--boost=all --boost-weight=0")).text == TEXT
     (tmp_path / "all").write_text("CAT\nBAT 1e9\n")
     assert "all, line 2: a boost's weight" in run(with_options("--boost=all"), status=1).log

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support.ctc_outputs import text_archive
 
 LATGEN = "latgen-faster-mapped"
@@ -32,9 +33,11 @@ def run(chainlat, sample, tmp_path):
 def test_words_alignments_and_unscaled_costs(run, chainlat, tmp_path):
     (tmp_path / "words").write_text("<eps> 0\nONE 1\nTWO 2\n")
     result = run("--acoustic-scale=0.5 --word-symbol-table=words")
-    assert table(result.text) == {"three": ["2"]} and "three TWO \n" in result.log
+    assert table(result.text) == {"three": ["2"]}
+    assert "three TWO \n" in result.log
     assert table((tmp_path / "ali").read_text()) == {"three": ["3", "2", "2"]}
-    assert "key none: it has no frames" in result.log and "have 3 columns" in result.log
+    assert "key none: it has no frames" in result.log
+    assert "have 3 columns" in result.log
     assert "Done 1 utterances, failed for 2" in result.log
     chainlat("lattice-to-nbest", "--n=5", "ark:lat", "ark:nbest", cwd=tmp_path)
     files = ("ark:nbest", "ark:/dev/null", "ark:/dev/null", "ark,t:-", "ark,t:acoustic")
@@ -47,13 +50,15 @@ def test_no_final_state_needs_allow_partial(run, tmp_path):
     (tmp_path / "graph").write_text(GRAPH.replace("2 0.125", "0"))
     assert "no final state was reached; see --allow-partial" in run("", status=1).log
     result = run("--allow-partial")
-    assert table(result.text) == {"three": ["2"]} and "best partial result" in result.log
+    assert table(result.text) == {"three": ["2"]}
+    assert "best partial result" in result.log
 
 
 def test_a_graph_for_each_utterance(run, tmp_path):
     (tmp_path / "graphs").write_text(f"absent\n{GRAPH}\nthree\n{GRAPH.replace('0.25', '3')}\n")
     result = run("--num-threads=2", graph="ark:graphs")
-    assert table(result.text) == {"three": ["1"]} and "key absent: there are no log" in result.log
+    assert table(result.text) == {"three": ["1"]}
+    assert "key absent: there are no log" in result.log
 
 
 @pytest.mark.parametrize(
@@ -63,7 +68,8 @@ def test_a_graph_for_each_utterance(run, tmp_path):
 def test_unfit_graphs_are_named(run, tmp_path, graph, message):
     (tmp_path / "graph").write_text(graph)
     log = run("", status=1).log
-    assert message in log and "graph" in log
+    assert message in log
+    assert "graph" in log
 
 
 def nbest_lists(chainlat, lattices, scale):
@@ -81,10 +87,16 @@ def nbest_lists(chainlat, lattices, scale):
 )
 def test_an4_has_kaldis_best_paths_and_lists(chainlat, kaldi, shared, tmp_path, scale, options):
     an4, scale = shared / "an4", f"--acoustic-scale={scale}"
-    inputs = (an4 / "model/final.mdl", an4 / "model/HCLG.fst", f"ark:{an4}/outputs/test_loglikes.ark")
+    inputs = (
+        an4 / "model/final.mdl",
+        an4 / "model/HCLG.fst",
+        f"ark:{an4}/outputs/test_loglikes.ark",
+    )
     for name, programs in (("ours", chainlat), ("theirs", kaldi)):
         outputs = (f"ark:{name}.lat", f"ark,t:{name}.words", f"ark,t:{name}.ali")
-        programs(LATGEN, scale, "--allow-partial", *options.split(), *inputs, *outputs, cwd=tmp_path)
+        programs(
+            LATGEN, scale, "--allow-partial", *options.split(), *inputs, *outputs, cwd=tmp_path
+        )
     for kind in ("words", "ali"):
         assert (tmp_path / f"ours.{kind}").read_text() == (tmp_path / f"theirs.{kind}").read_text()
     ours, theirs = (nbest_lists(chainlat, tmp_path / f"{n}.lat", scale) for n in ("ours", "theirs"))

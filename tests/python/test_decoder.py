@@ -7,9 +7,9 @@ import pickle
 
 import numpy as np
 import pytest
-from support.ctc_outputs import ANIMALS, LETTERS, arpa, frames
 
 import chainlat
+from support.ctc_outputs import ANIMALS, LETTERS, arpa, frames
 
 CAT = frames("_ T H E | B/C A T _")
 HELLO = frames("_ H E L L _ L O O | _ _ W O R L D")
@@ -41,7 +41,8 @@ def test_a_padded_batch_equals_each_utterance_alone(decoder):
     lengths = [len(CAT), len(HELLO), 0]
     assert decoder.decode(batch, lengths) == decoder.decode(batch, lengths, threads=2) == alone
     assert decoder.decode(np.asfortranarray(batch.astype(np.float64)), np.array(lengths)) == alone
-    assert decoder.decode([CAT, HELLO]) == alone[:2] and decoder.decode([]) == []
+    assert decoder.decode([CAT, HELLO]) == alone[:2]
+    assert decoder.decode([]) == []
 
 
 def test_torch_tensors_of_any_type(decoder):
@@ -80,7 +81,8 @@ def test_a_nan_fails_alone_and_other_faults_raise(decoder):
     broken[2, 1] = np.nan
     with pytest.warns(RuntimeWarning, match="utterance 0: .* NaN at frame 2, column 1"):
         bad, good = decoder.decode([broken, CAT])
-    assert "NaN" in bad.error and (good.text, good.error) == ("THE CAT", None)
+    assert "NaN" in bad.error
+    assert (good.text, good.error) == ("THE CAT", None)
     with pytest.raises(chainlat.InvalidError, match="NaN"):
         decoder.decode(broken)
     with pytest.raises(chainlat.InvalidError, match="9 columns.* 14; are they transposed"):
@@ -135,14 +137,16 @@ def test_a_lexicon_and_an_lm_that_disagree(lm, tmp_path, caplog):
         result = decoder.decode(outputs)
         assert result.text == "THE HAT"
         assert result.score == pytest.approx(0.25 * math.log(10) * (unlisted - 2), abs=1e-3)
-    assert 'such as "CAT"' in caplog.text and 'such as "HAT"; each takes a unigram' in caplog.text
+    assert 'such as "CAT"' in caplog.text
+    assert 'such as "HAT"; each takes a unigram' in caplog.text
     with pytest.raises(chainlat.InvalidError, match="small letters and the lexicon .* in capitals"):
         chainlat.Decoder(LETTERS, lm(arpa({"the": -1})), lexicon=tmp_path / "lexicon")
 
 
 def test_words_that_cannot_be_spelled_are_counted(lm, caplog):
     chainlat.Decoder(LETTERS, lm(arpa({"THE": -1, "CAT": -1, "É": -1, "A.": -1})))
-    assert "2 of the 4 words" in caplog.text and 'such as "A.", "É"' in caplog.text
+    assert "2 of the 4 words" in caplog.text
+    assert 'such as "A.", "É"' in caplog.text
 
 
 def test_boosts(decoder, tmp_path):
@@ -154,7 +158,8 @@ def test_boosts(decoder, tmp_path):
     assert decoder.decode(CAT, boost=["THE CAT OLD"]).score == pytest.approx(plain, abs=1e-4)
     closed = decoder.with_options(unknown_cost=math.inf)
     new = closed.decode(frames("T H E | C/H A T"), boost={"HAT": 6}, lattice=True)
-    assert new.text == "THE HAT" and "HAT" in new.symbols
+    assert new.text == "THE HAT"
+    assert "HAT" in new.symbols
     with pytest.raises(TypeError, match="not a string"):
         decoder.decode(CAT, boost="BAT")
     with pytest.raises(chainlat.InvalidError, match="another decoder"):
@@ -170,7 +175,9 @@ def test_times_confidences_lists_and_lattices(decoder):
     first, second = result.nbest
     assert (first.text, second.text) == ("THE CAT", "THE BAT")
     assert first.score == pytest.approx(result.score, abs=1e-4)
-    assert result.words[1].confidence == pytest.approx(1 / (1 + math.exp(second.score - first.score)))
+    assert result.words[1].confidence == pytest.approx(
+        1 / (1 + math.exp(second.score - first.score))
+    )
     copy = pickle.loads(pickle.dumps(result))
     assert copy.symbols.names(copy.lattice.best_path().words) == ["THE", "CAT"]
 
@@ -193,7 +200,8 @@ def test_a_stream_gives_each_word_once_and_equals_the_whole(decoder):
             stable += update.stable
             assert stream.stable_text.split() == texts(stable)
             assert stream.text.split() == texts(stable + update.tentative)
-        assert len(stable) >= 3 and stable == whole.words[: len(stable)]
+        assert len(stable) >= 3
+        assert stable == whole.words[: len(stable)]
         assert stream.finish() == whole
 
 
@@ -202,13 +210,15 @@ def test_a_stream_tells_when_speech_has_ended(decoder):
     assert [stream.feed(frames("_ _ _ _")).ended for _ in range(3)] == [False, False, True]
     with pytest.raises(chainlat.InvalidError, match="frame 12"):
         stream.feed(np.full_like(CAT, np.nan))
-    assert not stream.feed(CAT).ended and stream.feed(frames("| _ _ _ _")).ended
+    assert not stream.feed(CAT).ended
+    assert stream.feed(frames("| _ _ _ _")).ended
     assert stream.finish().text == "THE CAT"
 
 
 def test_tuning_finds_the_weight_that_is_needed(decoder):
     tuning = decoder.tune([CAT, HELLO], ["THE BAT", "HELLO WORLD"], lm_weights=[0.05, 0.1, 1])
-    assert tuning[:3] == (0.1, 0, 0) and tuning.decoder.decode(CAT).text == "THE BAT"
+    assert tuning[:3] == (0.1, 0, 0)
+    assert tuning.decoder.decode(CAT).text == "THE BAT"
     assert decoder.decode(CAT).text == "THE CAT"
 
 

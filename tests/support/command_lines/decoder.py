@@ -2,12 +2,13 @@
 
 from support.ctc_outputs import ANIMALS, LETTERS, frames, text_archive
 
+# The graphs of latgen may be a table or a file, so leaving out their "ark:" is no fault in itself.
 LINES = """
 compile-lm <animals.txt >
 decode --tokens=<letters.txt --lm=<animals.txt --boost=<boost.txt --boost-by-key=<keyed-boost.txt
   --scores=ark:> --ctm=> --lattices=ark:> --write-words=> ark:<letter-outputs.txt PRINTS
 latgen-faster-mapped --lattice-beam=0.1 <model <loop.txt ark:<outputs ark:> ark:> ark:>
-latgen-faster-mapped-parallel --lattice-beam=0.1 <model ark:<loops.txt ark:<outputs ark:>
+latgen-faster-mapped-parallel --lattice-beam=0.1 <model ark,t:<loops.txt ark:<outputs ark:>
 """
 
 
