@@ -256,6 +256,29 @@ static void an_exact_denominator(UNUSED_STATE) {
   check_and_clear(&by_arcs);
 }
 
+// A bigram in the CTC topology, where a token's state and the blank after it share most arcs.
+static void states_that_share_their_arcs(UNUSED_STATE) {
+  enum { TOKENS = 14 };
+  for (int choice = 0; choice < 4; choice++) {
+    chl_builder builder = {0};
+    chl_builder_ensure_states(&builder, 2 * TOKENS);
+    for (int32_t s = 0; s < 2 * TOKENS; s++) {
+      chl_builder_add_arc(&builder, s, (chl_arc){1, 1, s / 2 * 2, chl_tropical(0)});
+      for (int32_t k = 1; k < TOKENS; k++) {
+        const float cost = s == 2 * k + 1 ? 0 : 1 + (float)((s / 2 * 31 + k * 17) % 97) / 30;
+        chl_builder_add_arc(&builder, s, (chl_arc){k + 1, k + 1, 2 * k + 1, chl_tropical(cost)});
+      }
+    }
+    chl_fst den = {0};
+    assert_ok(chl_builder_finish(&den, &builder));
+    loss_case problem = new_loss_case(den, TOKENS, 1);
+    if (choice % 2) make_exact(&problem);
+    add_random_numerators(&problem, choice < 2 ? 2 : 22, 9, true);
+    draw_outputs(&problem, 3);
+    check_and_clear(&problem);
+  }
+}
+
 static void an_exact_denominator_on_peaky_outputs(UNUSED_STATE) {
   const float deviations[] = {8, 15, 30, 60, 400};
   for (size_t i = 0; i < CHL_COUNT(deviations); i++) {
@@ -489,6 +512,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(every_leak_and_penalty),
       cmocka_unit_test(outputs_far_beyond_the_clamp),
       cmocka_unit_test(an_exact_denominator),
+      cmocka_unit_test(states_that_share_their_arcs),
       cmocka_unit_test(an_exact_denominator_on_peaky_outputs),
       cmocka_unit_test(a_path_that_falls_behind_and_catches_up),
       cmocka_unit_test(no_leak_and_peaky_outputs),

@@ -117,7 +117,7 @@ static piece_sizes measure_pieces(const cpu_backend *self, const schedule *s, in
       .kept = CHL_MAX(product(slots, chl_kept_floats(&self->plan, s->largest_size)), least),
       .last_kept = CHL_MAX(product(slots, chl_kept_floats(&self->plan, s->last_size)), least),
       .state_arrays = interval < frames ? 5 : 3,
-      .states = (size_t)self->plan.num_states * lanes,
+      .states = (size_t)self->plan.num_columns * lanes,
       .pdfs = chl_padded_pdfs(&self->plan) * lanes,
   };
 }

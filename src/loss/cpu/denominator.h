@@ -28,7 +28,7 @@ typedef struct {
 
   int32_t segment;  // The first frame of the segment whose alphas are in the shared slots.
   // What the previous step of each pass left.
-  const float *alpha, *g;
+  float *alpha, *g;
   chl_backward_sums later;
   // The lanes whose results may be wrong, because floats had too little range. Only a guarded block
   // finds any, and it knows them all only after the backward pass.
@@ -37,7 +37,7 @@ typedef struct {
 
 // A multiple of the widest vector, with room for the kernels' overrun.
 static inline size_t chl_kept_floats(const chl_cpu_plan *plan, size_t stride) {
-  return ((size_t)plan->num_states * stride / CHL_MAX_LANES + 2) * CHL_MAX_LANES;
+  return ((size_t)plan->num_columns * stride / CHL_MAX_LANES + 2) * CHL_MAX_LANES;
 }
 
 // The length of an array over pdfs.

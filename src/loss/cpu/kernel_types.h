@@ -33,10 +33,10 @@ typedef struct {
   chl_lanes scale;  // r(t).
   const chl_cpu_plan *plan;
   float leak;
-  const float *x;      // Frame t.
-  const float *alpha;  // a(t).
-  float *next;         // Receives a(t + 1).
-  float *kept;         // Unless NULL, receives it too, with `stride` floats a state; see below.
+  const float *x;  // Frame t.
+  float *alpha;    // a(t). The hubs' values are written after it.
+  float *next;     // Receives a(t + 1).
+  float *kept;     // Unless NULL, receives it too, with `stride` floats a state; see below.
   size_t stride;
 } chl_forward_step;
 
@@ -53,7 +53,7 @@ typedef struct {
   const float *alpha, *earlier_alpha;  // a(t) and a(t - 1), as kept.
   size_t stride;
   bool guarded;       // Whether the sum of the betas is wanted.
-  const float *g;     // g(t).
+  float *g;           // g(t). The hubs' values are written after it.
   float *earlier_g;   // Receives g(t - 1). It may be `alpha`, if the stride is the lanes.
   float *h;           // h(t), which h(t - 1) replaces. In the order of plan->outgoing's rows.
   float *posteriors;  // Over pdfs; those of frame t - 1 are added.

@@ -8,7 +8,14 @@
 #else
 #include "loss/cpu/kernels/rows.h"
 #endif
-#include "loss/cpu/kernels/shifted_rows.h"
+
+static chl_output_sums read_clamped(float *x, const chl_lane_rows *outputs) {
+  return read_rows(x, outputs, (chl_lanes){0}, (reading){false, CHL_OUTPUT_LIMIT});
+}
+
+static chl_output_sums read_shifted(float *x, const chl_lane_rows *outputs, float limit) {
+  return read_rows(x, outputs, find_shifts(outputs, limit), (reading){true, limit});
+}
 
 static chl_lanes forward(const chl_forward_step *step) {
   return step->plan->by_arcs ? forward_by_arcs(step) : forward_by_matrix(step);
@@ -19,5 +26,5 @@ static chl_backward_sums backward(const chl_backward_step *step) {
 }
 
 const chl_cpu_kernels WITH_LANES(WITH_ISA(chl)) = {
-    LANES, read_rows, read_shifted, sum_array, write_rows, keep, restore, forward, backward,
+    LANES, read_clamped, read_shifted, sum_array, write_rows, keep, restore, forward, backward,
 };

@@ -39,15 +39,18 @@ typedef struct {
 } chl_cpu_group;
 
 typedef struct {
+  size_t num_groups;
   chl_cpu_group *groups;
   chl_cpu_bundle *bundles;
 } chl_cpu_matrix;
 
 typedef struct {
   int32_t num_states, num_pdfs;  // Unreachable states pad num_states to whole groups.
+  int32_t num_columns;           // The states, and then any hubs: the length of an alpha or a g.
   float *initial, *final;
-  float *final_by_row;                // In the order of `outgoing`'s rows.
-  chl_cpu_matrix incoming, outgoing;  // W and W'.
+  float *final_by_row;                        // In the order of `outgoing`'s rows.
+  chl_cpu_matrix incoming, outgoing;          // The states' rows of W and W'.
+  chl_cpu_matrix hub_incoming, hub_outgoing;  // Those of the hubs of hubs.h.
   const chl_den_graph *graph;
   bool by_arcs;  // The graph has no matrix form, so the matrices are empty.
 } chl_cpu_plan;

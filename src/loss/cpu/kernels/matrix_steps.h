@@ -68,6 +68,19 @@ INLINE const chl_cpu_bundle *multiply_group(vec sums[CHL_GROUP_ROWS][PARTS],
 }
 #endif
 
+static void find_hub_values(float *values, const chl_cpu_matrix *hubs) {
+  const chl_cpu_bundle *bundles = hubs->bundles;
+  for (size_t g = 0; g < hubs->num_groups; g++) {
+    const chl_cpu_group *group = &hubs->groups[g];
+    vec products[CHL_GROUP_ROWS][PARTS] = {0};
+    bundles = multiply_group(products, bundles, group->length, values);
+    UNROLLED_FOR (r, CHL_GROUP_ROWS) {
+      float *value = at_place(values, group->rows[r].place);
+      UNROLLED_FOR (p, PARTS) store(value + p * WIDTH, products[r][p]);
+    }
+  }
+}
+
 INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, const chl_cpu_row *row,
                          size_t state, const vec product[PARTS]) {
   const vec entry_leak = splat(row->entry_leak) * step->leak;
@@ -114,6 +127,7 @@ INLINE chl_lanes forward_as(const chl_forward_step *arguments, float *kept) {
 }
 
 static chl_lanes forward_by_matrix(const chl_forward_step *step) {
+  find_hub_values(step->alpha, &step->plan->hub_incoming);
   return step->kept == NULL ? forward_as(step, NULL) : forward_as(step, step->kept);
 }
 
@@ -199,6 +213,7 @@ INLINE chl_backward_sums backward_as(const chl_backward_step *arguments, size_t 
 
 // A full block gets code in which the stride and the guard are constants.
 static chl_backward_sums backward_by_matrix(const chl_backward_step *step) {
+  find_hub_values(step->g, &step->plan->hub_outgoing);
   if (step->stride != LANES) return backward_as(step, step->stride, true);
   return step->guarded ? backward_as(step, LANES, true) : backward_as(step, LANES, false);
 }

@@ -2,7 +2,11 @@
 #ifndef CHL_LOSS_CPU_KERNELS_OUTPUTS_H
 #define CHL_LOSS_CPU_KERNELS_OUTPUTS_H
 
+#include <float.h>
+
+#include "base/macros.h"
 #include "base/simd/elements.h"
+#include "base/simd/scaled.h"
 #include "loss/cpu/kernel_types.h"
 #include "loss/sequence.h"
 
@@ -38,6 +42,54 @@ INLINE vec exponential(vec y, int power) {
   p = multiply_add(p, f, splat(0.999999706f));
   p = multiply_add(p, f, splat(1));
   return (vec)((bits)p + ((bits)rounded << 23));
+}
+
+// How a frame's outputs become x: as in `read`, or if `shifted` as in `read_shifted`.
+typedef struct {
+  bool shifted;
+  float limit;
+} reading;
+
+// Leaves in *excess what the clamp cut off.
+INLINE vec emission(vec *excess, vec y, vec shift, reading how) {
+  const vec clamped = at_most(at_least(y, -how.limit), how.limit);
+  *excess = y - clamped;
+  if (!how.shifted) return exponential(clamped, 0);
+  // With 2^CHL_PEAK_EXPONENT, exp(-126) is just above the smallest normal float.
+  return exponential(at_least(clamped - shift, -126), CHL_PEAK_EXPONENT);
+}
+
+INLINE float largest_output(const void *row, int32_t type, size_t count) {
+  enum { CHAINS = 4 };  // So that their latencies overlap.
+  float largest = -FLT_MAX;
+  if (count < WIDTH) {
+    for (size_t i = 0; i < count; i++) largest = CHL_MAX(chl_element_get(row, type, i), largest);
+    return largest;
+  }
+  vec most[CHAINS];
+  UNROLLED_FOR (c, CHAINS) most[c] = splat(largest);
+  for (size_t i = 0; i < count; i += (size_t)CHAINS * WIDTH) {
+    UNROLLED_FOR (c, CHAINS) {
+      const vec y = load_elements(row, type, CHL_MIN(i + c * WIDTH, count - WIDTH), WIDTH);
+      most[c] = larger(y, most[c]);
+    }
+  }
+  const vec all = larger(larger(most[0], most[1]), larger(most[2], most[3]));
+  UNROLLED_FOR (i, WIDTH) largest = CHL_MAX(all[i], largest);
+  return largest;
+}
+
+// They are whole numbers, so that subtracting one from a log-softmax output is exact.
+static chl_lanes find_shifts(const chl_lane_rows *rows, float limit) {
+  const size_t count = (size_t)rows->num_pdfs;
+  chl_lanes shifts = {0};
+  for (size_t lane = 0; lane < LANES; lane++) {
+    const float largest = rows->type == CHL_FLOAT32
+                              ? largest_output(rows->of[lane], CHL_FLOAT32, count)
+                              : largest_output(rows->of[lane], rows->type, count);
+    shifts.of[lane] = ceilf(CHL_MIN(CHL_MAX(largest, -limit), limit));
+  }
+  return shifts;
 }
 
 #endif

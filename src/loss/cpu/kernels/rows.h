@@ -26,35 +26,25 @@ INLINE void load_tile(vec tile[WIDTH], const chl_lane_rows *rows, size_t lane, s
   transpose(tile);
 }
 
-static chl_output_sums read_rows(float *x, const chl_lane_rows *outputs) {
-  chl_output_sums sums = {0};
+INLINE chl_output_sums read_rows(float *x, const chl_lane_rows *outputs, chl_lanes shift,
+                                 reading how) {
+  chl_output_sums sums = {.shift = shift};
   for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
     for (size_t lane = 0; lane < LANES; lane += WIDTH) {
       vec y[WIDTH], sum = load(sums.squares.of + lane),
                     excess_sum = load(sums.excess_squares.of + lane);
       load_tile(y, outputs, lane, pdf);
       UNROLLED_FOR (i, WIDTH) {
-        const vec clamped = clamp(y[i]), excess = y[i] - clamped;
+        vec excess;
+        store(x + (pdf + i) * LANES + lane, emission(&excess, y[i], load(shift.of + lane), how));
         sum = multiply_add(y[i], y[i], sum);
         excess_sum = multiply_add(excess, excess, excess_sum);
-        store(x + (pdf + i) * LANES + lane, exponential(clamped, 0));
       }
       store(sums.squares.of + lane, sum);
       store(sums.excess_squares.of + lane, excess_sum);
     }
   }
   return sums;
-}
-
-// Copies the outputs into `y`, which is over pdfs.
-INLINE void copy_rows(float *y, const chl_lane_rows *outputs) {
-  for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
-    for (size_t lane = 0; lane < LANES; lane += WIDTH) {
-      vec tile[WIDTH];
-      load_tile(tile, outputs, lane, pdf);
-      UNROLLED_FOR (i, WIDTH) store(y + (pdf + i) * LANES + lane, tile[i]);
-    }
-  }
 }
 
 INLINE void write_tile_as(const chl_write_step *step, int32_t type, size_t lane, size_t pdf,

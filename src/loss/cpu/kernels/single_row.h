@@ -13,23 +13,20 @@ INLINE vec load_outputs(const chl_lane_rows *rows, size_t pdf) {
                       : load_elements(rows->of[0], rows->type, pdf, WIDTH);
 }
 
-static chl_output_sums read_rows(float *x, const chl_lane_rows *outputs) {
+INLINE chl_output_sums read_rows(float *x, const chl_lane_rows *outputs, chl_lanes shift,
+                                 reading how) {
   vec sum = {0}, excess_sum = {0};
   for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
-    const vec y = load_outputs(outputs, pdf), clamped = clamp(y), excess = y - clamped;
-    store_elements(x, CHL_FLOAT32, pdf, WIDTH, exponential(clamped, 0));
+    const vec y = load_outputs(outputs, pdf);
+    vec excess;
+    store_elements(x, CHL_FLOAT32, pdf, WIDTH, emission(&excess, y, splat(shift.of[0]), how));
     UNROLLED_FOR (i, WIDTH) {
       sum = multiply_add(splat(y[i]), splat(y[i]), sum);
       excess_sum = multiply_add(splat(excess[i]), splat(excess[i]), excess_sum);
     }
   }
-  return (chl_output_sums){.squares = {{sum[0]}}, .excess_squares = {{excess_sum[0]}}};
-}
-
-INLINE void copy_rows(float *y, const chl_lane_rows *outputs) {
-  for (size_t pdf = 0; pdf < (size_t)outputs->num_pdfs; pdf += WIDTH) {
-    store_elements(y, CHL_FLOAT32, pdf, WIDTH, load_outputs(outputs, pdf));
-  }
+  return (chl_output_sums){
+      .squares = {{sum[0]}}, .excess_squares = {{excess_sum[0]}}, .shift = shift};
 }
 
 static void write_rows(const chl_write_step *step) {
