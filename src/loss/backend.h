@@ -1,5 +1,5 @@
 // What a back end of the loss provides. loss.c has checked the arguments, chosen the checkpoint
-// interval, and widened the structs of older callers.
+// interval, and zeroed any fields that an older caller's structs lack.
 #ifndef CHL_LOSS_BACKEND_H
 #define CHL_LOSS_BACKEND_H
 

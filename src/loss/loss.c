@@ -1,4 +1,4 @@
-// The public face of the loss: argument checks, the choice of back end, and the memory limit.
+// The loss's public functions: argument checks, the choice of back end, and the memory limit.
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/number.h"

@@ -28,7 +28,7 @@ static chl_status name_the_fault(const chl_fst *graph, int32_t num_pdfs) {
   return CHL_OK;
 }
 
-// Also makes room for the graph's pdfs. The number that an example claims may be damaged, and huge.
+// Also sizes pdf_serials, by the largest label: a damaged example may claim a huge num_pdfs.
 static chl_status check_graph(bool *has_epsilons, chl_numerator_packer *packer,
                               const chl_fst *graph, int32_t num_pdfs) {
   if (graph->kind != CHL_FST_TROPICAL) {
@@ -91,7 +91,7 @@ static int32_t find_times(int32_t *times, const chl_fst *graph, const int32_t *s
   int32_t last_found = times[0] = 0;
   for (size_t a = 0; a < chl_fst_num_arcs(graph); a++) {
     const int32_t time = times[sources[a]] + 1, next = graph->arcs[a].next;
-    times[last_found + 1] = time;  // It stays only if this arc finds that state.
+    times[last_found + 1] = time;  // Overwritten unless this arc finds that state.
     synchronous &= times[next] == time;
     last_found = CHL_MAX(last_found, next);
   }
@@ -111,7 +111,7 @@ static void list_outgoing_arcs(chl_numerator_packer *packer, const chl_fst *grap
     frame = time;
     int64_t *serial = &packer->pdf_serials.data[arc->ilabel - 1];
     const bool is_new = *serial <= base + first_of_frame;
-    // These stay only if the column is new.
+    // These are overwritten unless the column is new.
     packer->column_pdfs.data[count] = arc->ilabel - 1;
     packer->column_times.data[count] = time;
     count += is_new;

@@ -11,7 +11,8 @@ typedef struct {
   chl_ints sources;  // Of each arc.
   chl_ints times;    // For each state, the fewest frames that reach it.
   chl_ints column_pdfs, column_times;
-  // For each pdf, how many columns had been made, in all graphs, with its latest.
+  // Columns are numbered from one across all graphs, so that this array need never be cleared. It
+  // has the number of each pdf's latest column.
   CHL_VEC(int64_t) pdf_serials;
   int64_t num_serials;
   CHL_VEC(chl_packed_arc) out_arcs;

@@ -2,6 +2,7 @@
 // and betas are logarithms.
 #include "loss/reference.h"
 
+#include "base/interrupt.h"
 #include "base/log_math.h"
 #include "base/macros.h"
 #include "base/tensor.h"
@@ -90,12 +91,15 @@ static void numerator_step(const sequence *s, int32_t t) {
   }
 }
 
-static void numerator_forward(sequence *s) {
+static chl_status numerator_forward(sequence *s) {
   const chl_numerator *n = &s->numerator;
   for (int32_t state = 0; state < chl_states_at(n, 0).end; state++) {
     alpha_at(s, &s->num, 0)[state] = state == 0 ? 0 : -INFINITY;
   }
-  for (int32_t t = 0; t < s->frames; t++) numerator_step(s, t);
+  for (int32_t t = 0; t < s->frames; t++) {
+    CHL_TRY(chl_check_interrupt());
+    numerator_step(s, t);
+  }
   const chl_frame_span last = chl_states_at(n, s->frames);
   const double *alpha = alpha_at(s, &s->num, s->frames);
   s->sums.numerator = n->sizes.form == CHL_NUMERATOR_ABSENT ? 0 : -INFINITY;
@@ -103,6 +107,7 @@ static void numerator_forward(sequence *s) {
     s->num.next_beta[i] = n->final[last.begin + i];
     s->sums.numerator = chl_log_add(s->sums.numerator, alpha[i] + s->num.next_beta[i]);
   }
+  return CHL_OK;
 }
 
 static void numerator_step_back(sequence *s, int32_t t) {
@@ -167,19 +172,23 @@ static void denominator_step(const sequence *s, int32_t t) {
   leak_and_store(s, t + 1);
 }
 
-static void denominator_forward(sequence *s) {
+static chl_status denominator_forward(sequence *s) {
   const chl_den_graph *graph = s->graph;
   for (size_t i = 0; i < s->den.width; i++) {
     s->by_state[i] = chl_wide_exp(log((double)graph->initial[i]));
   }
   leak_and_store(s, 0);
-  for (int32_t t = 0; t < s->frames; t++) denominator_step(s, t);
+  for (int32_t t = 0; t < s->frames; t++) {
+    CHL_TRY(chl_check_interrupt());
+    denominator_step(s, t);
+  }
   const double *alpha = alpha_at(s, &s->den, s->frames);
   s->sums.denominator = -INFINITY;
   for (size_t i = 0; i < s->den.width; i++) {
     s->den.next_beta[i] = log((double)graph->final[i]);
     s->sums.denominator = chl_log_add(s->sums.denominator, alpha[i] + s->den.next_beta[i]);
   }
+  return CHL_OK;
 }
 
 // A beta is the derivative of p by a leaked alpha. `by_state` gets those by the alphas before it.
@@ -250,33 +259,31 @@ static void write_frame(const sequence *s, int32_t t, bool used) {
   }
 }
 
-static void run_forward(sequence *s, const chl_reference_memory *memory) {
+static chl_status run_forward(sequence *s, const chl_reference_memory *memory) {
   s->numerator = chl_packed_numerator(s->job->call.packed, s->index);
   place_arrays(s, memory);
   sum_squares(s);
-  if (!isfinite(s->sums.squares)) return;
-  chl_range range = chl_range_begin("numerator");
-  numerator_forward(s);
-  chl_range_end(&range);
-  range = chl_range_begin("denominator");
-  denominator_forward(s);
-  chl_range_end(&range);
+  if (!isfinite(s->sums.squares)) return CHL_OK;
+  CHL_TRY(chl_in_range("numerator", numerator_forward(s)));
+  return chl_in_range("denominator", denominator_forward(s));
 }
 
-void chl_reference_sequence(const chl_den_graph *graph, const chl_loss_job *job, int32_t index,
-                            const chl_reference_memory *memory) {
+chl_status chl_reference_sequence(const chl_den_graph *graph, const chl_loss_job *job,
+                                  int32_t index, const chl_reference_memory *memory) {
   const chl_loss_call *call = &job->call;
   sequence s = {.graph = graph, .job = job, .index = index, .interval = memory->interval};
   s.frames = chl_sequence_frames(call, graph->num_pdfs, index);
-  if (s.frames >= 0) run_forward(&s, memory);
+  if (s.frames >= 0) CHL_TRY(run_forward(&s, memory));
   call->results[index] = chl_sequence_finish(call, &job->options, index, s.frames, &s.sums);
-  if (call->derivative.data == NULL && call->xent_derivative.data == NULL) return;
+  if (call->derivative.data == NULL && call->xent_derivative.data == NULL) return CHL_OK;
   const bool succeeded = s.frames >= 0 && call->results[index].status == CHL_SEQUENCE_OK;
   for (int32_t t = call->shape.frames; t-- > 0;) {
     const bool used = succeeded && t < s.frames;
+    CHL_TRY(chl_check_interrupt());
     if (used) step_back(&s, t);
     write_frame(&s, t, used);
   }
+  return CHL_OK;
 }
 
 static chl_status reference_open(void **self, const chl_den_graph *graph,
@@ -310,7 +317,7 @@ static void reference_measure(chl_workspace *workspace, const void *self,
 static chl_status reference_compute(void *self, const chl_loss_job *job, chl_workspace *workspace) {
   const chl_reference_memory memory = take_parts(workspace, self, &job->call.shape, job->interval);
   for (int32_t index = 0; index < job->call.shape.sequences; index++) {
-    chl_reference_sequence(self, job, index, &memory);
+    CHL_TRY(chl_reference_sequence(self, job, index, &memory));
   }
   return CHL_OK;
 }

@@ -13,8 +13,8 @@ typedef struct {
 
 size_t chl_reference_doubles(const chl_den_graph *graph, int32_t frames, int32_t interval);
 
-// Writes the result and the derivatives of sequence `index`.
-void chl_reference_sequence(const chl_den_graph *graph, const chl_loss_job *job, int32_t index,
-                            const chl_reference_memory *memory);
+// Writes the result and the derivatives of sequence `index`. It fails only if it is interrupted.
+CHL_MUST_USE chl_status chl_reference_sequence(const chl_den_graph *graph, const chl_loss_job *job,
+                                               int32_t index, const chl_reference_memory *memory);
 
 #endif

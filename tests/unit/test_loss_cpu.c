@@ -10,6 +10,7 @@
 #include "base/macros.h"
 #include "base/tensor.h"
 #include "fst/builder.h"
+#include "loss/cpu/hubs.h"
 #include "loss/cpu/kernel_table.h"
 #include "loss/cpu/kernel_types.h"
 #include "loss/cpu/log_table.h"
@@ -169,6 +170,11 @@ static void check_widths_agree(loss_case *problem) {
 static void every_width_gives_the_same_bits(UNUSED_STATE) {
   loss_case by_matrix = chain_case(301, 43, 16, 9, true);
   check_widths_agree(&by_matrix);
+  loss_case utterances = chain_case(20, 9, 1, 2, false);
+  for (int32_t n = 1; n < 16; n++) {
+    add_numerator(&utterances, random_ctc_graph(&utterances.random, n, 9), 40 + n, 1, NULL);
+  }
+  check_widths_agree(&utterances);
   loss_case exact = chain_case(301, 43, 16, 9, true);
   make_exact(&exact);
   check_widths_agree(&exact);
@@ -348,6 +354,55 @@ static void rows_may_be_billions_of_elements_apart(UNUSED_STATE) {
   clear_loss_case(&problem);
 }
 
+static bool always_stop(void *context) {
+  (void)context;
+  return true;
+}
+
+static void a_call_can_be_interrupted(UNUSED_STATE) {
+  loss_case problem = chain_case(50, 9, 1, 4, false);
+  const int32_t backends[] = {CHL_BACKEND_CPU, CHL_BACKEND_REFERENCE};
+  for (size_t i = 0; i < CHL_COUNT(backends); i++) {
+    const chl_loss_config config = {.size = sizeof config, .backend = backends[i]};
+    chl_runner runner;
+    assert_ok(chl_runner_open(&runner, &problem.den, problem.pdfs, &config));
+    assert_ok(chl_runner_prepare(&runner, &problem.options, problem.batch, &problem.layout));
+    memcpy(runner.outputs.data, problem.outputs.data, problem.outputs.size * sizeof(float));
+    chl_set_interrupt_check(always_stop, NULL);
+    const chl_status status = chl_runner_run(&runner);
+    chl_set_interrupt_check(NULL, NULL);
+    assert_fails(status, CHL_INTERRUPTED, "interrupted");
+    assert_ok(chl_runner_run(&runner));
+    chl_runner_close(&runner);
+  }
+  clear_loss_case(&problem);
+}
+
+// Two pairs of rows share seven entries each, and the fifth row shares only columns.
+static void hubs_take_the_entries_that_rows_share(UNUSED_STATE) {
+  enum { ROWS = 8, LENGTH = 7, FULL_ROWS = 5 };
+  size_t begin[ROWS + 1] = {0};
+  chl_sparse_entry entries[FULL_ROWS * LENGTH];
+  for (int32_t row = 0; row < ROWS; row++) {
+    begin[row + 1] = (size_t)CHL_MIN(row + 1, FULL_ROWS) * LENGTH;
+    const int32_t pair = row / 2;
+    for (int32_t i = 0; row < FULL_ROWS && i < LENGTH; i++) {
+      entries[row * LENGTH + i] = (chl_sparse_entry){i, (float)(10 * pair + i + 1)};
+    }
+  }
+  chl_arena arena = {0};
+  chl_sparse out;
+  assert_ok(chl_add_hubs(&out, &(chl_sparse){ROWS, ROWS, begin, entries}, ROWS, &arena));
+  assert_int_equal(out.num_rows, ROWS + 2);
+  for (int32_t row = 0; row < FULL_ROWS; row++) {
+    const chl_sparse_entry first = out.entries[out.begin[row]];
+    assert_int_equal(chl_sparse_length(&out, row), row < 4 ? 1 : LENGTH);
+    assert_memory_equal(out.entries + out.begin[row < 4 ? first.column : row], entries + begin[row],
+                        LENGTH * sizeof *entries);
+  }
+  chl_arena_clear(&arena);
+}
+
 static void the_variable_chooses_the_instruction_set(UNUSED_STATE) {
   const chl_isa *chosen;
   setenv(CHL_ISA_VARIABLE, "mmx", 1);
@@ -375,6 +430,8 @@ int main(void) {
       cmocka_unit_test(huge_outputs_are_still_finite),
       cmocka_unit_test(the_callers_float_mode_is_ignored_and_restored),
       cmocka_unit_test(rows_may_be_billions_of_elements_apart),
+      cmocka_unit_test(a_call_can_be_interrupted),
+      cmocka_unit_test(hubs_take_the_entries_that_rows_share),
       cmocka_unit_test(the_variable_chooses_the_instruction_set),
   };
   int failures = 0;

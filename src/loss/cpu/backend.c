@@ -1,4 +1,4 @@
-// The CPU back end: deals the minibatch into blocks of sequences, and the blocks to threads.
+// The CPU back end: splits the minibatch into blocks of sequences, and runs the blocks on threads.
 #include "loss/backend.h"
 
 #include <stdatomic.h>
@@ -68,8 +68,9 @@ static const chl_cpu_kernels *kernels_for(const cpu_backend *self, size_t count)
   return kernels[0];
 }
 
-// Each worker needs alphas of its own. A memory limit shortens the interval towards the square root
-// of the frames, and the last few steps, which would save next to nothing, each shed a worker.
+// Each worker needs alphas of its own, so a tight memory limit must use fewer workers. The limit
+// shortens the interval towards the square root of the frames, where a step saves next to nothing.
+// So each of those last steps also drops a worker.
 static size_t allowed_workers(const cpu_backend *self, int32_t frames, int32_t interval) {
   const int32_t spare = interval - chl_shortest_interval(frames);
   const size_t most = interval == frames ? SIZE_MAX : 1 + (size_t)CHL_MAX(spare, 0);
@@ -84,7 +85,7 @@ static schedule make_schedule(const cpu_backend *self, const chl_batch_shape *sh
   s.num_blocks = s.num_full = sequences / (s.full_size * workers) * workers;
   const size_t rest = sequences - s.num_full * s.full_size;
   if (rest > 0) {
-    // A block of two takes as long as the narrowest kernel that holds it does when full.
+    // Blocks narrower than the second kernel are no faster, unless they have one sequence each.
     const size_t worthwhile =
         rest <= workers ? rest : CHL_DIVIDE_UP(rest, (size_t)kernels_for(self, 2)->lanes);
     s.rest_size = CHL_DIVIDE_UP(rest, CHL_MIN(worthwhile, workers));
@@ -169,8 +170,8 @@ static chl_den_buffers worker_buffers(const computation *work, size_t worker) {
   };
 }
 
-// How many frames a sequence lacks of the shape's.
-static size_t shortfall(const computation *work, int32_t sequence) {
+// The shape's frames less the sequence's.
+static size_t padding_frames(const computation *work, int32_t sequence) {
   const chl_loss_call *call = &work->job->call;
   const int32_t frames = chl_sequence_frames(call, work->backend->plan.num_pdfs, sequence);
   return (size_t)(call->shape.frames - CHL_MAX(frames, 0));
@@ -182,14 +183,14 @@ static void sort_by_length(const computation *work) {
   const chl_batch_shape *shape = &work->job->call.shape;
   int32_t *counts = work->parts.counts;
   memset(counts, 0, ((size_t)shape->frames + 2) * sizeof *counts);
-  for (int32_t s = 0; s < shape->sequences; s++) counts[shortfall(work, s) + 1]++;
+  for (int32_t s = 0; s < shape->sequences; s++) counts[padding_frames(work, s) + 1]++;
   for (size_t i = 1; i <= (size_t)shape->frames; i++) counts[i] += counts[i - 1];
   for (int32_t s = 0; s < shape->sequences; s++) {
-    work->parts.order[counts[shortfall(work, s)]++] = s;
+    work->parts.order[counts[padding_frames(work, s)]++] = s;
   }
 }
 
-static void run_block(const computation *work, size_t index, size_t worker) {
+static chl_status run_block(const computation *work, size_t index, size_t worker) {
   const schedule *s = &work->schedule;
   const size_t full_before = CHL_MIN(index, s->num_full);
   const size_t first = full_before * s->full_size + (index - full_before) * s->rest_size;
@@ -208,7 +209,7 @@ static void run_block(const computation *work, size_t index, size_t worker) {
   };
   const chl_numerator_context numerators = {work->backend->isa, &work->backend->log_table,
                                             work->job, work->parts.cells};
-  chl_compute_block(&block, &numerators);
+  return chl_compute_block(&block, &numerators);
 }
 
 // A worker starts with the block of its own number, and then takes any that are left.
@@ -217,11 +218,13 @@ static chl_status run_worker(void *context, size_t worker, int thread) {
   computation *work = context;
   const uint64_t mode = chl_get_float_mode();
   chl_set_float_mode(CHL_FLUSHING_MODE);
-  for (size_t index = worker; index < work->schedule.num_blocks; index = work->next_block++) {
-    run_block(work, index, worker);
+  chl_status status = CHL_OK;
+  for (size_t index = worker; status == CHL_OK && index < work->schedule.num_blocks;
+       index = work->next_block++) {
+    status = run_block(work, index, worker);
   }
   chl_set_float_mode(mode);
-  return CHL_OK;
+  return status;
 }
 
 static chl_status cpu_compute(void *backend, const chl_loss_job *job, chl_workspace *workspace) {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "base/macros.h"
 #include "base/tensor.h"
 #include "loss/checkpoints.h"
@@ -15,13 +16,15 @@ typedef struct {
   chl_sequence_sums sums[CHL_MAX_LANES];
 } block;
 
-static void numerators_forward(block *self, const chl_numerator_context *context) {
+static chl_status numerators_forward(block *self, const chl_numerator_context *context) {
   for (int lane = 0; lane < self->den->count; lane++) {
     const int32_t sequence = self->den->sequences[lane], frames = self->den->frames[lane];
     if (frames < 0) continue;
+    CHL_TRY(chl_check_interrupt());
     self->sums[lane].numerator =
         chl_numerator_forward(&self->numerators[lane], context, sequence, frames);
   }
+  return CHL_OK;
 }
 
 // A sequence that has failed takes no further part.
@@ -133,36 +136,38 @@ size_t chl_least_kept_floats(const chl_cpu_plan *plan, int32_t frames) {
 }
 
 // The block has finished with its memory, so the reference back end can work there.
-static void redo_in_float64(const block *self, int lane) {
+static chl_status redo_in_float64(const block *self, int lane) {
   const chl_den_block *den = self->den;
   const chl_reference_memory memory = {.interval = chl_shortest_interval(self->call->shape.frames),
                                        .denominator = (double *)den->buffers.kept,
                                        .numerator = self->numerators[lane].task.memory};
-  chl_range range = chl_range_begin("float64");
-  chl_reference_sequence(den->plan->graph, den->job, den->sequences[lane], &memory);
-  chl_range_end(&range);
+  return chl_reference_sequence(den->plan->graph, den->job, den->sequences[lane], &memory);
 }
 
-void chl_compute_block(chl_den_block *den, const chl_numerator_context *numerators) {
+// The denominator's two passes, with the numerators' backward ones beside its own.
+static chl_status run_passes(block *self) {
+  CHL_TRY(chl_den_forward(self->sums, self->den));
+  write_results(self);
+  for (int32_t t = chl_den_longest(self->den) - 1; t >= 0; t--) {
+    CHL_TRY(chl_check_interrupt());
+    backward_frame(self, t);
+  }
+  zero_unused_rows(self, &self->call->derivative);
+  zero_unused_rows(self, &self->call->xent_derivative);
+  return CHL_OK;
+}
+
+chl_status chl_compute_block(chl_den_block *den, const chl_numerator_context *numerators) {
   block self = {.den = den, .call = &den->job->call};
   for (int lane = 0; lane < CHL_MAX_LANES; lane++) {
     den->frames[lane] = lane < den->count ? chl_sequence_frames(self.call, den->plan->num_pdfs,
                                                                 den->sequences[lane])
                                           : -1;
   }
-  chl_range range = chl_range_begin("numerator");
-  numerators_forward(&self, numerators);
-  chl_range_end(&range);
-
-  range = chl_range_begin("denominator");
-  chl_den_forward(self.sums, den);
-  write_results(&self);
-  for (int32_t t = chl_den_longest(den) - 1; t >= 0; t--) backward_frame(&self, t);
-  zero_unused_rows(&self, &self.call->derivative);
-  zero_unused_rows(&self, &self.call->xent_derivative);
-  chl_range_end(&range);
-
+  CHL_TRY(chl_in_range("numerator", numerators_forward(&self, numerators)));
+  CHL_TRY(chl_in_range("denominator", run_passes(&self)));
   for (int lane = 0; lane < den->count; lane++) {
-    if (den->out_of_range[lane]) redo_in_float64(&self, lane);
+    if (den->out_of_range[lane]) CHL_TRY(chl_in_range("float64", redo_in_float64(&self, lane)));
   }
+  return CHL_OK;
 }

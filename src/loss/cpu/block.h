@@ -8,7 +8,9 @@
 // The least length of buffers.kept, which also serves the reference back end.
 size_t chl_least_kept_floats(const chl_cpu_plan *plan, int32_t frames);
 
-// Writes the sequences' results and derivatives. `den` has its fields up to `sequences` set.
-void chl_compute_block(chl_den_block *den, const chl_numerator_context *numerators);
+// Writes the sequences' results and derivatives. `den` has its fields up to `sequences` set. It
+// fails only if it is interrupted.
+CHL_MUST_USE chl_status chl_compute_block(chl_den_block *den,
+                                          const chl_numerator_context *numerators);
 
 #endif

@@ -14,6 +14,7 @@
 #include <float.h>
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "base/macros.h"
 #include "base/tensor.h"
 #include "loss/checkpoints.h"
@@ -31,14 +32,15 @@ int32_t chl_den_longest(const chl_den_block *block) {
   return longest;
 }
 
-// A lane that lacks frame t borrows another's row. Its scale is then zero, so nothing comes of it.
+// The kernels read a row for every lane, so one whose sequence has ended gets another lane's row.
+// Its scale is zero, so the values do not matter.
 static chl_lane_rows outputs_at(const chl_den_block *block, int32_t t) {
   const chl_tensor *outputs = &block->job->call.outputs;
   chl_lane_rows rows = {.type = outputs->type, .num_pdfs = block->plan->num_pdfs};
-  int lender = 0;
-  while (block->frames[lender] <= t) lender++;
+  int active = 0;
+  while (block->frames[active] <= t) active++;
   for (int lane = 0; lane < block->kernels->lanes; lane++) {
-    const int owner = block->frames[lane] > t ? lane : lender;
+    const int owner = block->frames[lane] > t ? lane : active;
     rows.of[lane] = chl_tensor_row(outputs, block->sequences[owner], t);
   }
   return rows;
@@ -153,12 +155,13 @@ static int32_t last_segment(const chl_den_block *block) {
   return chl_segment_begin(CHL_MAX(chl_den_longest(block) - 1, 0), block->job->interval);
 }
 
-void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block) {
+chl_status chl_den_forward(chl_sequence_sums *sums, chl_den_block *block) {
   const int32_t frames = chl_den_longest(block);
   const bool for_backward = block->job->call.derivative.data != NULL || chl_den_is_guarded(block);
   block->segment = last_segment(block);
   chl_lanes total = start_alpha(block, for_backward);
   for (int32_t t = 0; t < frames; t++) {
+    CHL_TRY(chl_check_interrupt());
     set_scale(sums, block, t, &total);
     read_and_sum(sums, block, t);
     const bool needed = t >= block->segment || (t + 1) % block->job->interval == 0;
@@ -170,6 +173,7 @@ void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block) {
     block->out_of_range[lane] = chl_den_is_guarded(block) && !isfinite(sums[lane].denominator) &&
                                 isfinite(sums[lane].numerator) && isfinite(sums[lane].squares);
   }
+  return CHL_OK;
 }
 
 // Fills the shared slots for the segment that holds frame `last`.
@@ -197,8 +201,8 @@ static void start_beta(chl_den_block *block, int32_t frames) {
   block->later = (chl_backward_sums){0};
 }
 
-// g(t) replaces a(t + 1), whose lines are in the cache just when they have had their last use. At
-// the start of a segment it may not, as the segment before is about to be recomputed there.
+// g(t) overwrites a(t + 1) at its last use, when it is in the cache. At the start of a segment it
+// must not, because the segment before is about to be recomputed in that slot.
 static float *room_for_g(const chl_den_block *block, int32_t t) {
   const bool replaces = in_place(block) && t % block->job->interval != 0;
   return replaces ? kept_at(block, t + 1) : block->buffers.g[t % 2];

@@ -50,8 +50,8 @@ bool chl_den_is_guarded(const chl_den_block *block);
 
 int32_t chl_den_longest(const chl_den_block *block);
 
-// Adds to each lane's sums, apart from the numerator's.
-void chl_den_forward(chl_sequence_sums *sums, chl_den_block *block);
+// Adds to each lane's sums, apart from the numerator's. It fails only if it is interrupted.
+CHL_MUST_USE chl_status chl_den_forward(chl_sequence_sums *sums, chl_den_block *block);
 
 // Lanes may drop out after the forward pass. Then call this for each frame below chl_den_longest,
 // last first. It adds the frame's posteriors to buffers.posteriors, which it has zeroed before the

@@ -7,13 +7,14 @@
 #include "chainlat/loss.h"
 #include "loss/cpu/plan.h"
 
-// Arrays over pdfs have room for a whole multiple of this many pdfs.
+// Sixteen floats fill a cache line. Blocks of 32 or 64 sequences are no faster, since their arrays
+// leave the cache. Arrays over pdfs have room for a whole multiple of this many pdfs.
 enum { CHL_MAX_LANES = 16 };
 
 // read_shifted makes a frame's largest x about 2 to this power, which leaves the most room below.
 enum { CHL_PEAK_EXPONENT = 58 };
 
-// It asks for no more alignment than a float's, as GCC misaligns such types when they are returned.
+// A float for each lane. It is not aligned as a vector, since GCC misaligns such return values.
 typedef struct {
   float of[CHL_MAX_LANES];
 } chl_lanes;

@@ -9,7 +9,7 @@
 
 // The columns of a run of this many entries stay in the second-level cache.
 enum { RUN_ENTRIES = 10000 };
-// In bundles: how long a column stays at hand after its use, and how early it may be prefetched.
+// In bundles: how long a column stays cached after its use, and how early it may be prefetched.
 enum { STAYS_CACHED = 300, LEAST_LEAD = 32, MOST_LEAD = 300 };
 
 // The grouped rows of the states or of the hubs, in one direction.
@@ -33,7 +33,8 @@ static void *allocate_zeroed(const char *name, size_t count, size_t size) {
 
 static uint32_t place_of(int32_t number) { return (uint32_t)number * CHL_PLACE_UNIT; }
 
-// The gaps in the one group that is short become states of their own, numbered after the range's.
+// The state of the row at `position`. The rows that pad the one short group become new states,
+// numbered after the range's.
 static int32_t state_in(const row_range *range, int32_t position) {
   const int r = position % CHL_GROUP_ROWS;
   const int32_t row = range->groups.rows[position / CHL_GROUP_ROWS][r];
@@ -110,8 +111,8 @@ static size_t bundle_entries(chl_cpu_bundle *bundles, const scratch *work,
   return CHL_DIVIDE_UP(count, CHL_BUNDLE_ENTRIES);
 }
 
-// Going backwards, gives each column that is not at hand the latest vacant bundle that is early
-// enough. Where such columns are too dense for that, some go without.
+// Each bundle can prefetch one column. Going backwards, this gives each column that will not be
+// cached the latest free bundle that is early enough. Where such columns are dense, some get none.
 static chl_status plan_prefetches(chl_cpu_bundle *bundles, size_t count, int32_t num_states,
                                   chl_arena *arena) {
   int64_t *cached_until = chl_arena_array(arena, int64_t, (size_t)num_states);

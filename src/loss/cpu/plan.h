@@ -8,7 +8,8 @@
 #include "loss/row_groups.h"
 
 enum {
-  // A "place" is a state or pdf times this, so that an x86 address can scale it to any width.
+  // A "place" is a state's or pdf's number times this. An x86 address multiplies an index by at
+  // most 8, so one instruction can then turn a place into an offset for up to 16 lanes.
   CHL_PLACE_UNIT = 8,
   // The array of groups ends in this many spare ones, for prefetches to read.
   CHL_PLAN_LOOKAHEAD = 4,

@@ -2,7 +2,8 @@
 // products are finished into alphas or betas while they are still in registers.
 //
 // A large graph's arrays do not fit the second-level cache, and most are read out of order. But the
-// plan knows the order, so each line is prefetched a little before it is needed.
+// plan knows the order, so each line is prefetched a little before it is needed, into the first
+// level: a non-temporal hint would send the next frame to main memory for it.
 #ifndef CHL_LOSS_CPU_KERNELS_MATRIX_STEPS_H
 #define CHL_LOSS_CPU_KERNELS_MATRIX_STEPS_H
 
@@ -17,7 +18,7 @@ INLINE float *at_place(const float *array, size_t place) {
   return (float *)((char *)array + offset);
 }
 
-// One sequence's arrays are small enough to need no help.
+// One sequence's arrays stay in the cache without prefetching.
 INLINE void prefetch_place(const float *array, size_t place) {
   if (LANES > 1) prefetch(at_place(array, place), 0);
 }

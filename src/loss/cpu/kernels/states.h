@@ -37,7 +37,7 @@ static chl_lanes sum_array(const float *array, size_t count) {
   return end_sum(&sum);
 }
 
-// Each state overwrites the excess of the one before.
+// Every lane is copied, and the next state then overwrites those beyond the stride.
 static void keep(float *kept, const float *alpha, size_t num_states, size_t stride) {
   for (size_t state = 0; state < num_states; state++) {
     memcpy(kept + state * stride, alpha + state * LANES, LANES * sizeof(float));
