@@ -80,14 +80,17 @@ static chl_status check_coefficient(const char *name, float value) {
   return chl_fail(CHL_INVALID, "%s is %g, but must be finite and not negative", name, value);
 }
 
-static chl_status read_options(chl_loss_options *out, const chl_loss_options *given) {
+static chl_status read_options(chl_loss_options *out, const chl_loss_options *given,
+                               const chl_loss *loss) {
   CHL_TRY(chl_read_sized(out, given, chl_loss_options, memory_limit));
   if (!(out->leaky_hmm_coefficient >= 0 && out->leaky_hmm_coefficient <= 1)) {
     return chl_fail(CHL_INVALID, "the leaky-HMM coefficient is %g, but must be from 0 to 1",
                     out->leaky_hmm_coefficient);
   }
   CHL_TRY(check_coefficient("l2_regularize", out->l2_regularize));
-  return check_coefficient("out_of_range_regularize", out->out_of_range_regularize);
+  CHL_TRY(check_coefficient("out_of_range_regularize", out->out_of_range_regularize));
+  if (loss->graph.exact) out->leaky_hmm_coefficient = out->out_of_range_regularize = 0;
+  return CHL_OK;
 }
 
 // With room to align a workspace that starts anywhere.
@@ -133,7 +136,7 @@ static chl_status choose_interval(int32_t *interval, size_t *size, const chl_los
 chl_status chl_loss_workspace_size(size_t *out, const chl_loss *loss,
                                    const chl_loss_options *options, const chl_batch_shape *shape) {
   chl_loss_options known;
-  CHL_TRY(read_options(&known, options));
+  CHL_TRY(read_options(&known, options, loss));
   int32_t interval;
   return choose_interval(&interval, out, loss, shape, &known);
 }
@@ -190,9 +193,7 @@ chl_status chl_loss_compute(chl_loss *loss, const chl_loss_options *options,
                             const chl_loss_call *call) {
   chl_loss_job job;
   size_t needed;
-  CHL_TRY(read_options(&job.options, options));
-  if (loss->graph.exact)
-    job.options.leaky_hmm_coefficient = job.options.out_of_range_regularize = 0;
+  CHL_TRY(read_options(&job.options, options, loss));
   CHL_TRY(chl_read_sized(&job.call, call, chl_loss_call, stream));
   CHL_TRY(choose_interval(&job.interval, &needed, loss, &job.call.shape, &job.options));
   CHL_TRY(check_call(loss, &job.call, needed));

@@ -185,7 +185,7 @@ static void every_width_gives_the_same_bits(UNUSED_STATE) {
 }
 
 static size_t workspace_size(const loss_case *problem, int32_t num_threads) {
-  const chl_loss_config config = {sizeof config, CHL_BACKEND_CPU, 0, num_threads, false};
+  const chl_loss_config config = {sizeof config, CHL_BACKEND_CPU, 0, num_threads, problem->exact};
   chl_loss *loss;
   assert_ok(chl_loss_new(&loss, &problem->den, problem->pdfs, &config));
   const chl_batch_shape shape = chl_batch_get_shape(problem->batch);
@@ -213,6 +213,30 @@ static void checkpoints_change_no_bits_and_suit_any_thread_count(UNUSED_STATE) {
   }
   assert_true(limits_kept >= 6);
   clear_answer(&unlimited);
+  clear_loss_case(&problem);
+}
+
+// On these outputs floats lose both sequences, which are redone within the least memory allowed.
+static void redoing_in_float64_keeps_to_the_limit(UNUSED_STATE) {
+  loss_case problem = chain_case(300, 16, 1, 30, false);
+  add_numerator(&problem, random_ctc_graph(&problem.random, 12, 16), 30, 1, NULL);
+  make_exact(&problem);
+  draw_outputs(&problem, 300);
+  loss_answer wanted = solve(&problem, CHL_BACKEND_REFERENCE, 1);
+  problem.options.memory_limit = 1000;
+  while (workspace_size(&problem, 2) == SIZE_MAX) problem.options.memory_limit *= 2;
+  for (uint64_t step = problem.options.memory_limit / 4; step > 16; step /= 2) {
+    problem.options.memory_limit -= step;
+    if (workspace_size(&problem, 2) == SIZE_MAX) problem.options.memory_limit += step;
+  }
+  loss_answer got = solve(&problem, CHL_BACKEND_CPU, 2);
+  assert_int_equal(got.results.data[1].status, CHL_SEQUENCE_OK);
+  assert_memory_equal(got.results.data, wanted.results.data, 2 * sizeof *got.results.data);
+  for (size_t i = 0; i < wanted.derivative.size; i++) {
+    assert_near(got.derivative.data[i], wanted.derivative.data[i], FLT_MIN);  // Flushed to zero.
+  }
+  clear_answer(&got);
+  clear_answer(&wanted);
   clear_loss_case(&problem);
 }
 
@@ -424,6 +448,7 @@ int main(void) {
       cmocka_unit_test(the_log_table_keeps_its_bound),
       cmocka_unit_test(every_width_gives_the_same_bits),
       cmocka_unit_test(checkpoints_change_no_bits_and_suit_any_thread_count),
+      cmocka_unit_test(redoing_in_float64_keeps_to_the_limit),
       cmocka_unit_test(the_workspace_is_within_all_alphas_and_the_outputs),
       cmocka_unit_test(rounding_does_not_build_up_over_frames),
       cmocka_unit_test(a_good_fit_keeps_the_digits_of_its_small_derivative),

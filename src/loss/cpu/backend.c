@@ -109,11 +109,13 @@ static size_t product(size_t a, size_t b) {
   return __builtin_mul_overflow(a, b, &result) ? SIZE_MAX / 4 : CHL_MIN(result, SIZE_MAX / 4);
 }
 
-static piece_sizes measure_pieces(const cpu_backend *self, const schedule *s, int32_t frames,
-                                  int32_t interval) {
+static piece_sizes measure_pieces(const cpu_backend *self, const schedule *s,
+                                  const chl_loss_job *job) {
+  const int32_t frames = job->call.shape.frames, interval = job->interval;
   const size_t lanes = (size_t)kernels_for(self, s->largest_size)->lanes;
   const size_t slots = (size_t)chl_alpha_slots(frames, interval);
-  const size_t least = chl_least_kept_floats(&self->plan, frames);
+  const size_t least =
+      chl_needs_guard(&job->options) ? chl_least_kept_floats(&self->plan, frames) : 0;
   return (piece_sizes){
       .kept = CHL_MAX(product(slots, chl_kept_floats(&self->plan, s->largest_size)), least),
       .last_kept = CHL_MAX(product(slots, chl_kept_floats(&self->plan, s->last_size)), least),
@@ -124,9 +126,11 @@ static piece_sizes measure_pieces(const cpu_backend *self, const schedule *s, in
 }
 
 static parts take_parts(chl_workspace *workspace, const cpu_backend *self,
-                        const chl_batch_shape *shape, int32_t interval) {
+                        const chl_loss_job *job) {
+  const chl_batch_shape *shape = &job->call.shape;
+  const int32_t interval = job->interval;
   const schedule s = make_schedule(self, shape, interval);
-  const piece_sizes sizes = measure_pieces(self, &s, shape->frames, interval);
+  const piece_sizes sizes = measure_pieces(self, &s, job);
   const size_t times = (size_t)shape->frames + 1;
   parts p;
   p.order = chl_workspace_take(workspace, "loss:order", (size_t)shape->sequences, sizeof(int32_t));
@@ -147,14 +151,13 @@ static parts take_parts(chl_workspace *workspace, const cpu_backend *self,
 
 static void cpu_measure(chl_workspace *workspace, const void *self, const chl_loss_options *options,
                         const chl_batch_shape *shape, int32_t interval) {
-  (void)options;
-  take_parts(workspace, self, shape, interval);
+  const chl_loss_job job = {.call.shape = *shape, .options = *options, .interval = interval};
+  take_parts(workspace, self, &job);
 }
 
 static chl_den_buffers worker_buffers(const computation *work, size_t worker) {
   const int32_t frames = work->job->call.shape.frames;
-  const piece_sizes sizes =
-      measure_pieces(work->backend, &work->schedule, frames, work->job->interval);
+  const piece_sizes sizes = measure_pieces(work->backend, &work->schedule, work->job);
   float *states = work->parts.states + worker * sizes.state_arrays * sizes.states;
   // Unless alphas are recomputed, the backward pass takes over their arrays.
   float *g = states + (sizes.state_arrays - 3) * sizes.states;
@@ -233,7 +236,7 @@ static chl_status cpu_compute(void *backend, const chl_loss_job *job, chl_worksp
       .backend = self,
       .job = job,
       .schedule = make_schedule(self, &job->call.shape, job->interval),
-      .parts = take_parts(workspace, self, &job->call.shape, job->interval),
+      .parts = take_parts(workspace, self, job),
   };
   work.next_block = work.schedule.num_workers;
   sort_by_length(&work);

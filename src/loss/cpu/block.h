@@ -5,7 +5,8 @@
 #include "loss/cpu/denominator.h"
 #include "loss/cpu/numerator.h"
 
-// The least length of buffers.kept, which also serves the reference back end.
+// The least length of a guarded block's buffers.kept, where the reference back end may have to
+// work.
 size_t chl_least_kept_floats(const chl_cpu_plan *plan, int32_t frames);
 
 // Writes the sequences' results and derivatives. `den` has its fields up to `sequences` set. It

@@ -20,12 +20,6 @@
 #include "loss/checkpoints.h"
 #include "loss/den_state.h"
 
-static const float least_safe_leak = 1e-8f;
-
-bool chl_den_is_guarded(const chl_den_block *block) {
-  return block->job->options.leaky_hmm_coefficient < least_safe_leak;
-}
-
 int32_t chl_den_longest(const chl_den_block *block) {
   int32_t longest = 0;
   for (int lane = 0; lane < block->count; lane++) longest = CHL_MAX(longest, block->frames[lane]);

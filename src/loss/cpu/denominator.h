@@ -46,7 +46,13 @@ static inline size_t chl_padded_pdfs(const chl_cpu_plan *plan) {
 }
 
 // Whether the leak is too small to keep alphas from underflowing, so that this must be checked.
-bool chl_den_is_guarded(const chl_den_block *block);
+static inline bool chl_needs_guard(const chl_loss_options *options) {
+  return options->leaky_hmm_coefficient < 1e-8f;
+}
+
+static inline bool chl_den_is_guarded(const chl_den_block *block) {
+  return chl_needs_guard(&block->job->options);
+}
 
 int32_t chl_den_longest(const chl_den_block *block);
 
