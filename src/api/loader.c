@@ -89,7 +89,7 @@ static chl_status shuffled_example(const char **key, chl_loader *loader) {
       loader->shuffler_finished = true;
     } else {
       CHL_TRY(status);
-      CHL_TRY(chl_shuffler_hand_over(loader->shuffler, *key, &loader->example));
+      CHL_TRY(chl_shuffler_add_parsed(loader->shuffler, *key, &loader->example));
     }
   }
 }

@@ -1,4 +1,5 @@
-// The generator is SplitMix64.
+// The generator is SplitMix64: Steele, Lea and Flood, "Fast splittable pseudorandom number
+// generators", OOPSLA 2014.
 #include "base/random.h"
 
 #include <math.h>

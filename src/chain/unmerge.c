@@ -26,7 +26,7 @@ static float least_cost(const chl_fst *fst, int32_t state) {
   return least;
 }
 
-// Whether `state` has the arcs of `model`, each dearer by `extra`.
+// Whether `state` has the arcs of `model`, each costing `extra` more.
 static bool has_same_arcs(const chl_fst *fst, int32_t state, int32_t model, float extra) {
   const chl_arc *a = chl_arcs_begin(fst, state), *b = chl_arcs_begin(fst, model);
   if (chl_arcs_end(fst, state) - a != chl_arcs_end(fst, model) - b) return false;

@@ -1,4 +1,5 @@
-// Supervision that says which phones come, but not when: one cyclic graph of pdf + 1.
+// Supervision that says which phones come, but not when: one cyclic graph of pdf + 1. See Hadian et
+// al., "End-to-end speech recognition using lattice-free MMI", Interspeech 2018.
 #ifndef CHL_CHAIN_UNTIMED_H
 #define CHL_CHAIN_UNTIMED_H
 

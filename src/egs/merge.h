@@ -15,7 +15,7 @@ typedef struct {
 CHL_MUST_USE chl_status chl_merge_examples(chl_example *out, const chl_example_group *batch,
                                            bool compress);
 
-// All of that but the features, which stay empty; and `out` may borrow the members' graphs.
+// Merges everything but the features, which stay empty. `out` may borrow the members' graphs.
 // `sources` gets, for each input of `out`, its position among the inputs of a member.
 CHL_MUST_USE chl_status chl_merge_without_features(chl_example *out, chl_sizes *sources,
                                                    const chl_example_group *batch);

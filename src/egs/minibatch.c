@@ -32,7 +32,8 @@ static size_t count_values(const chl_general_matrix *matrix) {
   return (size_t)chl_general_rows(matrix) * (size_t)chl_general_cols(matrix);
 }
 
-// Expands in the buffer itself. The values have to be moved only until a flush aligns it.
+// Decompresses straight into the output's buffer. If the position there is not aligned for floats,
+// the values are then moved.
 static void send_binary_rows(chl_output *out, const chl_general_matrix *matrix) {
   const size_t padding = -out->buffer.size % sizeof(float);
   const size_t size = count_values(matrix) * sizeof(float);

@@ -1,5 +1,5 @@
-// Examples wait in their stored form, which takes a third less room than the parsed one, unless the
-// caller hands them over.
+// Examples wait in their stored form, which takes a third less room than the parsed one. Those from
+// chl_shuffler_add_parsed wait as they are.
 #include "egs/shuffle.h"
 
 #include <stdlib.h>
@@ -112,7 +112,8 @@ static chl_status add(record **placed, chl_shuffler *shuffler, const char *key,
   const bool full = shuffler->records.size == shuffler->capacity;
   uint64_t slot = shuffler->records.size;
   if (full) {
-    // A subset is a reservoir sample: the nth example enters it with probability capacity / n.
+    // A subset is a reservoir sample: the nth example enters it with probability capacity / n
+    // (Vitter, "Random sampling with a reservoir", ACM TOMS 1985).
     slot = chl_random_below(&shuffler->random,
                             shuffler->is_subset ? shuffler->num_added : shuffler->capacity);
     if (slot >= shuffler->capacity) return CHL_OK;
@@ -137,7 +138,7 @@ chl_status chl_shuffler_add(chl_shuffler *shuffler, const char *key, const chl_e
   return add(&placed, shuffler, key, example, true);
 }
 
-chl_status chl_shuffler_hand_over(chl_shuffler *shuffler, const char *key, chl_example *example) {
+chl_status chl_shuffler_add_parsed(chl_shuffler *shuffler, const char *key, chl_example *example) {
   chl_example *parsed = chl_alloc_zeroed(1, sizeof *parsed);
   if (parsed == NULL) return CHL_NOMEM;
   record *placed = NULL;

@@ -23,16 +23,16 @@ void chl_shuffler_free(chl_shuffler *shuffler);
 // Copies the key and the example.
 CHL_MUST_USE chl_status chl_shuffler_add(chl_shuffler *shuffler, const char *key,
                                          const chl_example *example);
-// As that, but takes the example's contents, to save writing and parsing them. They do not count
-// against `max_memory`, and only chl_shuffler_next gives them back.
-CHL_MUST_USE chl_status chl_shuffler_hand_over(chl_shuffler *shuffler, const char *key,
-                                               chl_example *example);
+// As chl_shuffler_add, but takes the example's contents, to save writing and parsing them. They do
+// not count against `max_memory`, and only chl_shuffler_next gives them back.
+CHL_MUST_USE chl_status chl_shuffler_add_parsed(chl_shuffler *shuffler, const char *key,
+                                                chl_example *example);
 void chl_shuffler_finish(chl_shuffler *shuffler);
 // Replaces the caller's example, and lends the key until the next call.
 CHL_MUST_USE chl_status chl_shuffler_next(const char **key, chl_example *example,
                                           chl_shuffler *shuffler);
 
-// An example as it waited, for a caller that only writes it.
+// An example in its stored form, for a caller that only writes it.
 typedef struct {
   chl_example_kind kind;
   const uint8_t *bytes;

@@ -64,7 +64,7 @@ static chl_status read_record(void *object, chl_archive *archive, const chl_code
   return chl_locate_failure(status, &archive->in, NULL);
 }
 
-static chl_status forgive(chl_archive *archive, chl_status status) {
+static chl_status end_if_permissive(chl_archive *archive, chl_status status) {
   if (!archive->permissive || !chl_is_damage(status)) return status;
   chl_warn("%s; the option p ends the archive here", chl_error_message());
   archive->given_up = true;
@@ -72,13 +72,14 @@ static chl_status forgive(chl_archive *archive, chl_status status) {
 }
 
 chl_status chl_archive_next(void *object, chl_archive *archive, const chl_codec *codec) {
-  return archive->given_up ? CHL_END : forgive(archive, read_record(object, archive, codec));
+  return archive->given_up ? CHL_END
+                           : end_if_permissive(archive, read_record(object, archive, codec));
 }
 
 chl_status chl_archive_close(chl_archive *archive, chl_status status) {
   chl_vec_clear(&archive->key);
   if (archive->given_up) chl_input_abandon(&archive->in);
   if (chl_failed(status)) return chl_input_close(&archive->in, status);
-  status = forgive(archive, chl_input_close(&archive->in, status));
+  status = end_if_permissive(archive, chl_input_close(&archive->in, status));
   return status == CHL_END ? CHL_OK : status;
 }

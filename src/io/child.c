@@ -66,7 +66,7 @@ void chl_child_stop(const chl_child *child) {
   if (chl_child_is_ours(child)) kill(child->pid, SIGTERM);
 }
 
-static chl_status judge(pid_t waited, int result) {
+static chl_status exit_status(pid_t waited, int result) {
   if (waited < 0) {
     return chl_fail(CHL_IO, "cannot learn how the command ended: %s", strerror(errno));
   }
@@ -88,5 +88,5 @@ void chl_child_wait(chl_child *child, chl_failure *failure) {
     chl_child_stop(child);
   }
   child->pid = 0;
-  if (failure != NULL) chl_failure_keep(failure, judge(waited, result));
+  if (failure != NULL) chl_failure_keep(failure, exit_status(waited, result));
 }

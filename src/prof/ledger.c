@@ -107,7 +107,7 @@ static void before_shrinking(account *books) {
   books->at_peak = false;
 }
 
-// Of two moments with one total, the peak is the one that says more about what the bytes are for.
+// Of two moments with the same total, the peak is the one with more of the workspace in use.
 static void after_change(account *books) {
   if (!chl_ledger_is_watched()) return;
   const chl_holdings_sums now = chl_holdings_sum(&books->live);

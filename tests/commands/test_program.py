@@ -146,7 +146,7 @@ def test_links_run_their_commands_and_replace_only_links(chainlat, names, sample
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("chainlat lattice-align", ["lattice-align-phones", "lattice-align-words"]),
+        ("chainlat nnet3-chain-s", ["nnet3-chain-shuffle-egs", "nnet3-chain-subset-egs"]),
         ("chainlat lattice-prune --be", ["--beam="]),
         ("chainlat lattice-prune --pr", ["--print-args"]),
         ("chainlat lattice-prune file", []),

@@ -4,6 +4,7 @@ import ctypes
 import gzip
 import json
 import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -81,3 +82,12 @@ def test_a_handle_of_the_wrong_type_is_refused(sample):
         lib.chl_supervision_get_info(SupervisionInfo(), graph._handle)
     with pytest.raises(TypeError, match="handle of Example, not Fst"):
         chainlat.Example._copy_of(graph._handle)
+
+
+@pytest.mark.parametrize(("declared", "compiles"), [("chl_fst", True), ("chl_example", False)])
+def test_the_compiler_refuses_an_object_of_the_wrong_type(sample, declared, compiles):
+    source = f"#include <chainlat/objects.h>\nvoid f({declared} *x) {{ chl_graph_free(x); }}\n"
+    include = f"-I{sample.parents[1]}/include"
+    command = [os.environ.get("CC", "cc"), "-fsyntax-only", "-Werror", include, "-xc", "-"]
+    result = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
+    assert (result.returncode == 0) == compiles, result.stderr

@@ -123,7 +123,7 @@ def test_a_nan_costs_only_its_sequence(make_loss, supervision):
 
 
 def test_misfits_are_refused(make_loss, supervision, sample):
-    with pytest.raises(TypeError, match="expected a TransitionModel, not SymbolTable"):
+    with pytest.raises(TypeError, match="a TransitionModel or its file, not SymbolTable"):
         DiscriminativeLoss(chainlat.SymbolTable(sample / "words.txt"))
     with pytest.raises(ValueError, match="num_threads must fit"):
         make_loss(num_threads=2**32)

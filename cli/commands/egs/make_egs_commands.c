@@ -73,12 +73,13 @@ typedef struct {
   chl_normalizer normalizer;
   chl_transition_model model;
   chl_example_maker maker;
-  chl_lookup *partner;  // Of the table that is read in order: supervisions, or features.
+  chl_lookup *by_key;  // Supervisions or features, to go with the table that is read in order.
   chl_lookup *ivectors, *deriv_weights;
   chl_writer *writer;
   chl_output key;
   chl_chunk_stats stats;
-  size_t num_written, num_fruitless;  // Examples, and utterances that were cut and gave none.
+  size_t num_written,
+      num_without_examples;  // Examples, and utterances that were cut and gave none.
   cli_counts counts;
   bool may_write_nothing;
 } egs_job;
@@ -144,7 +145,7 @@ typedef chl_status egs_command(egs_job *self, const cli_args *args);
 static chl_status run(egs_command *command, const void *options, const cli_args *args) {
   egs_job self = {.options = options};
   chl_status status = command(&self, args);
-  status = chl_lookup_close(self.partner, status);
+  status = chl_lookup_close(self.by_key, status);
   status = chl_lookup_close(self.ivectors, status);
   status = chl_lookup_close(self.deriv_weights, status);
   status = chl_writer_close(self.writer, status);
@@ -190,7 +191,7 @@ static chl_status put_example(egs_job *self, const char *key, const chl_example 
 }
 
 static void report_skipped(const egs_job *self) {
-  const size_t skipped = self->counts.failed + self->num_fruitless;
+  const size_t skipped = self->counts.failed + self->num_without_examples;
   if (skipped > 0) chl_warn("%zu utterances were skipped, for the reasons above.", skipped);
   chl_info("Wrote %zu examples from %zu utterances; skipped %zu.", self->num_written,
            self->counts.read - skipped, skipped);
@@ -200,7 +201,7 @@ static chl_status fetch_supervision(void *context, const cli_record *record) {
   egs_job *self = context;
   utterance_work *work = record->work;
   const void *found;
-  CHL_TRY(require(&found, self->partner, record->key, "supervision"));
+  CHL_TRY(require(&found, self->by_key, record->key, "supervision"));
   CHL_TRY(chl_supervision_copy(&work->supervision, found));
   CHL_TRY(fetch_ivectors(work, self, record->key));
   if (self->deriv_weights == NULL) return CHL_OK;
@@ -243,7 +244,7 @@ static chl_status write_chunks(void *context, const cli_record *record) {
     if (example->outputs.size == 0) continue;
     CHL_TRY(put_chunk(self, record->key, made->chunks.data[i], example));
   }
-  self->num_fruitless += self->num_written == before;
+  self->num_without_examples += self->num_written == before;
   return CHL_OK;
 }
 
@@ -253,7 +254,7 @@ static chl_status get_egs(egs_job *self, const cli_args *args) {
   CHL_TRY(set_up_maker(self));
   if (args->count == 4) CHL_TRY(read_normalizer(self, args->values[0], o->scale));
   if (*o->transition_model != '\0') CHL_TRY(read_model(self, o->transition_model));
-  CHL_TRY(chl_lookup_open(&self->partner, tables[1], &chl_supervision_codec, CLI_IO_FLAGS));
+  CHL_TRY(chl_lookup_open(&self->by_key, tables[1], &chl_supervision_codec, CLI_IO_FLAGS));
   CHL_TRY(cli_open_optional_lookup(&self->deriv_weights, o->deriv_weights, &chl_vector_codec));
   const cli_job job = {.rspecifier = tables[0],
                        .codec = &chl_general_matrix_codec,
@@ -271,7 +272,7 @@ static chl_status fetch_features(void *context, const cli_record *record) {
   egs_job *self = context;
   utterance_work *work = record->work;
   const void *found;
-  CHL_TRY(require(&found, self->partner, record->key, "features"));
+  CHL_TRY(require(&found, self->by_key, record->key, "features"));
   CHL_TRY(chl_general_copy(&work->features, found));
   return fetch_ivectors(work, self, record->key);
 }
@@ -292,7 +293,7 @@ static chl_status get_end_to_end_egs(egs_job *self, const cli_args *args) {
   CHL_TRY(set_up_maker(self));
   if (args->count == 5) CHL_TRY(read_normalizer(self, args->values[0], 1));
   CHL_TRY(read_model(self, rest[2]));
-  CHL_TRY(chl_lookup_open(&self->partner, rest[0], &chl_general_matrix_codec, CLI_IO_FLAGS));
+  CHL_TRY(chl_lookup_open(&self->by_key, rest[0], &chl_general_matrix_codec, CLI_IO_FLAGS));
   const cli_job job = {.rspecifier = rest[1],
                        .codec = &chl_fst_codec,
                        .prepare = fetch_features,

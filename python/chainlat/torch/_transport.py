@@ -29,7 +29,7 @@ _WORKER, _RECEIVER = 0, 1
 Block = Tensor
 
 
-class Form(NamedTuple):
+class TensorSpec(NamedTuple):
     shape: tuple[int, ...]
     dtype: torch.dtype
 
@@ -43,24 +43,24 @@ def _users(block: Block) -> NDArray[np.uint8]:
     return block.numpy()[:2]
 
 
-def _lay_out(forms: list[Form]) -> list[int]:
+def _lay_out(specs: list[TensorSpec]) -> list[int]:
     """Where each tensor begins in a block, and then the size that the block needs."""
-    sizes = (math.ceil(form.nbytes / _ALIGNMENT) * _ALIGNMENT for form in forms)
+    sizes = (math.ceil(spec.nbytes / _ALIGNMENT) * _ALIGNMENT for spec in specs)
     return list(itertools.accumulate(sizes, initial=_ALIGNMENT))
 
 
-def _views(memory: NDArray[np.uint8], forms: list[Form]) -> list[Tensor]:
+def _views(memory: NDArray[np.uint8], specs: list[TensorSpec]) -> list[Tensor]:
     """Each has a storage of its own, so that saving it does not save the whole block."""
     return [
-        torch.from_numpy(memory[at : at + form.nbytes]).view(form.dtype).view(form.shape)
-        if form.nbytes > 0
-        else torch.empty(form.shape, dtype=form.dtype, device="cpu")
-        for at, form in zip(_lay_out(forms), forms, strict=False)
+        torch.from_numpy(memory[at : at + spec.nbytes]).view(spec.dtype).view(spec.shape)
+        if spec.nbytes > 0
+        else torch.empty(spec.shape, dtype=spec.dtype, device="cpu")
+        for at, spec in zip(_lay_out(specs), specs, strict=False)
     ]
 
 
-def _private_tensors(forms: list[Form]) -> list[Tensor]:
-    return [torch.empty(shape, dtype=dtype, device="cpu") for shape, dtype in forms]
+def _private_tensors(specs: list[TensorSpec]) -> list[Tensor]:
+    return [torch.empty(shape, dtype=dtype, device="cpu") for shape, dtype in specs]
 
 
 def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
@@ -81,8 +81,8 @@ class _Pool:
     def has_room(self) -> bool:
         return len(self._held) < _MAX_HELD
 
-    def take(self, forms: list[Form], side: int) -> Block:
-        size = _lay_out(forms)[-1]
+    def take(self, specs: list[TensorSpec], side: int) -> Block:
+        size = _lay_out(specs)[-1]
         with self._lock:
             free = (each for each in self._blocks if not _users(each).any())
             block = next((each for each in free if len(each) >= size), None)
@@ -93,11 +93,11 @@ class _Pool:
             _users(block)[side] = 1
         return block
 
-    def take_own(self, tensors: list[Tensor], forms: list[Form]) -> Block | None:
-        """Takes for the receiver the block that the tensors were made in, if it can have that."""
+    def take_block_of(self, tensors: list[Tensor], specs: list[TensorSpec]) -> Block | None:
+        """Reserves for the receiver the block that the tensors were made in, if there is one."""
         if not all(tensor.is_contiguous() for tensor in tensors):
             return None
-        offsets = zip(tensors, _lay_out(forms), strict=False)
+        offsets = zip(tensors, _lay_out(specs), strict=False)
         starts = {tensor.data_ptr() - at for tensor, at in offsets}
         with self._lock:
             for block in self._blocks:
@@ -106,14 +106,14 @@ class _Pool:
                     return block
         return None
 
-    def hold(self, block: Block, forms: list[Form], side: int) -> list[Tensor]:
+    def hold(self, block: Block, specs: list[TensorSpec], side: int) -> list[Tensor]:
         """Tensors in the block, which `side` lets go of when the last of them is gone."""
         memory = block.numpy()
         self._held.add(block)
-        weakref.finalize(memory, self._let_go, block, side).atexit = False
-        return _views(memory, forms)
+        weakref.finalize(memory, self._release, block, side).atexit = False
+        return _views(memory, specs)
 
-    def _let_go(self, block: Block, side: int) -> None:
+    def _release(self, block: Block, side: int) -> None:
         if os.getpid() == self._process:  # A forked child has only copies of the tensors.
             self._held.discard(block)
             _users(block)[side] = 0
@@ -122,32 +122,32 @@ class _Pool:
 _pools: defaultdict[int, _Pool] = defaultdict(_Pool)
 
 
-def empty_tensors(forms: list[Form]) -> list[Tensor]:
-    """In a worker, a Parcel can send these, in this order, without copying them."""
+def empty_tensors(specs: list[TensorSpec]) -> list[Tensor]:
+    """In a worker, SharedTensors can send these, in this order, without copying them."""
     pool = _pools[os.getpid()]
     if get_worker_info() is None or not pool.has_room():
-        return _private_tensors(forms)
-    return pool.hold(pool.take(forms, _WORKER), forms, _WORKER)
+        return _private_tensors(specs)
+    return pool.hold(pool.take(specs, _WORKER), specs, _WORKER)
 
 
-class Parcel:
+class SharedTensors:
     """Pickle it once, as a multiprocessing queue does, and `open` it once."""
 
     def __init__(self, tensors: list[Tensor]) -> None:
         pool = _pools[os.getpid()]
-        self._forms = [Form(tuple(tensor.shape), tensor.dtype) for tensor in tensors]
-        block = pool.take_own(tensors, self._forms)
+        self._specs = [TensorSpec(tuple(tensor.shape), tensor.dtype) for tensor in tensors]
+        block = pool.take_block_of(tensors, self._specs)
         if block is None:
-            block = pool.take(self._forms, _RECEIVER)
-            _copy(_views(block.numpy(), self._forms), tensors)
+            block = pool.take(self._specs, _RECEIVER)
+            _copy(_views(block.numpy(), self._specs), tensors)
         self._block = block
 
     def open(self) -> list[Tensor]:
         pool = _pools[os.getpid()]
         keeps = pool.has_room()
-        shared = pool.hold(self._block, self._forms, _RECEIVER)
+        shared = pool.hold(self._block, self._specs, _RECEIVER)
         if keeps:
             return shared
-        tensors = _private_tensors(self._forms)
+        tensors = _private_tensors(self._specs)
         _copy(tensors, shared)
         return tensors

@@ -20,7 +20,7 @@ from .._abi import loader as loader_abi
 from .._library import Handle, StrPath, as_integer, as_specifier, command_flags, encode, lib
 from ..egs import DiscriminativeSupervision
 from ._passes import PassCounter
-from ._transport import Form, Parcel, empty_tensors
+from ._transport import SharedTensors, TensorSpec, empty_tensors
 from .supervision import Device, PackedSupervision
 
 _UNSET = -1
@@ -79,11 +79,11 @@ def _send(batch: Minibatch[S]) -> Any:
     if get_worker_info() is None or not all(tensor.is_cpu for tensor in tensors.values()):
         return batch.__reduce_ex__(2)
     emptied = batch._with(dict.fromkeys(tensors))
-    return _receive, (vars(emptied), list(tensors), Parcel(list(tensors.values())))
+    return _receive, (vars(emptied), list(tensors), SharedTensors(list(tensors.values())))
 
 
-def _receive(fields: dict[str, Any], names: list[str], parcel: Parcel) -> Minibatch[Any]:
-    return Minibatch(**fields)._with(dict(zip(names, parcel.open(), strict=True)))
+def _receive(fields: dict[str, Any], names: list[str], shared: SharedTensors) -> Minibatch[Any]:
+    return Minibatch(**fields)._with(dict(zip(names, shared.open(), strict=True)))
 
 
 ForkingPickler.register(Minibatch, _send)
@@ -93,14 +93,14 @@ def _fetch_tensors(view: loader_abi.Minibatch, loader: Handle) -> dict[str, Tens
     """The features, and copies of whichever other arrays the loader lends."""
     count = view.num_sequences
     lent = {
-        "ivectors": (view.ivectors, Form((count, view.ivector_dim), torch.float32)),
-        "deriv_weights": (view.deriv_weights, Form((count, view.num_frames), torch.float32)),
-        "packed": (view.packed, Form((view.packed_size,), torch.uint8)),
+        "ivectors": (view.ivectors, TensorSpec((count, view.ivector_dim), torch.float32)),
+        "deriv_weights": (view.deriv_weights, TensorSpec((count, view.num_frames), torch.float32)),
+        "packed": (view.packed, TensorSpec((view.packed_size,), torch.uint8)),
     }
     lent = {name: array for name, array in lent.items() if array[0]}
     features, *copies = empty_tensors(
-        [Form((count, view.input_frames, view.feature_dim), torch.float32)]
-        + [form for _, form in lent.values()]
+        [TensorSpec((count, view.input_frames, view.feature_dim), torch.float32)]
+        + [spec for _, spec in lent.values()]
     )
     lib.chl_loader_get_features(features.data_ptr(), loader)
     for copy, (address, _) in zip(copies, lent.values(), strict=True):
