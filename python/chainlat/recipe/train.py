@@ -170,7 +170,8 @@ class Trainer:
             torch.manual_seed(
                 np.random.SeedSequence([self.args.seed, epoch, place]).generate_state(1)[0]
             )
-            loss = self.criterion(self.shared(batch.features, batch.lengths), batch.supervision)
+            outputs = self.shared(batch.features, batch.lengths)
+            loss = self.criterion(outputs, batch.supervision, batch.lengths)
             self.optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
@@ -191,7 +192,8 @@ class Trainer:
         total = frames = 0.0
         self.network.eval()
         for batch in self.minibatches([(examples, None) for examples in batches]):
-            loss = self.criterion(self.network(batch.features, batch.lengths), batch.supervision)
+            outputs = self.network(batch.features, batch.lengths)
+            loss = self.criterion(outputs, batch.supervision, batch.lengths)
             total += (loss * batch.lengths.sum()).item()
             frames += batch.lengths.sum().item()
         return total / frames
