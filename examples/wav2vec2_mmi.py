@@ -29,7 +29,7 @@ def main() -> None:
     args = parser.parse_args()
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    processor = AutoProcessor.from_pretrained(args.model)  # type: ignore[no-untyped-call]
+    processor = AutoProcessor.from_pretrained(args.model)
     # wav2vec2-base-960h has no trained mask embedding, so masking is left off.
     model = AutoModelForCTC.from_pretrained(args.model, mask_time_prob=0.0).to(device).train()
     model.freeze_feature_encoder()
