@@ -21,21 +21,17 @@ namespace {
 constexpr unsigned WARP = 32, STACK_BYTES = 32 << 10, GUARD_BYTES = 4096;
 constexpr char POISON = -1;
 
-// Callers of such a function assume nothing about the registers that it changes.
-#ifdef __clang__
-#define OPAQUE [[gnu::noinline]]
-#else
-#define OPAQUE [[gnu::noipa]]
-#endif
-
-// The compiler's own jumps are several times as fast as the C library's, where it has them.
-#ifdef __x86_64__
+// GCC's own jumps are faster than the C library's. Callers of an OPAQUE function assume nothing
+// about the registers and memory that it changes, which Clang cannot be told.
+#if defined(__x86_64__) && !defined(__clang__)
 using Place = void *[5];
 #define SAVE_PLACE __builtin_setjmp
+#define OPAQUE [[gnu::noipa]]
 OPAQUE void go_to(Place place) { __builtin_longjmp(place, 1); }
 #else
 using Place = jmp_buf;
 #define SAVE_PLACE _setjmp
+#define OPAQUE
 void go_to(Place place) { _longjmp(place, 1); }
 #endif
 

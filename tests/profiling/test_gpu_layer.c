@@ -75,7 +75,7 @@ static void expect_image(int architecture, ptrdiff_t expected) {
 
 static void takes_the_first_image_that_suits_and_loads(UNUSED_STATE) {
   enum { PTX = 5 };
-  ptrdiff_t index;
+  ptrdiff_t index = -2;
   expect_image(90, driver_is_old() ? PTX : 1);
   expect_image(86, driver_is_old() ? PTX : 3);
   expect_image(120, PTX);
