@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from chainlat.torch.ctc import ctc_loss
+from chainlat.torch import ctc_loss
 
 LOSSES: list[Callable[..., Tensor]] = [torch.nn.functional.ctc_loss, ctc_loss]
 

@@ -12,7 +12,7 @@ from torch.nn import functional  # noqa: E402
 from torch.testing import assert_close  # noqa: E402
 
 import chainlat  # noqa: E402
-from chainlat.torch.ctc import CTCLoss, ctc_loss  # noqa: E402
+from chainlat.torch import CTCLoss, ctc_loss  # noqa: E402
 
 ABOUT_HALF_A_SECOND = 10**9  # In GPU cycles.
 REDUCTIONS = ["none", "mean", "sum"]
