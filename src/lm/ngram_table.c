@@ -11,15 +11,16 @@
 // Entries wait in a ring while the slots that they will need are fetched.
 enum { RING_SIZE = 16 };
 
-// The history that is `parent` and then `label`. Open addressing; a free slot has the label 0.
+// Words here are the reader's ids. The history that is `parent` and then `word` is in a table with
+// open addressing, where a free slot has the history 0.
 typedef struct {
-  int32_t parent, label, history;
+  int32_t parent, word, history;
 } slot;
 
 typedef struct {
   int32_t order;
   float cost, backoff_cost;
-  int32_t labels[CHL_MAX_LM_ORDER];
+  int32_t words[CHL_MAX_LM_ORDER];
 } entry;
 
 typedef struct {
@@ -34,31 +35,35 @@ typedef struct {
   chl_arpa arpa;
   CHL_VEC(unigram) unigrams;  // Kept until all words are known, and can be given labels.
   chl_ints label_of;          // By word.
+  // By word, its history or 0. These are the most sought, and apart from the rest fit the cache.
+  chl_ints word_histories;
   slot *slots;
   size_t num_slots;
   entry ring[RING_SIZE];
   size_t num_waiting, num_added;
   // The history of the last n-gram that was added, word by word.
-  int32_t path_length, path_labels[CHL_MAX_LM_ORDER], path[CHL_MAX_LM_ORDER + 1];
+  int32_t path_length, path_words[CHL_MAX_LM_ORDER], path[CHL_MAX_LM_ORDER + 1];
   size_t num_orphans, num_misplaced;
 } table_reader;
 
-static inline size_t home_of(int32_t parent, int32_t label, size_t num_slots) {
-  const uint64_t key = (uint64_t)parent << 32 | (uint32_t)label;
+static inline size_t home_of(int32_t parent, int32_t word, size_t num_slots) {
+  const uint64_t key = (uint64_t)parent << 32 | (uint32_t)word;
   return (size_t)(((key ^ key >> 29) * 0x9e3779b97f4a7c15U >> 32) * num_slots >> 32);
 }
 
-static inline slot *probe(slot *slots, size_t num_slots, int32_t parent, int32_t label) {
-  size_t i = home_of(parent, label, num_slots);
-  while (slots[i].label != 0 && (slots[i].label != label || slots[i].parent != parent)) {
+static inline slot *probe(slot *slots, size_t num_slots, int32_t parent, int32_t word) {
+  size_t i = home_of(parent, word, num_slots);
+  while (slots[i].history != 0 && (slots[i].word != word || slots[i].parent != parent)) {
     i = i + 1 < num_slots ? i + 1 : 0;
   }
   return &slots[i];
 }
 
-static inline int32_t find_history(const table_reader *r, int32_t parent, int32_t label) {
-  const slot *found = probe(r->slots, r->num_slots, parent, label);
-  return found->label != 0 ? found->history : CHL_NO_HISTORY;
+static inline int32_t find_history(const table_reader *r, int32_t parent, int32_t word) {
+  const int32_t history = parent == CHL_EMPTY_HISTORY
+                              ? r->word_histories.data[word]
+                              : probe(r->slots, r->num_slots, parent, word)->history;
+  return history != 0 ? history : CHL_NO_HISTORY;
 }
 
 // The hash keeps its order when the table grows, so this goes through both tables in order.
@@ -68,7 +73,7 @@ static chl_status grow_slots(table_reader *r) {
   if (slots == NULL) return CHL_NOMEM;
   for (size_t i = 0; i < r->num_slots; i++) {
     const slot old = r->slots[i];
-    if (old.label != 0) *probe(slots, num_slots, old.parent, old.label) = old;
+    if (old.history != 0) *probe(slots, num_slots, old.parent, old.word) = old;
   }
   chl_free(r->slots);
   r->slots = slots;
@@ -76,68 +81,71 @@ static chl_status grow_slots(table_reader *r) {
   return CHL_OK;
 }
 
-// The longest history that is a suffix of `parent`, or none of it, and then `label`.
-static int32_t longest_suffix(const table_reader *r, int32_t parent, int32_t label) {
+// The longest history that is a suffix of `parent`, or none of it, and then `word`.
+static int32_t longest_suffix(const table_reader *r, int32_t parent, int32_t word) {
   for (; parent != CHL_NO_HISTORY; parent = r->table->histories.data[parent].backoff) {
-    const int32_t history = find_history(r, parent, label);
+    const int32_t history = find_history(r, parent, word);
     if (history != CHL_NO_HISTORY) return history;
   }
   return CHL_EMPTY_HISTORY;
 }
 
-static chl_status name_history(int32_t *history, table_reader *r, int32_t parent, int32_t label,
+static chl_status name_history(int32_t *history, table_reader *r, int32_t parent, int32_t word,
                                float backoff_cost) {
+  *history = find_history(r, parent, word);
+  if (*history != CHL_NO_HISTORY) return CHL_OK;
   const size_t count = r->table->histories.size;
+  if (count == INT32_MAX - 2) return chl_fail(CHL_LIMIT, "the model has too many n-grams");
   if (5 * count >= 3 * r->num_slots) CHL_TRY(grow_slots(r));
-  slot *found = probe(r->slots, r->num_slots, parent, label);
-  if (found->label == 0) {
-    if (count == INT32_MAX - 2) return chl_fail(CHL_LIMIT, "the model has too many n-grams");
-    const int32_t backoff = longest_suffix(r, r->table->histories.data[parent].backoff, label);
-    CHL_TRY(chl_vec_push(&r->table->histories, (chl_history){backoff, backoff_cost}));
-    *found = (slot){parent, label, (int32_t)count};
+  const int32_t backoff = longest_suffix(r, r->table->histories.data[parent].backoff, word);
+  CHL_TRY(chl_vec_push(&r->table->histories, (chl_history){backoff, backoff_cost}));
+  *history = (int32_t)count;
+  if (parent == CHL_EMPTY_HISTORY) {
+    r->word_histories.data[word] = *history;
+  } else {
+    *probe(r->slots, r->num_slots, parent, word) = (slot){parent, word, *history};
   }
-  *history = found->history;
   return CHL_OK;
 }
 
-static int32_t history_of(const table_reader *r, const int32_t *labels, int32_t count) {
+static int32_t history_of(const table_reader *r, const int32_t *words, int32_t count) {
   int32_t history = CHL_EMPTY_HISTORY;
   for (int32_t i = 0; i < count && history != CHL_NO_HISTORY; i++) {
-    history = find_history(r, history, labels[i]);
+    history = find_history(r, history, words[i]);
   }
   return history;
 }
 
 // The same, quickly if the last n-gram began with the same words, as it does in a sorted file.
-static int32_t follow_path(table_reader *r, const int32_t *labels, int32_t count) {
+static int32_t follow_path(table_reader *r, const int32_t *words, int32_t count) {
   int32_t i = 0;
-  while (i < count && i < r->path_length && r->path_labels[i] == labels[i]) i++;
+  while (i < count && i < r->path_length && r->path_words[i] == words[i]) i++;
   if (i == count) return r->path[i];
   for (r->path_length = i; i < count; r->path_length = ++i) {
-    r->path[i + 1] = find_history(r, r->path[i], labels[i]);
+    r->path[i + 1] = find_history(r, r->path[i], words[i]);
     if (r->path[i + 1] == CHL_NO_HISTORY) return CHL_NO_HISTORY;
-    r->path_labels[i] = labels[i];
+    r->path_words[i] = words[i];
   }
   return r->path[count];
 }
 
 static chl_status find_next(chl_labelled_ngram *ngram, table_reader *r, const entry *e) {
-  ngram->next = CHL_NO_HISTORY;
+  const int32_t word = e->words[e->order - 1];
   if (ngram->label == r->labels->sentence_end) return CHL_OK;
   if (e->order < r->table->order) {
-    return name_history(&ngram->next, r, ngram->history, ngram->label, e->backoff_cost);
+    return name_history(&ngram->next, r, ngram->history, word, e->backoff_cost);
   }
   if (r->links == CHL_NGRAM_TREE) return CHL_OK;
   // As in Kaldi, the n-gram's tail becomes a history even if it is not listed.
-  const int32_t parent = e->order > 1 ? history_of(r, e->labels + 1, e->order - 2) : CHL_NO_HISTORY;
-  if (parent != CHL_NO_HISTORY) return name_history(&ngram->next, r, parent, ngram->label, 0);
-  ngram->next = longest_suffix(r, r->table->histories.data[ngram->history].backoff, ngram->label);
+  const int32_t parent = e->order > 1 ? history_of(r, e->words + 1, e->order - 2) : CHL_NO_HISTORY;
+  if (parent != CHL_NO_HISTORY) return name_history(&ngram->next, r, parent, word, 0);
+  ngram->next = longest_suffix(r, r->table->histories.data[ngram->history].backoff, word);
   return CHL_OK;
 }
 
 static chl_status add_entry(table_reader *r, const entry *e) {
-  chl_labelled_ngram ngram = {follow_path(r, e->labels, e->order - 1), e->labels[e->order - 1],
-                              e->cost, CHL_NO_HISTORY};
+  chl_labelled_ngram ngram = {follow_path(r, e->words, e->order - 1),
+                              r->label_of.data[e->words[e->order - 1]], e->cost, CHL_NO_HISTORY};
   if (ngram.history == CHL_NO_HISTORY) {
     r->num_orphans++;
     return CHL_OK;
@@ -153,14 +161,6 @@ static chl_status add_waiting(table_reader *r, size_t num_left) {
   return CHL_OK;
 }
 
-// In a large model nearly every look-up of a history of two words misses the cache.
-static void fetch_slots(const table_reader *r, const entry *e) {
-  for (int32_t i = 0; i < 2 && i + 1 < e->order; i++) {
-    const int32_t parent = find_history(r, CHL_EMPTY_HISTORY, e->labels[i]);
-    __builtin_prefetch(&r->slots[home_of(parent, e->labels[i + 1], r->num_slots)]);
-  }
-}
-
 static chl_status take_ngram(table_reader *r, const chl_ngram *ngram) {
   CHL_TRY(add_waiting(r, RING_SIZE - 1));
   entry *e = &r->ring[(r->num_added + r->num_waiting) % RING_SIZE];
@@ -168,21 +168,28 @@ static chl_status take_ngram(table_reader *r, const chl_ngram *ngram) {
   e->cost = ngram->cost;
   e->backoff_cost = ngram->backoff_cost;
   for (int32_t i = 0; i < e->order; i++) {
-    const int32_t label = e->labels[i] = r->label_of.data[ngram->words[i]];
+    const int32_t word = e->words[i] = ngram->words[i], label = r->label_of.data[word];
     if (label == CHL_NO_LABEL) return CHL_OK;
     if ((i > 0 && label == r->labels->sentence_begin) ||
         (i + 1 < e->order && label == r->labels->sentence_end)) {
       r->num_misplaced++;
       return CHL_OK;
     }
+    // In a large model nearly every look-up of a history of two words misses the cache.
+    if (i == 1 || i == 2) {
+      const int32_t parent = r->word_histories.data[e->words[i - 1]];
+      const slot *home = &r->slots[home_of(parent, word, r->num_slots)];
+      __builtin_prefetch(home);
+      __builtin_prefetch(home + 1);
+    }
   }
-  fetch_slots(r, e);
   r->num_waiting++;
   return CHL_OK;
 }
 
 static chl_status take_unigrams(table_reader *r, const char *name) {
   CHL_TRY(chl_context(chl_label_words(&r->label_of, &r->arpa.words, r->labels, name), "%s", name));
+  CHL_TRY(chl_vec_resize_zeroed(&r->word_histories, r->label_of.size));
   for (size_t i = 0; i < r->unigrams.size; i++) {
     const unigram *u = &r->unigrams.data[i];
     CHL_TRY(take_ngram(r, &(chl_ngram){1, &u->word, u->cost, u->backoff_cost}));
@@ -302,6 +309,7 @@ chl_status chl_ngram_table_read(chl_ngram_table *out, chl_input *in, const chl_l
   chl_arpa_clear(&r.arpa);
   chl_vec_clear(&r.unigrams);
   chl_vec_clear(&r.label_of);
+  chl_vec_clear(&r.word_histories);
   chl_free(r.slots);
   if (status == CHL_OK) status = finish(&r, chl_input_name(in));
   if (status != CHL_OK) chl_ngram_table_clear(out);

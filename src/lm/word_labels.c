@@ -52,7 +52,10 @@ static chl_status find_label(int32_t *label, const chl_lm_labels *labels, const 
                              int32_t *highest) {
   char quoted[CHL_QUOTE_SIZE];
   if (labels->symbols == NULL) {
-    if (!chl_parse_int32(label, word, strlen(word)) || *label < 0) {
+    // Only one spelling of a number is taken, so that no two words have one label.
+    char plain[CHL_NUMBER_SIZE] = "";
+    if (chl_parse_int32(label, word, strlen(word)) && *label >= 0) chl_format_int(plain, *label);
+    if (strcmp(plain, word) != 0) {
       return chl_fail(CHL_FORMAT, "with no symbol table words must be numbers, but one is %s",
                       quote(quoted, word));
     }
