@@ -93,7 +93,9 @@ static chl_status label_words(lang_maker *m, const char *oov) {
   for (int32_t w = 0; w < chl_intern_count(&lexicon->words); w++) {
     CHL_TRY(chl_vec_push(&m->sorted_words, chl_intern_key(&lexicon->words, w, NULL)));
   }
-  qsort((void *)m->sorted_words.data, m->sorted_words.size, sizeof(const char *), by_bytes);
+  if (m->sorted_words.size > 1) {
+    qsort((void *)m->sorted_words.data, m->sorted_words.size, sizeof(const char *), by_bytes);
+  }
   CHL_TRY(append_word(lang, "<eps>"));
   for (size_t w = 0; w < m->sorted_words.size; w++) {
     CHL_TRY(append_word(lang, m->sorted_words.data[w]));

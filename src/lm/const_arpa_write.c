@@ -65,8 +65,8 @@ static chl_status complete_record(layout *l, size_t h) {
 
 static chl_status lay_out(layout *l) {
   const chl_ngram_table *table = l->table;
-  CHL_TRY(chl_vec_resize(&l->sizes, table->histories.size));
-  CHL_TRY(chl_vec_resize(&l->places, table->histories.size));
+  CHL_TRY(chl_vec_resize_zeroed(&l->sizes, table->histories.size));
+  CHL_TRY(chl_vec_resize_zeroed(&l->places, table->histories.size));
   measure(l);
   CHL_TRY(chl_vec_resize_zeroed(&l->cells, l->sizes.data[CHL_EMPTY_HISTORY]));
   for (size_t i = 0, place = 0; i < table->begin.data[1]; i++) {
