@@ -194,7 +194,7 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--lm", choices=("pruned", "full"), default="full")
     parser.add_argument("--tree", choices=("biphone", "triphone"), default="biphone")
-    parser.add_argument("--only", choices=("graphs", "rescoring", "growth"))
+    parser.add_argument("--only", choices=("arpa2fst", "graphs", "rescoring", "growth"))
     parser.add_argument("--repeats", type=int, default=1, help="runs, of which the least counts")
     parser.add_argument("--bigrams", type=int, default=200_000, help="of growth's smaller model")
     parser.add_argument("--folder", type=Path, help="an empty one, to keep what is made")
@@ -207,6 +207,8 @@ def main() -> None:
         unpack(data, options.lm, options.tree)
         parts = {"graphs": compare_graphs, "rescoring": compare_rescoring}
         chosen = [part for name, part in parts.items() if options.only in (None, name)]
+        if options.only == "arpa2fst":
+            print_table(HEADER, [next(compare_graphs(tools, data))])
         if chosen:
             print_table(HEADER, [line for part in chosen for line in part(tools, data)])
         if options.only in (None, "growth"):

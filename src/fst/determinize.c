@@ -1,10 +1,10 @@
 #include "fst/determinize.h"
 
 #include "base/macros.h"
+#include "fst/acceptor_arcs.h"
 #include "fst/connect.h"
 #include "fst/epsilon.h"
 #include "fst/explorer.h"
-#include "fst/moves.h"
 
 static const float RESIDUAL_STEP = 1.0F / 1024;
 
@@ -17,17 +17,17 @@ typedef struct {
 typedef struct {
   const chl_fst *fst;
   chl_explorer subsets;
-  chl_moves moves;
-  chl_sizes latest_move;  // For each state, where `moves` last got one that leads to it.
+  chl_acceptor_arcs moves;  // The arcs of a subset's members, with their residuals added.
+  chl_sizes latest_move;    // For each state, where `moves` last got one that leads to it.
   CHL_VEC(member) target;
   bool dropped_arc;  // One of infinite cost, which may leave a dead end.
 } determinizer;
 
 // Members often share moves. Catching most repeats here keeps the sort short. An entry of
 // `latest_move` may be left from another subset, so the move that it names is checked.
-static void add_move(determinizer *d, chl_move move) {
+static void add_move(determinizer *d, chl_acceptor_arc move) {
   size_t *latest = &d->latest_move.data[move.next];
-  chl_move *moves = d->moves.data;
+  chl_acceptor_arc *moves = d->moves.data;
   if (*latest < d->moves.size && moves[*latest].next == move.next &&
       moves[*latest].label == move.label) {
     moves[*latest].cost = CHL_MIN(moves[*latest].cost, move.cost);
@@ -50,19 +50,20 @@ static chl_status gather_moves(determinizer *d, int32_t subset) {
     for (; arc != end; arc++) {
       const float cost = m->residual + arc->weight.graph;
       if (cost < INFINITY) {
-        add_move(d, (chl_move){arc->ilabel, arc->next, cost});
+        add_move(d, (chl_acceptor_arc){arc->ilabel, arc->next, cost});
       } else {
         d->dropped_arc = true;
       }
     }
   }
   if (final < INFINITY) chl_builder_set_final(&d->subsets.builder, subset, chl_tropical(final));
-  chl_sort_moves(d->moves.data, d->moves.size);
+  chl_sort_acceptor_arcs(d->moves.data, d->moves.size);
   return CHL_OK;
 }
 
 // Adds one arc for sorted moves that share a label.
-static chl_status add_arc(determinizer *d, int32_t subset, const chl_move *moves, size_t count) {
+static chl_status add_arc(determinizer *d, int32_t subset, const chl_acceptor_arc *moves,
+                          size_t count) {
   float least = moves[0].cost;
   for (size_t i = 1; i < count; i++) least = CHL_MIN(least, moves[i].cost);
   CHL_TRY(chl_vec_reserve(&d->target, count));
@@ -83,7 +84,7 @@ static chl_status explore(determinizer *d) {
   CHL_TRY(chl_explorer_name(&subset, &d->subsets, &start, sizeof start));
   for (; subset < chl_explorer_count(&d->subsets); subset++) {
     CHL_TRY(gather_moves(d, subset));
-    const chl_move *moves = d->moves.data;
+    const chl_acceptor_arc *moves = d->moves.data;
     for (size_t begin = 0, end = 0; begin < d->moves.size; begin = end) {
       while (end < d->moves.size && moves[end].label == moves[begin].label) end++;
       CHL_TRY(add_arc(d, subset, moves + begin, end - begin));

@@ -9,7 +9,6 @@
 #include "base/log_math.h"
 #include "base/macros.h"
 #include "fst/explorer.h"
-#include "fst/moves.h"
 #include "fst/traversal.h"
 #include "prof/range.h"
 

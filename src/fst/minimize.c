@@ -4,9 +4,9 @@
 
 #include "base/intern.h"
 #include "base/macros.h"
+#include "fst/acceptor_arcs.h"
 #include "fst/add_parallel.h"
 #include "fst/builder.h"
-#include "fst/moves.h"
 #include "fst/partition.h"
 #include "fst/push.h"
 #include "fst/reverse.h"
@@ -19,7 +19,8 @@ typedef struct {
   bool keeps_equal_arcs;
   int32_t *class_of;  // By state.
   int32_t num_classes;
-  chl_moves signature;  // A head that holds the state's class and final cost, then the arcs.
+  chl_acceptor_arcs
+      signature;  // A head that holds the state's class and final cost, then the arcs.
   chl_intern signatures;
   chl_builder builder;
   chl_arena arena;
@@ -39,15 +40,15 @@ static chl_status sign(merger *m, int32_t state) {
   const chl_arc *arcs = chl_arcs_begin(m->fst, state);
   const size_t count = (size_t)(chl_arcs_end(m->fst, state) - arcs);
   CHL_TRY(chl_vec_reserve(&m->signature, count + 1));
-  m->signature.data[0] = (chl_move){0, m->class_of[state], m->fst->final[state].graph};
-  chl_move *moves = m->signature.data + 1;
+  m->signature.data[0] = (chl_acceptor_arc){0, m->class_of[state], m->fst->final[state].graph};
+  chl_acceptor_arc *moves = m->signature.data + 1;
   for (size_t i = 0; i < count; i++) {
-    moves[i] = (chl_move){arcs[i].ilabel, m->class_of[arcs[i].next], arcs[i].weight.graph};
+    moves[i] = (chl_acceptor_arc){arcs[i].ilabel, m->class_of[arcs[i].next], arcs[i].weight.graph};
   }
-  chl_sort_moves(moves, count);
+  chl_sort_acceptor_arcs(moves, count);
   size_t kept = count > 0;
   for (size_t i = 1; i < count; i++) {
-    const chl_move move = moves[i], last = moves[kept - 1];
+    const chl_acceptor_arc move = moves[i], last = moves[kept - 1];
     if (m->keeps_equal_arcs || move.label != last.label || move.next != last.next ||
         move.cost != last.cost) {
       moves[kept++] = move;
@@ -60,7 +61,7 @@ static chl_status sign(merger *m, int32_t state) {
 static chl_status classify(int32_t *id, merger *m, int32_t state) {
   CHL_TRY(sign(m, state));
   return chl_intern_add(id, &m->signatures, m->signature.data,
-                        m->signature.size * sizeof(chl_move));
+                        m->signature.size * sizeof(chl_acceptor_arc));
 }
 
 // Revuz's method (1992): going backwards, the classes of a state's destinations are already
@@ -163,7 +164,7 @@ static chl_status build_quotient(merger *m) {
     CHL_TRY(sign(m, member_of[queue[state]]));
     chl_builder_set_final(&m->builder, state, chl_tropical(m->signature.data[0].cost));
     for (size_t i = 1; i < m->signature.size; i++) {
-      const chl_move move = m->signature.data[i];
+      const chl_acceptor_arc move = m->signature.data[i];
       if (state_of[move.next] == CHL_NO_STATE) {
         state_of[move.next] = count;
         queue[count++] = move.next;

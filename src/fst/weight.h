@@ -32,6 +32,11 @@ static inline double chl_weight_cost(chl_weight weight) {
   return (double)weight.graph + (double)weight.acoustic;
 }
 
+// The nearest multiple of `step`. Never minus zero, so equal results have equal bytes.
+static inline float chl_round_cost(float cost, float step) {
+  return cost == 0 ? 0 : floorf(cost / step + 0.5F) * step + 0.0F;
+}
+
 // The product of the costs alone: the result has no string.
 static inline chl_weight chl_costs_times(chl_weight a, chl_weight b) {
   return (chl_weight){a.graph + b.graph, a.acoustic + b.acoustic, 0};

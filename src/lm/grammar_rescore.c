@@ -6,7 +6,6 @@
 #include "base/macros.h"
 #include "fst/compose.h"
 #include "fst/map.h"
-#include "fst/moves.h"
 #include "fst/sort.h"
 #include "lat/prepare.h"
 #include "lm/rescore.h"
