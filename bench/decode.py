@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Workload:
         for name in SETS:
             archive = self.folder / f"{name}.ark"
             (scratch / f"{name}.copies").write_bytes(COPIES * archive.read_bytes())
-            matrices = dict(chainlat.read_table(f"ark:{archive}", chainlat.MATRIX))
+            matrices: dict[str, Any] = dict(chainlat.read_table(f"ark:{archive}", chainlat.MATRIX))
             np.savez(scratch / name, **matrices)
         self.speech = np.concatenate(list(matrices.values()))
         self.write_utterance("frame", 1)
@@ -172,8 +173,8 @@ def five_best(program: Path, lattices: Path, scale: str) -> set[tuple[str, ...]]
 
 
 def oracle_rate(lattices: Path, words: Path, text: Path) -> str:
-    table, references = chainlat.SymbolTable(words), table_of(text.read_bytes())
-    absent = max(id_ for _, id_ in table.items()) + 1
+    table, references = dict(chainlat.SymbolTable(words).items()), table_of(text.read_bytes())
+    absent = max(table.values()) + 1
     errors = sum(
         lattice.oracle([table.get(w, absent) for w in references[key]]).errors.errors
         for key, lattice in chainlat.read_table(f"ark:{lattices}", chainlat.LATTICE)

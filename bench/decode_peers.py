@@ -21,7 +21,7 @@ Recognizer = Callable[[Any, int], str]
 
 def spellable_words(arpa: str, tokens: list[str]) -> list[str]:
     words: list[str] = []
-    with open(arpa, encoding="utf-8") as lines:
+    with Path(arpa).open(encoding="utf-8") as lines:
         for fields in map(str.split, lines):
             if fields == ["\\2-grams:"]:
                 break
@@ -62,8 +62,8 @@ def load_flashlight(tokens: list[str], arpa: str, weight: float) -> Recognizer:
                 log_add=False,
                 criterion_type=decoding.CriterionType.CTC,
             )
-            arguments = (options, trie, lm, ids["|"], ids["<pad>"], unknown, [], False)
-            decoders[width] = decoding.LexiconDecoder(*arguments)
+            marks = (ids["|"], ids["<pad>"], unknown)
+            decoders[width] = decoding.LexiconDecoder(options, trie, lm, *marks, [], False)
         best = decoders[width].decode(outputs.ctypes.data, *outputs.shape)[0]
         return " ".join(words[word] for word in best.words if word >= 0)
 

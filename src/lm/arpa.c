@@ -10,6 +10,16 @@
 #include "io/text.h"
 #include "lm/store.h"
 
+// Finding words is most of the work, and the intern table takes three misses of the cache for each.
+// So short words that were met lately are also kept whole in one slot.
+enum { RECENT_WORD_BITS = 16, MAX_RECENT_LENGTH = 12, LENGTH_BITS = 4 };
+
+struct chl_recent_word {
+  uint64_t head;
+  uint32_t tail;
+  uint32_t id_and_length;  // 0 if the slot is free.
+};
+
 static const struct {
   size_t offset;
   const char *magic, *advice;
@@ -75,6 +85,12 @@ static chl_status require_line(chl_word *line, chl_arpa *arpa) {
 // Removes the first field of a trimmed line. It is empty if none is left.
 static chl_word take_field(chl_word *line) {
   size_t length = 0;
+  // Eight bytes at a time, to the first that is a space or a control character.
+  for (uint64_t bytes, low = 0; low == 0 && length + sizeof bytes <= line->length;) {
+    memcpy(&bytes, line->text + length, sizeof bytes);
+    low = (bytes - 0x2121212121212121U) & ~bytes & 0x8080808080808080U;
+    length += low != 0 ? (size_t)__builtin_ctzll(low) / 8 : sizeof bytes;
+  }
   while (length < line->length && !chl_is_space(line->text[length])) length++;
   const chl_word field = {line->text, length};
   while (length < line->length && chl_is_space(line->text[length])) length++;
@@ -152,7 +168,6 @@ static chl_status read_heading(chl_arpa *arpa, chl_word line) {
     return chl_fail(CHL_FORMAT, "the header announces no %d-grams", order);
   }
   arpa->section = order;
-  for (int32_t i = 0; i < order; i++) arpa->ngram[i] = -1;
   return CHL_OK;
 }
 
@@ -182,6 +197,8 @@ static chl_status locate(chl_status status, const chl_arpa *arpa) {
 
 chl_status chl_arpa_open(chl_arpa *arpa, chl_input *in) {
   *arpa = (chl_arpa){.in = in, .sentence_begin = -1, .sentence_end = -1};
+  arpa->recent_words = chl_alloc_zeroed(1 << RECENT_WORD_BITS, sizeof *arpa->recent_words);
+  if (arpa->recent_words == NULL) return CHL_NOMEM;
   CHL_TRY(chl_context(chl_skip_byte_order_mark(in), "%s", chl_input_name(in)));
   for (; chl_skip_blanks(in) == '\n'; in->next++) arpa->line_number++;
   CHL_TRY(chl_context(refuse_other_formats(in), "%s", chl_input_name(in)));
@@ -203,14 +220,35 @@ static chl_status add_word(chl_arpa *arpa, chl_word word) {
   return CHL_OK;
 }
 
-// Most files are sorted, so the word is often the one in the same place of the entry before.
-static int32_t find_word(const chl_intern *words, chl_word word, int32_t guess) {
-  if (guess >= 0) {
-    size_t length;
-    const void *text = chl_intern_key(words, guess, &length);
-    if (length == word.length && memcmp(text, word.text, length) == 0) return guess;
+// Two short words of one length have the same head and tail only if they are equal.
+static struct chl_recent_word pack_word(chl_word word) {
+  const uint8_t *text = (const uint8_t *)word.text;
+  struct chl_recent_word packed = {.id_and_length = (uint32_t)word.length};
+  if (word.length < 4) {
+    packed.tail = (uint32_t)(text[0] << 16 | text[word.length / 2] << 8 | text[word.length - 1]);
+    return packed;
   }
-  return chl_intern_find(words, word.text, word.length);
+  uint32_t first, middle;
+  memcpy(&first, text, 4);
+  memcpy(&middle, text + (word.length - 4) / 2, 4);
+  memcpy(&packed.tail, text + word.length - 4, 4);
+  packed.head = (uint64_t)first << 32 | middle;
+  return packed;
+}
+
+static int32_t find_word(chl_arpa *arpa, chl_word word) {
+  if (word.length > MAX_RECENT_LENGTH) return chl_intern_find(&arpa->words, word.text, word.length);
+  struct chl_recent_word packed = pack_word(word);
+  const uint64_t hash = (packed.head * 0xff51afd7ed558ccdU + packed.tail) * 0x9e3779b97f4a7c15U;
+  struct chl_recent_word *slot = &arpa->recent_words[hash >> (64 - RECENT_WORD_BITS)];
+  if (slot->head == packed.head && slot->tail == packed.tail &&
+      slot->id_and_length % (1 << LENGTH_BITS) == word.length) {
+    return (int32_t)(slot->id_and_length >> LENGTH_BITS);
+  }
+  const int32_t id = chl_intern_find(&arpa->words, word.text, word.length);
+  packed.id_and_length |= (uint32_t)id << LENGTH_BITS;
+  if ((uint32_t)id >> (32 - LENGTH_BITS) == 0) *slot = packed;
+  return id;
 }
 
 static chl_status read_entry(chl_ngram *out, chl_arpa *arpa, chl_word line) {
@@ -227,7 +265,7 @@ static chl_status read_entry(chl_ngram *out, chl_arpa *arpa, chl_word line) {
     if (order == 1) {
       CHL_TRY(add_word(arpa, word));
     } else {
-      arpa->ngram[i] = find_word(&arpa->words, word, i + 1 < order ? arpa->ngram[i] : -1);
+      arpa->ngram[i] = find_word(arpa, word);
     }
   }
   if (line.length > 0) {
@@ -278,5 +316,6 @@ chl_status chl_arpa_next(chl_ngram *out, chl_arpa *arpa) {
 void chl_arpa_clear(chl_arpa *arpa) {
   chl_intern_clear(&arpa->words);
   chl_vec_clear(&arpa->line);
+  chl_free(arpa->recent_words);
   *arpa = (chl_arpa){0};
 }

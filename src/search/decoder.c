@@ -109,7 +109,7 @@ chl_search_options chl_default_search_options(const chl_decoder *decoder) {
   const bool has_letters = units->spells && !units->has_pieces && units->separator != CHL_NO_UNIT;
   const bool is_narrow = has_letters && decoder->vocabulary.lm != NULL;
   options.lm_weight = 0.65F;
-  options.beam = is_narrow ? 7 : 14;
+  options.beam = !is_narrow ? 14 : decoder->vocabulary.is_spelled ? 7 : 10;
   options.max_active = is_narrow ? 20 : 100;
   options.token_beam = is_narrow ? 8 : 12;
   return options;

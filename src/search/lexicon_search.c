@@ -174,7 +174,9 @@ static chl_status list_likely_units(chl_lexicon_search *search) {
   CHL_TRY(chl_vec_reserve(&search->likely, units->num_columns));
   CHL_TRY(chl_vec_reserve(&search->parting, units->num_columns));
   likely_unit *likely = search->likely.data;
-  const float floor = search->best_score - search->token_beam;
+  float floor = search->best_score - search->token_beam;
+  // If no word has the likely units, any that beats the blank is a better way to go on.
+  if (search->scorer.unknown_cost == INFINITY) floor = fminf(floor, search->scores[units->blank]);
   size_t count = 0;
   for (int32_t unit = 0; unit < units->num_columns; unit++) {
     likely[count].unit = unit;
@@ -183,10 +185,9 @@ static chl_status list_likely_units(chl_lexicon_search *search) {
   search->likely.size = search->parting.size = 0;
   for (size_t i = 0; i < count; i++) {
     const int32_t unit = likely[i].unit;
-    const chl_unit_role role = units->info.data[unit].role;
-    if (role == CHL_UNIT_BLANK || (role == CHL_UNIT_SPECIAL && search->vocabulary->is_spelled)) {
-      continue;
-    }
+    const bool is_mute =
+        search->vocabulary->is_spelled && *search->vocabulary->texts.data[unit] == 0;
+    if (unit == units->blank || (is_mute && unit != units->separator)) continue;
     likely[search->likely.size++] = (likely_unit){unit, column_cost(search, unit)};
   }
   const size_t limit = CHL_MAX(search->tokens.max_active, MIN_LIMIT);

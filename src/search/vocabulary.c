@@ -44,8 +44,9 @@ static size_t character_length(const char *text) {
 static chl_status gather_characters(chl_vocabulary *vocabulary) {
   for (int32_t unit = 0; unit < chl_units_count(vocabulary->units); unit++) {
     const char *text = chl_unit_text(vocabulary->units, unit);
+    const bool is_text = vocabulary->units->info.data[unit].role == CHL_UNIT_TEXT;
+    if (!is_text || strpbrk(text, " \t\n\v\f\r") != NULL) text = "";
     CHL_TRY(chl_vec_push(&vocabulary->texts, (const uint8_t *)text));
-    if (vocabulary->units->info.data[unit].role != CHL_UNIT_TEXT) continue;
     while (*text != '\0') {
       const size_t length = character_length(text);
       int32_t id;

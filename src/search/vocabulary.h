@@ -20,7 +20,7 @@ typedef struct {
   bool is_spelled;
   chl_prefix_tree tree;
   chl_letter_model letters;        // If words are spelled and there is an LM.
-  CHL_VEC(const uint8_t *) texts;  // By unit, if words are spelled.
+  CHL_VEC(const uint8_t *) texts;  // By unit, if words are spelled; empty if it spells nothing.
   chl_intern other_words;
   chl_intern characters;  // Of the tokens, if words are spelled.
   bool has_ascii[128];    // The same, for speed.

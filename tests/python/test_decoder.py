@@ -85,7 +85,7 @@ def test_a_nan_fails_alone_and_other_faults_raise(decoder):
     assert (good.text, good.error) == ("THE CAT", None)
     with pytest.raises(chainlat.InvalidError, match="NaN"):
         decoder.decode(broken)
-    with pytest.raises(chainlat.InvalidError, match="9 columns.* 14; are they transposed"):
+    with pytest.raises(chainlat.InvalidError, match=r"9 columns.* 14; are they transposed"):
         decoder.decode([CAT.T])
     with pytest.raises(ValueError, match="9 frames, but a length of 10"):
         decoder.decode([CAT], [10])
@@ -109,6 +109,12 @@ def test_every_kind_of_tokens_gives_the_same_words(lm, tokens, script):
     outputs = frames(script, tokens, "<blk>")
     closed = chainlat.Decoder(tokens, lm(arpa({"ÖLL": -1, "LÖ": -1})), unknown_cost=math.inf)
     assert closed.decode(outputs).text == chainlat.Decoder(tokens).decode(outputs).text == "ÖLL LÖ"
+
+
+def test_white_space_in_a_token_never_gets_into_a_word():
+    tokens = ["<blk>", "▁A", "B", " ", "A\nB"]
+    outputs = frames(["▁A", " /_", "A\nB/B"], tokens, "<blk>")
+    assert texts(chainlat.Decoder(tokens).decode(outputs).words) == ["AB"]
 
 
 def test_text_without_spaces(lm):
@@ -139,7 +145,9 @@ def test_a_lexicon_and_an_lm_that_disagree(lm, tmp_path, caplog):
         assert result.score == pytest.approx(0.25 * math.log(10) * (unlisted - 2), abs=1e-3)
     assert 'such as "CAT"' in caplog.text
     assert 'such as "HAT"; each takes a unigram' in caplog.text
-    with pytest.raises(chainlat.InvalidError, match="small letters and the lexicon .* in capitals"):
+    with pytest.raises(
+        chainlat.InvalidError, match=r"small letters and the lexicon .* in capitals"
+    ):
         chainlat.Decoder(LETTERS, lm(arpa({"the": -1})), lexicon=tmp_path / "lexicon")
 
 

@@ -47,11 +47,12 @@ static void check_reading(const char *text, const char *sentence, double logarit
 }
 
 static void scores_follow_the_definition_of_backoff(UNUSED_STATE) {
-  static const char *const names[] = {"z", "ab", "a", "\xc3\xa9"};
+  static const char *const names[] = {"aaaa", "aaaaa", "a\1\xc3\xa9-twelve!", "a",
+                                      "over-twelve-bytes"};
   chl_random random = chl_random_stream(1, 0);
   for (int trial = 0; trial < 120; trial++) {
     chl_lm lm = {0};
-    const int32_t count = 2 + trial % 3;
+    const int32_t count = 2 + trial % 4;
     listed_model model = random_model(&lm, &random, names, count, 1 + trial % 5);
     for (int sentence = 0; sentence < 20; sentence++) {
       int32_t words[12] = {LISTED_BEGIN}, history = lm.start;
