@@ -183,6 +183,9 @@ static chl_status read_header(chl_arpa *arpa) {
                       kind != NULL ? "; this looks like " : "", kind != NULL ? kind : "");
     }
     CHL_TRY(status);
+    if (memmem(line.text, line.length, "\\data\\\r", strlen("\\data\\\r")) != NULL) {
+      return chl_fail(CHL_FORMAT, "a carriage return inside the line; end lines with LF or CRLF");
+    }
   } while (!chl_word_is(line, "\\data\\"));
   for (;;) {
     CHL_TRY(require_line(&line, arpa));
@@ -192,7 +195,8 @@ static chl_status read_header(chl_arpa *arpa) {
 }
 
 static chl_status locate(chl_status status, const chl_arpa *arpa) {
-  return chl_context(status, "%s, line %" PRIu64, chl_input_name(arpa->in), arpa->line_number);
+  return chl_context(status, "%s, line %" PRIu64, chl_input_name(arpa->in),
+                     CHL_MAX(arpa->line_number, 1));
 }
 
 chl_status chl_arpa_open(chl_arpa *arpa, chl_input *in) {

@@ -8,10 +8,6 @@
 #include "search/boost.h"
 #include "search/trellis.h"
 
-// On a link: a word outside the vocabulary, which the links before it spell. The boosted words that
-// are new are numbered after the vocabulary's.
-enum { CHL_SPELLED_WORD = -1 };
-
 typedef struct chl_lexicon_search chl_lexicon_search;
 
 // Borrows both.

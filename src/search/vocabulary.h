@@ -11,6 +11,10 @@
 // The cost of a word of the lexicon that the LM lacks, if that has no <unk>: a unigram of 1e-7.
 #define CHL_UNLISTED_WORD_COST 16.118F
 
+// On a link: a word outside the vocabulary, which the links before it spell. The boosted words that
+// are new are numbered after the vocabulary's.
+enum { CHL_SPELLED_WORD = -1 };
+
 // A zeroed one is empty.
 typedef struct {
   const chl_units *units;

@@ -1,7 +1,6 @@
 #include "search/word_ends.h"
 
 #include "base/macros.h"
-#include "search/lexicon_search.h"
 
 void chl_word_scorer_start(chl_word_scorer *scorer, const chl_search_options *options,
                            const chl_boost *boost) {

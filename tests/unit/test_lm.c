@@ -111,6 +111,7 @@ static void oddities_get_one_warning(UNUSED_STATE) {
 static void bad_files_are_refused_by_cause(UNUSED_STATE) {
   static const char *const cases[][2] = {
       {"", "found no \\data\\"},
+      {"\\data\\\rngram 1=1\r", "end lines with LF or CRLF"},
       {HEAD UNIGRAMS BIGRAMS, "cut short"},
       {HEAD UNIGRAMS "\\2-grams:\n-0.1 <s>", "line 12: the file is cut short"},
       {HEAD UNIGRAMS "\\2-grams:\nnan a a\n" END, "line 12: expected a log-probability"},
