@@ -106,7 +106,7 @@ def row(shape: Shape, kaldi: Path | None) -> list[str]:
     leaky, exact = chainlat.Denominator(graph), chainlat.Denominator(graph, exact=True)
 
     def torchs(y: torch.Tensor) -> torch.Tensor:
-        return torch.ctc_loss(y.transpose(0, 1), targets, frames, labels)
+        return torch.ctc_loss(y.transpose(0, 1), targets, frames, labels).sum()
 
     times = [
         median_ms(lambda y: chain_loss(y, supervision, leaky), outputs),

@@ -109,12 +109,12 @@ DEVICE char *strided(char *base, uint32_t index, uint32_t stride) {
   return address;
 }
 
-// base + 16 * the low (0) or high (1) half of `pair`.
-DEVICE uint32_t add_scaled_half(uint32_t base, uint32_t pair, int half) {
+// base + scale * the low (0) or high (1) half of `pair`. The scale must be under 256.
+DEVICE uint32_t add_scaled_half(uint32_t base, uint32_t pair, int half, uint32_t scale = 16) {
 #if __CUDA_ARCH__ >= 610
-  return __dp2a_lo(pair, 16U << 8 * half, base);
+  return __dp2a_lo(pair, scale << 8 * half, base);
 #else
-  return base + 16 * (pair >> 16 * half & 0xffff);
+  return base + scale * (pair >> 16 * half & 0xffff);
 #endif
 }
 

@@ -33,7 +33,7 @@ foreach(plan team-narrow team-streamed dense-resident block-resident plain)
           LD_LIBRARY_PATH=${stand_ins}/driver-emulator CHAINLAT_KERNELS=/dev/null)
 endforeach()
 # These differ from one of those in a single path, so a few tests will do.
-foreach(plan dense-streamed block-streamed automatic refused)
+foreach(plan team-unstaged dense-streamed block-streamed automatic refused)
   add_run(test_loss_emulated_${plan} "test_loss;cuda-${plan};*_leak_*"
           LD_LIBRARY_PATH=${stand_ins}/driver-emulator CHAINLAT_KERNELS=/dev/null)
 endforeach()

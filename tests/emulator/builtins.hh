@@ -178,8 +178,8 @@ inline char *strided(char *base, uint32_t index, uint32_t stride) {
   return base + uint64_t{index} * stride;
 }
 
-inline uint32_t add_scaled_half(uint32_t base, uint32_t pair, int half) {
-  return base + 16 * (pair >> 16 * half & 0xffff);
+inline uint32_t add_scaled_half(uint32_t base, uint32_t pair, int half, uint32_t scale = 16) {
+  return base + scale * (pair >> 16 * half & 0xffff);
 }
 
 inline void copy_async(uint32_t to, const void *from) {

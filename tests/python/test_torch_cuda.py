@@ -114,6 +114,7 @@ def test_a_cuda_graph_refuses_supervision_on_the_host(scored, criterion, cuda):
 
 def test_pinned_minibatches_from_workers(sample, criterion, cuda):
     dataset = EgsDataset(sample / "egs.ark", 8)
+    dataset.set_epoch(0)  # Or the second pass would be the next epoch.
     loader = DataLoader(dataset, batch_size=None, num_workers=2, pin_memory=True)
     for pinned, plain in zip(loader, dataset, strict=True):
         assert pinned.features.is_pinned()
@@ -123,3 +124,28 @@ def test_pinned_minibatches_from_workers(sample, criterion, cuda):
         outputs = torch.randn(len(plain.keys), plain.supervision.num_frames, 72)
         on_gpu = criterion(outputs.to(cuda), moved.supervision)
         assert_close(on_gpu.cpu(), criterion(outputs, plain.supervision), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("plan", ["team", "dense", "block", "refused"])
+def test_is_right_beside_a_long_kernel_on_another_stream(scored, sample, cuda, monkeypatch, plan):
+    """As with NCCL's kernels. `pytest -s` shows whether the loss waited for the other kernel."""
+    monkeypatch.setenv("CHAINLAT_CUDA_PLAN", plan)
+    criterion = ChainLoss(sample / "den.fst").to(cuda)
+    outputs = torch.from_numpy(scored.outputs).to(cuda)
+    supervision = pack_supervision(scored.examples).to(cuda)
+    ours, other = torch.cuda.Stream(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(ours):
+        expected = step(criterion, outputs, supervision)
+        step(criterion, outputs, supervision)  # Leaves torch's allocators a spare set.
+    torch.cuda.synchronize()
+
+    with torch.cuda.stream(other):
+        torch.cuda._sleep(ABOUT_HALF_A_SECOND)
+    with torch.cuda.stream(ours):
+        got = step(criterion, outputs, supervision)
+    ours.synchronize()
+    waited = other.query()
+    print(f"{plan}: the loss {'waited for' if waited else 'ran beside'} the other kernel")
+    assert_close(got, expected, rtol=0, atol=0)
+    assert not waited or plan in ("team", "dense")

@@ -23,6 +23,7 @@ static const variant variants[] = {
     {"cuda-team-wide", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team"},
     {"cuda-team-narrow", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team-narrow"},
     {"cuda-team-streamed", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team-streamed"},
+    {"cuda-team-unstaged", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "team-unstaged"},
     {"cuda-dense-resident", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "dense"},
     {"cuda-dense-streamed", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "dense-streamed"},
     {"cuda-block-resident", CHL_BACKEND_CUDA, "CHAINLAT_CUDA_PLAN", "block"},
@@ -474,6 +475,67 @@ static void a_memory_limit_bounds_the_numerators(UNUSED_STATE) {
   clear_loss_case(&problem);
 }
 
+// One numerator is far wider than the average, for which CUDA sizes its blocks, and its states have
+// many arcs.
+static void one_very_wide_numerator(UNUSED_STATE) {
+  const int32_t widths[] = {500, 4000};
+  for (size_t i = 0; i < CHL_COUNT(widths); i++) {
+    loss_case problem = chain_case(12, 9, 40, 4);
+    add_numerator(&problem, random_wild_graph(&problem.random, widths[i], 12, 9), 9, 1, NULL);
+    draw_outputs(&problem, 2);
+    loss_answer answer = solve(&problem, backend, 1);
+    assert_int_equal(answer.results.data[40].status, CHL_SEQUENCE_OK);
+    assert_conforms(&answer, &problem);
+    clear_answer(&answer);
+    clear_loss_case(&problem);
+  }
+}
+
+// The outputs favour a state that nothing reaches, so its beta soon dwarfs all that matter.
+static void a_favoured_state_out_of_reach(UNUSED_STATE) {
+  enum { FRAMES = 9 };
+  chl_builder builder = {0};
+  chl_builder_ensure_states(&builder, 3);
+  for (int32_t s = 0; s < 2; s++) {
+    chl_builder_add_arc(&builder, s, (chl_arc){1 + s, 1 + s, s, chl_tropical(1)});
+    chl_builder_add_arc(&builder, s, (chl_arc){2 - s, 2 - s, 1 - s, chl_tropical((float)s)});
+  }
+  chl_builder_add_arc(&builder, 2, (chl_arc){3, 3, 2, chl_tropical(0)});
+  chl_fst den = {0};
+  assert_ok(chl_builder_finish(&den, &builder));
+  loss_case problem = new_loss_case(den, 3, 1);
+  add_random_numerators(&problem, 2, FRAMES, false);
+  draw_outputs(&problem, 1);
+  for (int32_t t = 0; t < FRAMES; t++) output_row(&problem, 1, t)[2] = 29;
+  check_and_clear(&problem);
+}
+
+// A bigram in the CTC topology, which CUDA multiplies as a dense matrix. State k is within token k,
+// and TOKENS + k in the blanks after it.
+static void a_full_bigram(UNUSED_STATE) {
+  enum { TOKENS = 70, BLANK = TOKENS + 1 };
+  for (int exact = 0; exact < 2; exact++) {
+    chl_builder builder = {0};
+    chl_builder_ensure_states(&builder, 2 * TOKENS);
+    for (int32_t s = 0; s < 2 * TOKENS; s++) {
+      chl_builder_add_arc(&builder, s,
+                          (chl_arc){BLANK, BLANK, TOKENS + s % TOKENS, chl_tropical(0)});
+      for (int32_t k = 0; k < TOKENS; k++) {
+        const float cost = k == s ? 0 : 2 + (float)((s % TOKENS * 7 + k * k) % 11) / 3;
+        chl_builder_add_arc(&builder, s, (chl_arc){1 + k, 1 + k, k, chl_tropical(cost)});
+      }
+      chl_builder_set_final(&builder, s, chl_tropical((float)(s % 3)));
+    }
+    chl_fst den = {0};
+    assert_ok(chl_builder_finish(&den, &builder));
+    loss_case problem = new_loss_case(den, BLANK, 1);
+    problem.exact = exact;
+    add_random_numerators(&problem, 9, 8, true);
+    draw_outputs(&problem, exact ? 40 : 2);
+    check_and_clear(&problem);
+  }
+}
+
 static void a_memory_limit_is_kept(UNUSED_STATE) {
   loss_case problem = chain_case(1200, 16, 5, 61);
   problem.options.l2_regularize = 1e-3f;
@@ -524,6 +586,9 @@ int main(int argc, char **argv) {
       cmocka_unit_test(tiny_posteriors_add_up),
       cmocka_unit_test(every_batch_size),
       cmocka_unit_test(the_same_bits_whatever_the_threads),
+      cmocka_unit_test(one_very_wide_numerator),
+      cmocka_unit_test(a_favoured_state_out_of_reach),
+      cmocka_unit_test(a_full_bigram),
       cmocka_unit_test(a_memory_limit_is_kept),
       cmocka_unit_test(the_numerators_of_whole_utterances),
       cmocka_unit_test(a_memory_limit_bounds_the_numerators),

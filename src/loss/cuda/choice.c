@@ -18,6 +18,7 @@ static const plan plans[] = {
     {"team-streamed",
      &chl_team_strategy,
      {.forced = true, .few_blocks = true, .little_shared = true}},
+    {"team-unstaged", &chl_team_strategy, {.forced = true, .few_blocks = true, .unstaged = true}},
     {"dense", &chl_dense_strategy, {.forced = true}},
     {"dense-streamed", &chl_dense_strategy, {.forced = true, .little_shared = true}},
     {"block", &chl_block_strategy, {.forced = true}},
@@ -32,7 +33,8 @@ static chl_status find_plan(const plan **out) {
     if (strcmp(name != NULL ? name : "", (*out)->name) == 0) return CHL_OK;
   }
   return chl_fail(CHL_INVALID,
-                  "CHAINLAT_CUDA_PLAN is %s, not team, team-narrow, team-streamed, dense, "
+                  "CHAINLAT_CUDA_PLAN is %s, not team, team-narrow, team-streamed, "
+                  "team-unstaged, dense, "
                   "dense-streamed, block, block-streamed, plain or refused",
                   name);
 }

@@ -6,8 +6,21 @@
 #include "loss/cuda/extended.cuh"
 #include "loss/sequence.h"
 
+// Loading and converting are apart, so that several loads can be in flight.
+DEVICE uint32_t load_output_bits(const chl_gpu_job &job, int32_t sequence, int32_t t, int32_t pdf) {
+  const chl_tensor &outputs = job.call.outputs;
+  const int64_t index = row_start(outputs, sequence, t) + pdf;
+  return outputs.type == CHL_FLOAT32 ? static_cast<const uint32_t *>(outputs.data)[index]
+                                     : static_cast<const uint16_t *>(outputs.data)[index];
+}
+
+DEVICE float output_of(const chl_gpu_job &job, uint32_t bits) {
+  const chl_tensor &outputs = job.call.outputs;
+  return outputs.type == CHL_FLOAT32 ? __uint_as_float(bits) : from_half_bits(outputs, bits);
+}
+
 DEVICE float load_output(const chl_gpu_job &job, int32_t sequence, int32_t t, int32_t pdf) {
-  return load_element(job.call.outputs, row_start(job.call.outputs, sequence, t) + pdf);
+  return output_of(job, load_output_bits(job, sequence, t, pdf));
 }
 
 DEVICE void add_square(chl_squares &squares, float y) {

@@ -17,13 +17,16 @@ using Extended = chl_extended;
 // Its exponent is below that of any other value, so that it never decides the exponent of a sum.
 DEVICE Extended extended_zero() { return {0, -1e30f}; }
 
-// Brings the mantissa to [1, 2).
-DEVICE Extended normalised(Extended v) {
-  const uint32_t bits = __float_as_uint(v.mantissa), biased = bits >> 23;
+// Brings a mantissa that is a normal number to [1, 2).
+DEVICE Extended normalised_positive(Extended v) {
+  const uint32_t bits = __float_as_uint(v.mantissa);
   // Quicker than converting: 2^23 + n has the integer n in its low bits.
-  const float shift = __uint_as_float(biased | 0x4b000000) - (0x1p23f + 127);
-  if (biased == 0) return extended_zero();
+  const float shift = __uint_as_float((bits >> 23) + 0x4b000000) - (0x1p23f + 127);
   return {__uint_as_float((bits & 0x7fffff) | 0x3f800000), v.exponent + shift};
+}
+
+DEVICE Extended normalised(Extended v) {
+  return v.mantissa >= 0x1p-126f ? normalised_positive(v) : extended_zero();
 }
 
 // `probability` may be denormal.

@@ -18,6 +18,10 @@ enum {
 // not change the result.
 #define CHL_POSTERIOR_ONE 0x1p30f
 
+// A leak keeps each alpha above leak * initial of the total. From this coefficient up, that is
+// enough for plain floats: peaky outputs begin to underflow at about 1e-15.
+#define CHL_SAFE_LEAK 1e-10f
+
 // The number mantissa * 2^exponent; see extended.cuh.
 typedef struct __attribute__((aligned(8))) {
   float mantissa, exponent;

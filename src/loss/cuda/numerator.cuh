@@ -27,13 +27,13 @@ struct ArcBatch {
     }
   }
 
-  template <typename Emission>
-  DEVICE Extended sum(const Extended *values, Emission x) const {
+  template <typename Values, typename Emission>
+  DEVICE Extended sum(Values values, Emission x) const {
     Extended terms[ARC_BATCH];
     float top = -INFINITY, total = 0;
 #pragma unroll
     for (int k = 0; k < ARC_BATCH; k++) {
-      terms[k] = values[state[k]] * (prob[k] * x(column[k]));
+      terms[k] = values(state[k]) * (prob[k] * x(column[k]));
       top = fmaxf(top, terms[k].exponent);
     }
 #pragma unroll
@@ -52,7 +52,9 @@ struct NumeratorRecursion {
   const int32_t *const arc_begin = sweep.backward ? graph.out_begin : graph.in_begin;
   const chl_packed_arc *const arcs = sweep.backward ? graph.out_arcs : graph.in_arcs;
 
-  DEVICE Extended *stored() const { return slots + sweep.slot() * graph.sizes.state_width; }
+  DEVICE Extended *stored() const {
+    return slots + int64_t{sweep.slot()} * graph.sizes.state_width;
+  }
   // The frame between this time and the one that the sweep has just left.
   DEVICE int32_t frame() const { return sweep.backward ? sweep.t : sweep.t - 1; }
 
@@ -71,9 +73,9 @@ struct NumeratorRecursion {
   }
 
   // Adds the terms of the arcs from `first` to `end`.
-  template <typename Emission>
-  DEVICE Extended add_arcs(Extended sum, int32_t first, int32_t end, const Extended *before,
-                           Emission x, int32_t first_state, int32_t first_column) const {
+  template <typename Values, typename Emission>
+  DEVICE Extended add_arcs(Extended sum, int32_t first, int32_t end, Values before, Emission x,
+                           int32_t first_state, int32_t first_column) const {
 #pragma unroll 1
     for (; first < end; first += ARC_BATCH) {
       ArcBatch batch;
@@ -84,8 +86,8 @@ struct NumeratorRecursion {
   }
 
   // Calls put(i, value) for this thread's states, from the `first`th of this time on.
-  template <typename Emission, typename Put>
-  DEVICE void compute(int32_t first, const Extended *before, Emission x, Put put) const {
+  template <typename Values, typename Emission, typename Put>
+  DEVICE void compute(int32_t first, Values before, Emission x, Put put) const {
     const chl_frame_span now = chl_states_at(&graph, sweep.t);
     const int32_t first_state = chl_states_at(&graph, sweep.t - sweep.step()).begin;
     const int32_t first_column = chl_columns_at(&graph, frame()).begin;
@@ -100,7 +102,7 @@ struct NumeratorRecursion {
   DEVICE void run_in_global_memory() {
     start(nullptr);
     while (sweep.left > 1) {
-      const Extended *before = stored();
+      const auto before = [values = stored()](int32_t i) { return values[i]; };
       sweep.advance();
       const int32_t *pdfs = graph.column_pdfs + chl_columns_at(&graph, frame()).begin;
       const auto x = [&](int32_t column) {
@@ -111,16 +113,20 @@ struct NumeratorRecursion {
     }
   }
 
-  DEVICE void stage_emissions(Extended *emissions, int32_t count) const {
-    const auto get = [&](int32_t k, int32_t i) {
+  DEVICE static Extended &item(uint32_t array, uint32_t i) {
+    return shared_at<Extended>(array + sizeof(Extended) * i);
+  }
+
+  DEVICE void stage_emissions(uint32_t emissions, int32_t count) const {
+    const auto load = [&](int32_t k, int32_t i) {
       const int32_t t = frame() + k * sweep.step();
       const chl_frame_span span = chl_columns_at(&graph, t);
       return i < span.end - span.begin
-                 ? load_output(job, sequence, t, graph.column_pdfs[span.begin + i])
+                 ? load_output_bits(job, sequence, t, graph.column_pdfs[span.begin + i])
                  : 0;
     };
-    stage_outputs(count, graph.sizes.column_width, get,
-                  [&](uint32_t item, float y) { emissions[item] = extended_exp(y); });
+    stage_outputs(job, count, graph.sizes.column_width, load,
+                  [&](uint32_t i, float y) { item(emissions, i) = extended_exp(y); });
   }
 
   // Shared memory holds the values of two times, and the emissions of `chunk` frames. In a cyclic
@@ -128,29 +134,33 @@ struct NumeratorRecursion {
   DEVICE void run_in_shared_memory(int32_t chunk) {
     const int32_t width = graph.sizes.state_width, thread = threadIdx.x;
     const int32_t num_kept = graph.sizes.form == CHL_NUMERATOR_CYCLIC ? blockDim.x : 0;
-    Extended *before = reinterpret_cast<Extended *>(shared_memory()), *now = before + width;
-    Extended *const emissions = now + width;
+    const uint32_t frame_bytes = sizeof(Extended) * graph.sizes.column_width;
+    TwoTimes<uint32_t> values = two_addresses(0, sizeof(Extended) * width);
+    const uint32_t emissions = pinned(shared_address(2 * sizeof(Extended) * width));
     const bool keeps = thread < min(num_kept, width);
     const int32_t first = keeps ? arc_begin[thread] : 0, end = keeps ? arc_begin[thread + 1] : 0;
-    ArcBatch kept = {};
+    ArcBatch kept = {{}, {}, {extended_zero(), extended_zero(), extended_zero()}};
     if (first < end) kept.load(arcs, first, end, 0, 0);
-    start(before);
+    start(&item(values.before, 0));
     sweep.advance();
     while (sweep.left > 0) {
       const int32_t count = min(chunk, sweep.left);
       stage_emissions(emissions, count);
-      const Extended *row = emissions;
-      for (int32_t k = 0; k < count; k++, row += graph.sizes.column_width, sweep.advance()) {
-        const auto x = [&](int32_t column) { return row[column]; };
-        const auto put = [&](int32_t i, Extended value) { stored()[i] = now[i] = value; };
+#pragma unroll 1
+      for (uint32_t row = emissions; row != emissions + count * frame_bytes; row += frame_bytes) {
+        const auto before = [&](int32_t i) { return item(values.before, i); };
+        const auto x = [&](int32_t column) { return item(row, column); };
+        const auto put = [&](int32_t i, Extended value) {
+          item(values.now, i) = value;
+          stored()[i] = value;
+        };
         if (keeps) {
-          const Extended sum = first < end ? kept.sum(before, x) : extended_zero();
+          const Extended sum = kept.sum(before, x);
           put(thread, normalised(add_arcs(sum, first + ARC_BATCH, end, before, x, 0, 0)));
         }
         if (num_kept < width) compute(num_kept, before, x, put);
-        Extended *const spare = before;
-        before = now;
-        now = spare;
+        values.advance();
+        sweep.advance();
         __syncthreads();
       }
     }
@@ -179,10 +189,10 @@ KERNEL(chl_numerator_recursions, CHL_MAX_BLOCK_THREADS, const chl_gpu_job job,
   NumeratorRecursion recursion = {
       job, graph, sequence, frames, {job, pass, blockIdx.y == 1, frames}};
   if (recursion.sweep.left > 0 && graph.sizes.state_width > 0) {
+    const int32_t columns = graph.sizes.column_width;
     const int64_t room =
         shared_bytes / int{sizeof(Extended)} - int64_t{2} * graph.sizes.state_width;
-    const int32_t chunk =
-        room > 0 ? static_cast<int32_t>(room) / max(graph.sizes.column_width, 1) : 0;
+    const int32_t chunk = room > 0 && columns > 0 ? static_cast<int32_t>(room) / columns : 0;
     chunk > 0 ? recursion.run_in_shared_memory(chunk) : recursion.run_in_global_memory();
   }
   if (blockIdx.y != 0 || pass.recomputing || warp_index() != 0) return;
@@ -204,56 +214,68 @@ struct NumeratorFrame {
     return cells.alpha + chl_alpha_slot(time, job.interval) * width;
   }
 
-  // Calls use(arc's number, its column, probability of the paths through it) for this thread's
-  // arcs.
-  template <typename Use>
-  DEVICE void for_each_arc(Use use) const {
-    const Extended *behind = alpha(t);
-    for (int32_t state = now.begin + lane_index(); state < now.end; state += CHL_WARP) {
-      const Extended reached = behind[state - now.begin];
-      const int32_t end = graph.out_begin[state + 1];
-      for (int32_t first = graph.out_begin[state]; first < end; first += ARC_BATCH) {
-        ArcBatch batch;
-        batch.load(graph.out_arcs, first, end, next.begin, 0);
-        Extended paths[ARC_BATCH];
-#pragma unroll
-        for (int k = 0; k < ARC_BATCH; k++) {
-          const float y = load_output(job, sequence, t, graph.column_pdfs[batch.column[k]]);
-          paths[k] = reached * (beta[batch.state[k]] * (batch.prob[k] * extended_exp(y)));
-        }
-#pragma unroll
-        for (int k = 0; k < ARC_BATCH; k++) use(first + k, batch.column[k], paths[k]);
-      }
-    }
-  }
-
-  // The probability of all paths. Taking it anew at each frame cancels the rounding that the
-  // recursions have gathered.
-  DEVICE Extended total() const {
+  // The probability of all paths, through the states of time t + 1.
+  DEVICE Extended sum_over_states() const {
     const Extended *ahead = alpha(t + 1);
     Extended sum = extended_zero();
 #pragma unroll 4
     for (int32_t i = lane_index(); i < next.end - next.begin; i += CHL_WARP) {
       sum = sum + ahead[i] * beta[i];
     }
-    sum = warp_sum(sum);
-    if (fabsf(sum.exponent) < 0x1p22f) return sum;
-    // Exponents this large are rounded, so only the very terms that it divides will add up to it.
-    sum = extended_zero();
-    for_each_arc([&](int32_t, int32_t, Extended paths) { sum = sum + paths; });
     return warp_sum(sum);
+  }
+
+  // Calls use(arc's number, its column, probability of the paths through it) for the state's
+  // incoming arcs.
+  template <typename Use>
+  DEVICE void for_each_arc(int32_t state, Use use) const {
+    const Extended *behind = alpha(t), ahead = beta[state - next.begin];
+    const int32_t end = graph.in_begin[state + 1];
+#pragma unroll 1
+    for (int32_t first = graph.in_begin[state]; first < end; first += ARC_BATCH) {
+      ArcBatch batch;
+      batch.load(graph.in_arcs, first, end, now.begin, 0);
+      uint32_t bits[ARC_BATCH];
+      Extended paths[ARC_BATCH];
+#pragma unroll
+      for (int k = 0; k < ARC_BATCH; k++) {
+        bits[k] = load_output_bits(job, sequence, t, graph.column_pdfs[batch.column[k]]);
+        paths[k] = behind[batch.state[k]] * batch.prob[k];
+      }
+#pragma unroll
+      for (int k = 0; k < ARC_BATCH; k++) {
+        use(first + k, batch.column[k], paths[k] * extended_exp(output_of(job, bits[k])) * ahead);
+      }
+    }
   }
 
   DEVICE void write_posteriors(int32_t *posteriors) const {
     const chl_frame_span columns = chl_columns_at(&graph, t);
     for (int32_t i = lane_index(); i < columns.end - columns.begin; i += CHL_WARP)
       posteriors[i] = 0;
-    const Extended scale = reciprocal(total());
+    // Taking the total anew at each frame cancels the rounding that the recursions have gathered.
+    Extended total = sum_over_states();
+    // Most states are far from where the utterance can be at this time, and need no visit.
+    float negligible = total.exponent - 48;
+    if (fabsf(total.exponent) > 0x1p22f) {
+      // Such exponents are rounded, so only the very terms that the total divides add up to it.
+      negligible = -INFINITY;
+      total = extended_zero();
+      for (int32_t state = next.begin + lane_index(); state < next.end; state += CHL_WARP) {
+        for_each_arc(state, [&](int32_t, int32_t, Extended paths) { total = total + paths; });
+      }
+      total = warp_sum(total);
+    }
+    const Extended scale = reciprocal(total);
+    const Extended *ahead = alpha(t + 1);
     __syncwarp();
-    for_each_arc([&](int32_t arc, int32_t column, Extended paths) {
-      const int32_t posterior = to_fixed(to_float(paths * scale, 0), arc);
-      if (posterior != 0) atomicAdd(posteriors + column - columns.begin, posterior);
-    });
+    for (int32_t i = lane_index(); i < next.end - next.begin; i += CHL_WARP) {
+      if (ahead[i].exponent + beta[i].exponent < negligible) continue;
+      for_each_arc(next.begin + i, [&](int32_t arc, int32_t column, Extended paths) {
+        const int32_t posterior = to_fixed(to_float(paths * scale, 0), arc);
+        if (posterior != 0) atomicAdd(posteriors + column - columns.begin, posterior);
+      });
+    }
   }
 };
 

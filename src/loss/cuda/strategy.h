@@ -21,7 +21,7 @@ typedef struct {
 // device, small graphs take the paths of large ones.
 typedef struct {
   bool forced;  // Take the graph if at all possible, however badly it suits.
-  bool few_blocks, little_shared;
+  bool few_blocks, little_shared, unstaged;
   bool too_many_blocks;  // As if the driver gave this process a part of the device.
 } chl_cuda_request;
 

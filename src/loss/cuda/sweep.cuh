@@ -26,7 +26,7 @@ struct Sweep {
   DEVICE bool starts(int32_t frames) const { return t == (backward ? frames : 0); }
 
   // chl_beta_slot or chl_alpha_slot of the time, without their divisions.
-  DEVICE int64_t slot() const {
+  DEVICE int32_t slot() const {
     return backward ? offset : offset != 0 ? offset - 1 : interval - 1 + checkpoint;
   }
 
@@ -42,22 +42,36 @@ struct Sweep {
   }
 };
 
-// The block calls put(k * width + i, get(k, i)) for `frames` frames k and `width` outputs i. Each
-// thread has several loads in flight, and many frames share the wait for them.
-template <typename Get, typename Put>
-DEVICE void stage_outputs(int32_t frames, int32_t width, Get get, Put put) {
+// Two arrays that take turns to hold this time's values and those of the time before.
+template <typename Address>
+struct TwoTimes {
+  Address before, now;
+
+  DEVICE void advance() { *this = {now, before}; }
+};
+
+// For arrays of `bytes` in shared memory, one after the other.
+DEVICE TwoTimes<uint32_t> two_addresses(uint32_t offset, uint32_t bytes) {
+  return {pinned(shared_address(offset)), pinned(shared_address(offset + bytes))};
+}
+
+// The block calls put(k * width + i, output that load(k, i) gave) for `frames` frames k and `width`
+// outputs i. Each thread has several loads in flight, and many frames share the wait for them.
+template <typename Load, typename Put>
+DEVICE void stage_outputs(const chl_gpu_job &job, int32_t frames, int32_t width, Load load,
+                          Put put) {
   constexpr int LOADS = 4;
   const uint32_t items = frames * width;
   for (uint32_t first = threadIdx.x; first < items; first += LOADS * blockDim.x) {
-    float y[LOADS];
+    uint32_t bits[LOADS];
 #pragma unroll
     for (int k = 0; k < LOADS; k++) {
       const uint32_t item = min(first + k * blockDim.x, items - 1);
-      y[k] = get(item / width, item % width);
+      bits[k] = load(item / width, item % width);
     }
 #pragma unroll
     for (int k = 0; k < LOADS; k++) {
-      if (first + k * blockDim.x < items) put(first + k * blockDim.x, y[k]);
+      if (first + k * blockDim.x < items) put(first + k * blockDim.x, output_of(job, bits[k]));
     }
   }
   __syncthreads();

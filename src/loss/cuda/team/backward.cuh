@@ -57,6 +57,7 @@ struct BackwardFrame {
   float4 entry, loop, own, alpha, next_alpha;
   float4 d;  // This thread's share of d(t).
 
+  DEVICE bool is_unstaged() const { return false; }
   DEVICE int sequence() const { return 4 * part.block.warp + lane_index() % 4; }
 
   DEVICE void load_scales() {

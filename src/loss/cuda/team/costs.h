@@ -10,11 +10,16 @@ enum {
   CHL_STEP_CYCLES = 7,
   CHL_LONE_STEP_CYCLES = 32,    // For one warp, with nothing to hide its loads behind.
   CHL_LONG_GROUP_CYCLES = 400,  // Besides the steps of its slices.
+  // Reading the lines from L2 instead, while every multiprocessor does.
+  CHL_UNSTAGED_STEP_CYCLES = 23,
+  CHL_LONE_UNSTAGED_STEP_CYCLES = 150,
   CHL_SOURCE_CYCLES = 2,
-  CHL_EARLY_CYCLES = 1200,    // Until the early lines are there.
-  CHL_LATE_LINE_CYCLES = 10,  // For the sync warp alone.
+  CHL_EXPOSED_SOURCE_CYCLES = 3,  // Besides, if the part is not resident and so has no late lines.
+  CHL_EARLY_CYCLES = 1200,        // Until the early lines are there.
+  CHL_LATE_LINE_CYCLES = 10,      // For the sync warp alone.
   CHL_PDF_CYCLES = 6,
-  CHL_RELOAD_CYCLES = 1500,  // For a tile that shares its block with others.
+  CHL_RELOAD_CYCLES = 1500,    // For a tile that shares its block with others.
+  CHL_RELOAD_PDF_CYCLES = 12,  // Its posteriors are flushed while the workers wait.
   CHL_RELOAD_BYTES_PER_CYCLE = 32,
 };
 

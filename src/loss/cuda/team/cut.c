@@ -19,19 +19,22 @@ typedef struct {
 } cutter;
 
 static bool keeps_own(const chl_team_tile *tile, const chl_team_input *input) {
-  return !tile->direct && chl_lay_out_tile(tile).end <= input->resident_capacity;
+  return !tile->direct && !input->unstaged &&
+         chl_lay_out_tile(tile).end <= input->resident_capacity;
 }
 
 static double tile_cost(const chl_team_tile *tile, const chl_team_input *input, bool alone) {
   const bool resident = alone && keeps_own(tile, input);
-  const double work = (double)CHL_STEP_CYCLES * tile->num_steps +
+  const double step = input->unstaged ? CHL_UNSTAGED_STEP_CYCLES : CHL_STEP_CYCLES;
+  const double work = step * tile->num_steps +
                       (double)chl_group_cycles(input->backward, resident) * tile->num_groups;
   // One warp takes the longest group, slowed by whatever the others do meanwhile.
   double cost = fmax(work, (double)CHL_LONE_STEP_CYCLES * tile->most_steps + work / 2);
   cost += (double)CHL_SOURCE_CYCLES * tile->num_sources + (double)CHL_PDF_CYCLES * tile->num_pdfs;
   cost += (double)CHL_LONG_GROUP_CYCLES * tile->num_long;
+  if (!resident) cost += (double)CHL_EXPOSED_SOURCE_CYCLES * tile->num_sources;
   if (alone) return cost;
-  return cost + CHL_RELOAD_CYCLES +
+  return cost + CHL_RELOAD_CYCLES + (double)CHL_RELOAD_PDF_CYCLES * tile->num_pdfs +
          (double)chl_lay_out_tile(tile).lines / CHL_RELOAD_BYTES_PER_CYCLE;
 }
 
@@ -114,9 +117,20 @@ static chl_status cut(chl_team_cut *out, chl_cuda_arrays *arrays, cutter *self, 
   return arrays->status;
 }
 
+double chl_unstaged_cycles(const chl_row_groups *groups, int32_t team_size) {
+  if (groups->num_groups > (UINT16_MAX + 1) / CHL_GROUP_ROWS) return INFINITY;
+  double work = 0, longest = 0;
+  for (int32_t group = 0; group < groups->num_groups; group++) {
+    const double steps = chl_count_steps(groups, group);
+    work += CHL_UNSTAGED_STEP_CYCLES * steps + chl_group_cycles(false, false);
+    longest = fmax(longest, steps);
+  }
+  return CHL_TURN_CYCLES + fmax(work / team_size, CHL_LONE_UNSTAGED_STEP_CYCLES * longest);
+}
+
 chl_status chl_cut_for_team(chl_team_cut *out, chl_cuda_arrays *arrays, const chl_team_input *input,
                             int32_t team_size) {
-  *out = (chl_team_cut){0};
+  *out = (chl_team_cut){.unstaged = input->unstaged};
   cutter self = {.input = input};
   const chl_status status = cut(out, arrays, &self, team_size);
   chl_vec_clear(&self.tiles);

@@ -8,8 +8,12 @@ typedef struct {
   size_t parts, tiles;  // Offsets in the arrays.
   int32_t tile_bytes;   // The most shared memory that a part uses.
   bool streams;         // Some part with rows is not resident.
-  double turn_cycles;   // An estimate.
+  bool unstaged;
+  double turn_cycles;  // An estimate.
 } chl_team_cut;
+
+// An estimate for a forward turn that stages no lines; infinite if there are too many to number.
+double chl_unstaged_cycles(const chl_row_groups *groups, int32_t team_size);
 
 // Appends the tiles' arrays and the two tables to `arrays`.
 CHL_MUST_USE chl_status chl_cut_for_team(chl_team_cut *out, chl_cuda_arrays *arrays,

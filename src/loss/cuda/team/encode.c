@@ -75,7 +75,7 @@ static float *place_entry(const tile_writer *self, int32_t steps, int32_t i, int
   const int32_t half = 2 * self->next.first_pair + steps % 2 + i / CHL_STEP_ENTRIES;
   uint16_t *places = (uint16_t *)(self->bytes + self->at.places);
   places[2 * (half / 2 * CHL_STEP_ENTRIES + i % CHL_STEP_ENTRIES) + half % 2] =
-      (uint16_t)(CHL_QUADS_PER_LINE * slot);
+      (uint16_t)(self->encoder->input->unstaged ? slot : CHL_QUADS_PER_LINE * slot);
   const int32_t entry = CHL_STEP_ENTRIES * self->next.first_step + i;
   return (float *)(self->bytes + self->at.weights) + (size_t)CHL_GROUP_ROWS * (size_t)entry;
 }
@@ -93,8 +93,11 @@ static void write_steps(tile_writer *self, int32_t group, int32_t skipped, int32
   size_t e = groups->begin[group] + CHL_STEP_ENTRIES * (size_t)skipped;
   for (int32_t i = 0; i < CHL_STEP_ENTRIES * steps; i++, e++) {
     const int32_t source = groups->columns[CHL_MIN(e, end - 1)];
-    const int32_t slot = self->tile->direct ? i : encoder->sources[source].slot;
-    ((int32_t *)(self->bytes + self->at.sources))[slot] = encoder->input->lines[source];
+    int32_t slot = encoder->input->lines[source];
+    if (self->tile->num_sources > 0) {
+      slot = self->tile->direct ? i : encoder->sources[source].slot;
+      ((int32_t *)(self->bytes + self->at.sources))[slot] = encoder->input->lines[source];
+    }
     float *weights = place_entry(self, steps, i, slot);
     for (int k = 0; e < end && k < CHL_GROUP_ROWS; k++) {
       weights[k] = groups->weights[e][k ^ (i % CHL_STEP_ENTRIES)];

@@ -21,7 +21,7 @@ DEVICE void publish_scale(const TeamBlock &block, int32_t t, const Shares &share
   (&header().scale[0].x)[sequence] = scale;
 }
 
-template <bool RESIDENT>
+template <bool RESIDENT, bool UNSTAGED>
 struct ForwardFrame {
   const Part &part;
   int32_t t;
@@ -31,6 +31,7 @@ struct ForwardFrame {
   float4 total;  // This thread's share of total(t + 1).
 
   DEVICE void publish_scalars(const Shares &loaded) const { publish_scale(part.block, t, loaded); }
+  DEVICE bool is_unstaged() const { return UNSTAGED; }
   DEVICE void leave_tile() const { meet_workers(); }
   DEVICE void enter_tile() const {}
   DEVICE void begin_tile() { r = header().scale[part.block.quad()]; }
@@ -61,7 +62,7 @@ struct ForwardFrame {
   }
 };
 
-template <bool RESIDENT>
+template <bool RESIDENT, bool UNSTAGED = false>
 DEVICE void forward_worker(const TeamBlock &block, Part &part) {
   const chl_gpu_pass &pass = block.pass;
   Lines<float4> alpha = block.alpha(pass.begin);
@@ -72,7 +73,7 @@ DEVICE void forward_worker(const TeamBlock &block, Part &part) {
   });
   end_turn();
   for (int32_t t = pass.begin; t < pass.end; t++) {
-    ForwardFrame<RESIDENT> frame = {
+    ForwardFrame<RESIDENT, UNSTAGED> frame = {
         part, t, alpha, block.alpha(t + 1), block.emissions(t, block.quad()), block.shares(t)};
     alpha = frame.next_alpha;
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
@@ -115,9 +116,9 @@ DEVICE void forward_io_warp(const IoWarp<ACCESS> &io) {
   if (!pass.recomputing) io.write_squares(squares);
 }
 
-// The bound is above the launch's threads, to leave registers for the numerator's kernel.
-KERNEL(chl_team_forward, CHL_TEAM_THREADS + CHL_NUMERATOR_THREADS, const chl_gpu_job job,
-       const chl_gpu_pass pass, const chl_team_plan plan) {
+template <bool UNSTAGED>
+DEVICE void run_forward(const chl_gpu_job &job, const chl_gpu_pass &pass,
+                        const chl_team_plan &plan) {
   const TeamBlock block = {job, pass, plan};
   if (warp_index() == 0) {
     const int sequence = lane_index();
@@ -129,10 +130,26 @@ KERNEL(chl_team_forward, CHL_TEAM_THREADS + CHL_NUMERATOR_THREADS, const chl_gpu
   __syncthreads();
   if (block.is_worker()) {
     Part part(block);
-    part.part.resident ? forward_worker<true>(block, part) : forward_worker<false>(block, part);
+    if constexpr (UNSTAGED) {
+      forward_worker<false, true>(block, part);
+    } else {
+      part.part.resident ? forward_worker<true>(block, part) : forward_worker<false>(block, part);
+    }
   } else if (block.is_sync_warp()) {
     forward_sync_warp(block);
   } else {
     as_io_warp(block, [](const auto &io) { forward_io_warp(io); });
   }
+}
+
+// The bound is above the launch's threads, to leave registers for the numerator's kernel.
+KERNEL(chl_team_forward, CHL_TEAM_THREADS + CHL_NUMERATOR_THREADS, const chl_gpu_job job,
+       const chl_gpu_pass pass, const chl_team_plan plan) {
+  run_forward<false>(job, pass, plan);
+}
+
+// This needs those registers for its loads.
+KERNEL(chl_team_forward_unstaged, CHL_TEAM_THREADS, const chl_gpu_job job, const chl_gpu_pass pass,
+       const chl_team_plan plan) {
+  run_forward<true>(job, pass, plan);
 }

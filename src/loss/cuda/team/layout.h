@@ -7,6 +7,10 @@
 //
 // A long group would keep one warp busy while the others wait. So every worker first multiplies a
 // slice of it and leaves the sums as extra lines; the group itself then only adds those up.
+//
+// Where rows share few sources, copying a line to shared memory saves nothing, and nothing is
+// multiplied meanwhile. The forward pass then runs "unstaged": its tiles list no sources, and a
+// place is the number of a line in global memory.
 #ifndef CHL_LOSS_CUDA_TEAM_LAYOUT_H
 #define CHL_LOSS_CUDA_TEAM_LAYOUT_H
 

@@ -55,6 +55,32 @@ struct Cursor {
     }
     return sums.own_row();
   }
+
+  // The same with the lines read from `vector`, in global memory, several at a time.
+  DEVICE float4 multiply(int32_t steps, const Lines<float4> &vector) {
+    constexpr int LOADS = 8;
+    GroupSums sums = {};
+    const int32_t odd = steps % 2;  // Then the first pair lacks its first half.
+#pragma unroll 1
+    for (int32_t first = -odd; first < steps; first += LOADS) {
+      float4 values[LOADS];
+#pragma unroll
+      for (int k = 0; k < LOADS; k++) {
+        if (first + k < 0 || first + k >= steps) continue;
+        values[k] =
+            vector[shared_at<uint32_t>(places + 8 * (first + odd) + 16 * (k / 2)) >> 16 * (k % 2) &
+                   0xffff];
+      }
+#pragma unroll
+      for (int k = 0; k < LOADS; k++) {
+        if (first + k < 0 || first + k >= steps) continue;
+        sums.add(shared_at<float4>(weights + STEP_BYTES * (first + k)), values[k]);
+      }
+    }
+    places += 8 * (steps + odd);
+    weights += STEP_BYTES * steps;
+    return sums.own_row();
+  }
 };
 
 #endif

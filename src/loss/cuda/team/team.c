@@ -18,7 +18,7 @@ enum {
 typedef struct {
   const chl_cuda_device *device;
   chl_gpu_module module;
-  chl_gpu_kernel balance;
+  chl_gpu_kernel unstaged, balance;
   chl_gpu_kernel kernels[2];  // These pairs are forward, then backward.
   chl_team_cut cuts[2][MAX_TEAMS];
   int32_t blocks, max_teams, num_rows;
@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
   const chl_den_matrix *matrix;
   chl_row_groups groups;
+  bool forces_unstaged;
   chl_intern pdf_pairs;
   chl_ints classes, lines;
   chl_cuda_arrays arrays;
@@ -64,11 +65,19 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
   if (backward) CHL_TRY(number_lines(work));
   const int32_t for_numerator =
       backward ? 0 : 2 * (CHL_NUMERATOR_SHARED_BYTES + DRIVER_SHARED_BYTES);
-  const chl_team_input input = {work->matrix, &work->groups, work->lines.data,
-                                backward,     capacity,      capacity - for_numerator};
   for (int32_t teams = 1; teams <= self->max_teams; teams++) {
-    CHL_TRY(chl_cut_for_team(&self->cuts[backward][teams - 1], &work->arrays, &input,
-                             self->blocks / teams));
+    chl_team_input input = {work->matrix, &work->groups, work->lines.data,        backward,
+                            false,        capacity,      capacity - for_numerator};
+    chl_team_cut *cut = &self->cuts[backward][teams - 1];
+    const int32_t team_size = self->blocks / teams;
+    const size_t size_before = work->arrays.bytes.size;
+    CHL_TRY(chl_cut_for_team(cut, &work->arrays, &input, team_size));
+    if (backward) continue;
+    const double cycles = chl_unstaged_cycles(&work->groups, team_size);
+    input.unstaged = work->forces_unstaged ? isfinite(cycles) : cycles < cut->turn_cycles;
+    if (!input.unstaged) continue;
+    work->arrays.bytes.size = size_before;
+    CHL_TRY(chl_cut_for_team(cut, &work->arrays, &input, team_size));
   }
   return CHL_OK;
 }
@@ -79,6 +88,7 @@ static chl_status load_kernels(team *self, const chl_cuda_request *request) {
   CHL_TRY(chl_gpu_kernel_find(&self->kernels[0], gpu, self->module, "chl_team_forward"));
   CHL_TRY(chl_gpu_kernel_find(&self->kernels[1], gpu, self->module, "chl_team_backward"));
   CHL_TRY(chl_gpu_kernel_find(&self->balance, gpu, self->module, "chl_team_balance"));
+  CHL_TRY(chl_gpu_kernel_find(&self->unstaged, gpu, self->module, "chl_team_forward_unstaged"));
   CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernels[0]));
   chl_cuda_run idle = {0};
   return chl_cuda_try_cooperative(self->device, &self->kernels[1],
@@ -107,7 +117,7 @@ static chl_status team_open(void **out, const chl_cuda_setup *setup) {
   team *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
   self->device = setup->device;
-  scratch work = {.matrix = setup->matrix};
+  scratch work = {.matrix = setup->matrix, .forces_unstaged = setup->request.unstaged};
   const chl_status status = prepare(self, &work, &setup->request);
   chl_row_groups_clear(&work.groups);
   chl_intern_clear(&work.pdf_pairs);
@@ -205,7 +215,8 @@ static chl_status run_pass(chl_cuda_run *run, const team *self, bool backward) {
       .shared_bytes = (uint32_t)(CHL_TEAM_HEADER_BYTES + cut->tile_bytes),
       .cooperative = true,
       .stream = run->job.call.stream};
-  CHL_TRY(chl_gpu_run(&self->kernels[backward], &launch, (void *[]){&run->job, &run->pass, plan}));
+  const chl_gpu_kernel *kernel = cut->unstaged ? &self->unstaged : &self->kernels[backward];
+  CHL_TRY(chl_gpu_run(kernel, &launch, (void *[]){&run->job, &run->pass, plan}));
   const uint32_t turns =
       (uint32_t)(run->pass.end - run->pass.begin) + (backward ? CHL_DERIVATIVE_LAG : 1);
   plan->arrivals += turns * (uint32_t)plan->team_size;
@@ -231,10 +242,8 @@ static chl_status team_differentiate(chl_cuda_run *run, const void *opaque) {
   return chl_gpu_run(&self->balance, &launch, (void *[]){&run->job, &run->pass});
 }
 
-// The alphas are plain floats. The leak keeps each state above leak * initial of the total, and
-// peaky outputs begin to underflow at a leak of about 1e-15.
 const chl_cuda_strategy chl_team_strategy = {.name = "team",
-                                             .least_leak = 1e-10f,
+                                             .least_leak = CHL_SAFE_LEAK,
                                              .open = team_open,
                                              .close = team_close,
                                              .frame_cycles = team_frame_cycles,

@@ -22,7 +22,7 @@ chl_status chl_tile_encoder_init(chl_tile_encoder *out, const chl_team_input *in
                                  int32_t team_size, chl_arena *arena) {
   *out = (chl_tile_encoder){
       .input = input,
-      .long_steps = choose_long_steps(input->groups, team_size),
+      .long_steps = input->unstaged ? INT32_MAX : choose_long_steps(input->groups, team_size),
       .sources = chl_arena_array(arena, chl_tile_mark, (size_t)input->matrix->num_states),
       .pdfs = chl_arena_array(arena, chl_tile_mark, (size_t)input->matrix->num_pdfs),
       .by_steps = chl_arena_array(arena, chl_group_steps, (size_t)input->groups->num_groups)};
@@ -69,7 +69,8 @@ static void add_group(chl_team_tile *tile, chl_tile_encoder *encoder, int32_t gr
   tile->num_steps += steps + CHL_TEAM_WORKERS * slice;
   tile->num_pairs += CHL_DIVIDE_UP(steps, 2) + CHL_TEAM_WORKERS * CHL_DIVIDE_UP(slice, 2);
   tile->most_steps = CHL_MAX(tile->most_steps, steps);
-  for (size_t e = groups->begin[group]; e < groups->begin[group + 1]; e++) {
+  const bool lists_sources = tile->direct || !encoder->input->unstaged;
+  for (size_t e = groups->begin[group]; lists_sources && e < groups->begin[group + 1]; e++) {
     mark(&encoder->sources[groups->columns[e]], &tile->num_sources, encoder->current);
   }
   for (int k = 0; encoder->input->backward && k < CHL_GROUP_ROWS; k++) {

@@ -16,6 +16,7 @@ typedef struct {
   const chl_row_groups *groups;  // Of `incoming` forward, and of `outgoing` backward.
   const int32_t *lines;          // Each state's line in the arrays of alphas and betas.
   bool backward;
+  bool unstaged;              // See layout.h.
   int32_t capacity;           // Bytes of shared memory for a tile.
   int32_t resident_capacity;  // The most to use for the sake of keeping a part's own lines.
 } chl_team_input;

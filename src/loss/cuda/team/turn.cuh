@@ -3,6 +3,7 @@
 // A Frame holds one turn's arrays and does the work for each row:
 //   vector, x, shares       what the matrix multiplies, the emissions, the blocks' last sums
 //   publish_scalars(shares) puts the frame's scalars in the header
+//   is_unstaged()           whether the lines are read from global memory
 //   begin_tile()            reads them
 //   enter_tile(), leave_tile()  are called only for a part of several tiles
 //   fetch_own(state)        starts the loads that do not depend on other blocks
@@ -47,13 +48,16 @@ DEVICE void run_slices(const Part &part, Cursor &cursor) {
 // from global memory is a wait for all, so `begin_row` must use them up before the next ones start.
 template <typename Frame>
 DEVICE void run_groups(Frame &frame, Cursor cursor) {
-  run_slices(frame.part, cursor);
+  if (!frame.is_unstaged()) run_slices(frame.part, cursor);
   for (;; cursor.group += Cursor::GROUP_BYTES, cursor.own += 4 * CHL_LINE_BYTES) {
     if (cursor.group == cursor.late) await_late_lines(frame.part.block.warp);
     if (!cursor.more()) return;
     const auto terms = frame.begin_row(load_row(&cursor.row()), cursor.own);
     if (cursor.group + Cursor::GROUP_BYTES < cursor.end) fetch(frame, load_row(&cursor.row(1)));
-    frame.finish_row(terms, cursor.own, cursor.multiply(cursor.num_steps()));
+    const int32_t steps = cursor.num_steps();
+    frame.finish_row(
+        terms, cursor.own,
+        frame.is_unstaged() ? cursor.multiply(steps, frame.vector) : cursor.multiply(steps));
   }
 }
 
@@ -121,7 +125,7 @@ DEVICE void streamed_turn(Part &part, Frame &frame) {
       part.load_tile();
       frame.enter_tile();
     }
-    if (!part.tile.direct) {
+    if (!part.tile.direct && !frame.is_unstaged()) {
       part.stage_all<CHL_TEAM_WORKERS>(part.stored(), Part::first_line(), part.tile.num_sources,
                                        frame.vector);
     }

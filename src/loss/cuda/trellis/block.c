@@ -4,15 +4,15 @@
 #include "loss/cuda/trellis/trellis.h"
 
 enum {
-  MOST_STEPS = 1 << 20,  // Keeps the arrays' sizes within 32 bits.
+  MOST_ENTRIES = 1 << 25,  // Keeps the arrays' sizes within 32 bits.
   // Of emissions: so many share one wait for the outputs, if there is room.
   LEAST_STAGED_BYTES = 4 << 10,
   MOST_STAGED_BYTES = 24 << 10,
-  // What a frame costs a block, in clock cycles, as fitted on an H100.
-  FRAME_CYCLES = 1500,
-  SLICE_CYCLES = 50,
-  SHARED_STEP_CYCLES = 14,
-  GLOBAL_STEP_CYCLES = 22,
+  // What a frame costs a block, in clock cycles, as fitted on Hopper.
+  FRAME_CYCLES = 1200,
+  SLICE_CYCLES = 20,
+  SHARED_STEP_CYCLES = 10,
+  GLOBAL_STEP_CYCLES = 15,
 };
 
 typedef struct {
@@ -23,81 +23,107 @@ typedef struct {
   double cycles;
 } block;
 
-// Shared memory, as it is given out.
+// One direction's arrays, before they are on the device.
 typedef struct {
-  int64_t used, capacity;
-} shared_room;
+  chl_sliced_matrix sliced;
+  size_t rows;
+} direction_offsets;
 
-static int32_t take_shared(shared_room *room, int64_t bytes) {
-  const int64_t offset = CHL_ROUND_UP(room->used, 16);
-  if (offset + CHL_ROUND_UP(bytes, 16) > room->capacity) return CHL_NOT_IN_SHARED;
-  room->used = offset + CHL_ROUND_UP(bytes, 16);
+// Returns the offset of `bytes` more of shared memory.
+static int32_t take_shared(int64_t *used, int64_t bytes) {
+  const int64_t offset = CHL_ROUND_UP(*used, 16);
+  *used = offset + CHL_ROUND_UP(bytes, 16);
   return (int32_t)offset;
 }
 
-static chl_block_array place_array(shared_room *room, const char *data, int64_t bytes) {
-  return (chl_block_array){data, take_shared(room, bytes), (int32_t)bytes};
+static chl_block_array place_array(int64_t *used, const char *data, int64_t bytes, bool in_shared) {
+  return (chl_block_array){data, in_shared ? take_shared(used, bytes) : 0, (int32_t)bytes};
 }
 
-static int64_t least_shared_bytes(const chl_den_matrix *matrix) {
-  return CHL_ROUND_UP(CHL_BLOCK_HEADER_BYTES + 12 * (int64_t)matrix->num_states, 16) +
-         CHL_ROUND_UP((int64_t)sizeof(chl_extended) * matrix->num_pdfs, 16);
-}
-
-// What is read most often goes to shared memory first.
-static void lay_out(block *self, bool backward, const chl_sliced_matrix *sliced,
-                    const chl_cuda_setup *setup) {
-  const chl_den_matrix *matrix = setup->matrix;
-  const char *base = self->trellis.graph.data;
-  const int64_t states = matrix->num_states,
-                frame_bytes = (int64_t)sizeof(chl_extended) * matrix->num_pdfs;
+// Returns the bytes of shared memory that it needs, which may be more than `capacity`.
+static int64_t lay_out(chl_block_direction *out, const direction_offsets *at, const char *base,
+                       const chl_den_matrix *matrix, bool resident, int64_t capacity) {
+  const chl_sliced_matrix *sliced = &at->sliced;
+  const int64_t columns = matrix->num_states + 1;
   const int64_t entries = (int64_t)sliced->num_steps * CHL_WARP * CHL_BLOCK_STEP_ENTRIES;
-  const int64_t capacity = setup->request.little_shared ? least_shared_bytes(matrix)
-                                                        : setup->device->gpu.shared_per_block;
-  shared_room room = {CHL_BLOCK_HEADER_BYTES + 12 * states,
-                      capacity - CHL_ROUND_UP(CHL_MAX(frame_bytes, LEAST_STAGED_BYTES), 16)};
-  chl_block_direction *out = &self->plan.directions[backward];
+  const int64_t frame_bytes = (int64_t)sizeof(chl_extended) * matrix->num_pdfs;
+  int64_t used = CHL_BLOCK_HEADER_BYTES + 3 * (int64_t)sizeof(float) * columns;
   out->num_slices = sliced->num_slices;
-  out->slices = place_array(&room, base + sliced->slices, (int64_t)16 * sliced->num_slices);
-  out->weights = place_array(&room, base + sliced->weights, 4 * entries);
-  out->columns = place_array(&room, base + sliced->columns, 2 * entries);
-  out->states = place_array(&room, base + self->trellis.states[backward],
-                            states * (int64_t)sizeof(chl_den_state));
-  out->full_sent_offset = take_shared(&room, 2 * states * (int64_t)sizeof(chl_extended));
-  room.capacity = capacity;
-  const int64_t staged = CHL_MIN(capacity - CHL_ROUND_UP(room.used, 16), MOST_STAGED_BYTES);
-  out->emission_frames = (int32_t)CHL_MAX(staged / frame_bytes, 1);
-  out->emissions_offset = take_shared(&room, out->emission_frames * frame_bytes);
+  out->slices = place_array(&used, base + sliced->slices,
+                            (int64_t)sizeof(chl_block_slice) * sliced->num_slices, true);
+  out->rows = place_array(&used, base + at->rows,
+                          (int64_t)sizeof(chl_block_row) * matrix->num_states, resident);
+  out->weights = place_array(&used, base + sliced->weights, 4 * entries, resident);
+  out->columns = place_array(&used, base + sliced->columns, 2 * entries, resident);
+  const int64_t full_bytes = 2 * (int64_t)sizeof(chl_extended) * columns;
+  const bool has_room = used + full_bytes + CHL_MAX(frame_bytes, LEAST_STAGED_BYTES) < capacity;
+  out->full_sent_offset = has_room ? take_shared(&used, full_bytes) : CHL_NOT_IN_SHARED;
+  out->emission_frames =
+      (int32_t)CHL_MAX(CHL_MIN(capacity - used, MOST_STAGED_BYTES) / frame_bytes, 1);
+  out->emissions_offset = take_shared(&used, out->emission_frames * frame_bytes);
+  return used;
+}
 
-  const bool resident = out->weights.shared_offset != CHL_NOT_IN_SHARED;
-  const double cycles =
-      FRAME_CYCLES + (double)SLICE_CYCLES * sliced->num_slices +
-      (double)(resident ? SHARED_STEP_CYCLES : GLOBAL_STEP_CYCLES) * sliced->num_steps;
-  const int32_t threads = CHL_MIN(CHL_WARP * sliced->num_slices, self->kernel.max_threads);
-  self->cycles = CHL_MAX(self->cycles, cycles);
-  self->threads = CHL_MAX(self->threads, threads);
-  self->shared_bytes = CHL_MAX(self->shared_bytes, (int32_t)room.used);
+// Returns whether both directions fit shared memory.
+static bool lay_out_both(block *self, const direction_offsets at[2], const chl_cuda_setup *setup,
+                         bool resident) {
+  const int64_t capacity = setup->device->gpu.shared_per_block;
+  int64_t most = 0;
+  for (int backward = 0; backward < 2; backward++) {
+    const int64_t used =
+        lay_out(&self->plan.directions[backward], &at[backward], self->trellis.graph.data,
+                setup->matrix, resident, setup->request.little_shared ? 0 : capacity);
+    most = CHL_MAX(most, used);
+  }
+  self->shared_bytes = (int32_t)most;
+  return most <= capacity;
+}
+
+static chl_status write_direction(direction_offsets *out, chl_cuda_arrays *arrays, chl_arena *arena,
+                                  const chl_den_matrix *matrix, bool backward) {
+  CHL_TRY(chl_slice_matrix(&out->sliced, arrays, backward ? &matrix->outgoing : &matrix->incoming,
+                           arena));
+  out->rows = chl_cuda_arrays_extend(arrays, (size_t)matrix->num_states * sizeof(chl_block_row));
+  CHL_TRY(arrays->status);
+  chl_block_row *rows = (chl_block_row *)(arrays->bytes.data + out->rows);
+  for (int32_t state = 0; state < matrix->num_states; state++) {
+    const chl_den_state *s = &matrix->states[state];
+    rows[out->sliced.places[state]] =
+        (chl_block_row){(uint32_t)s->loop_pdf << 16 | (uint32_t)s->entry_pdf, s->loop_prob,
+                        s->initial, s->entry_leak};
+  }
+  return CHL_OK;
+}
+
+static chl_status too_large(const chl_den_matrix *matrix) {
+  return chl_fail(CHL_LIMIT, "%d states and %d pdfs are too many for one block", matrix->num_states,
+                  matrix->num_pdfs);
 }
 
 static chl_status prepare(block *self, chl_cuda_arrays *arrays, chl_arena *arena,
                           const chl_cuda_setup *setup) {
   const chl_cuda_device *device = setup->device;
   const chl_den_matrix *matrix = setup->matrix;
-  if (least_shared_bytes(matrix) > device->gpu.shared_per_block ||
-      matrix->num_states > UINT16_MAX ||
-      matrix->incoming.begin[matrix->num_states] > (size_t)MOST_STEPS * CHL_WARP) {
-    return chl_fail(CHL_LIMIT, "%d states and %d pdfs are too many for one block",
-                    matrix->num_states, matrix->num_pdfs);
+  const int64_t least_bytes = 12 * (int64_t)matrix->num_states + 8 * (int64_t)matrix->num_pdfs;
+  if (least_bytes > CHL_MIN(device->gpu.shared_per_block, 8 * UINT16_MAX) ||
+      matrix->incoming.begin[matrix->num_states] > MOST_ENTRIES) {
+    return too_large(matrix);
   }
-  CHL_TRY(chl_gpu_kernel_find(&self->kernel, &device->gpu, device->module, "chl_block_recursions"));
-  chl_sliced_matrix sliced[2];
-  CHL_TRY(chl_slice_matrix(&sliced[0], arrays, &matrix->incoming, arena));
-  CHL_TRY(chl_slice_matrix(&sliced[1], arrays, &matrix->outgoing, arena));
+  direction_offsets at[2];
+  CHL_TRY(write_direction(&at[0], arrays, arena, matrix, false));
+  CHL_TRY(write_direction(&at[1], arrays, arena, matrix, true));
   CHL_TRY(chl_trellis_of_matrix(&self->trellis, arrays, setup,
-                                (int32_t *[]){sliced[0].places, sliced[1].places}));
+                                (int32_t *[]){at[0].sliced.places, at[1].sliced.places}));
   CHL_TRY(chl_cuda_arrays_upload(&self->trellis.graph, arrays, device));
-  for (int backward = 0; backward < 2; backward++)
-    lay_out(self, backward, &sliced[backward], setup);
+  const bool resident = !setup->request.little_shared && lay_out_both(self, at, setup, true);
+  if (!resident && !lay_out_both(self, at, setup, false)) return too_large(matrix);
+  CHL_TRY(chl_gpu_kernel_find(&self->kernel, &device->gpu, device->module,
+                              resident ? "chl_block_resident" : "chl_block_streamed"));
+  const int32_t slices = CHL_MAX(at[0].sliced.num_slices, at[1].sliced.num_slices);
+  const int32_t steps = CHL_MAX(at[0].sliced.num_steps, at[1].sliced.num_steps);
+  self->threads = CHL_MIN(CHL_WARP * slices, self->kernel.max_threads);
+  self->cycles = FRAME_CYCLES + (double)SLICE_CYCLES * slices +
+                 (double)(resident ? SHARED_STEP_CYCLES : GLOBAL_STEP_CYCLES) * steps;
   return CHL_OK;
 }
 
@@ -131,7 +157,7 @@ static void block_take_parts(chl_cuda_run *run, chl_workspace *workspace, const 
   run->plan.block = self->plan;
   run->plan.block.full =
       chl_workspace_take(workspace, "denominator:messages", (size_t)run->wave_sequences,
-                         6 * (size_t)self->trellis.num_states * sizeof(chl_extended));
+                         6 * ((size_t)self->trellis.num_states + 1) * sizeof(chl_extended));
 }
 
 static chl_status block_recurse(chl_cuda_run *run, const void *opaque) {

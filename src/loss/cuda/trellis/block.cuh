@@ -1,25 +1,32 @@
 // The block strategy: one block runs one direction of one sequence, so a frame costs a barrier
 // within the block and none between blocks. It suits small graphs, whose whole matrix stays in
 // shared memory; a larger one is read from L2 at every frame. matrix_row.cuh has the arithmetic.
+//
+// The time goes in issuing instructions, so addresses are worked out once and pinned.
 #include "loss/cuda/trellis/block_layout.h"
 #include "loss/cuda/trellis/matrix_row.cuh"
 
-template <typename T>
-DEVICE T *shared_array(int32_t offset) {
-  return reinterpret_cast<T *>(shared_memory() + offset);
-}
+// An array of the matrix, from the `first`th item on. A resident one is copied to shared memory.
+template <typename T, bool RESIDENT>
+struct BlockArray {
+  const T *stored;
+  uint32_t address;
 
-template <typename T>
-DEVICE const T *nearest_copy(const chl_block_array &array) {
-  if (array.shared_offset == CHL_NOT_IN_SHARED) return static_cast<const T *>(array.data);
-  for (int32_t at = 16 * threadIdx.x; at < array.bytes; at += 16 * blockDim.x) {
-    copy_async(shared_address(array.shared_offset + at),
-               static_cast<const char *>(array.data) + at);
+  DEVICE BlockArray(const chl_block_array &array, int first)
+      : stored(static_cast<const T *>(array.data) + first),
+        address(pinned(shared_address(array.shared_offset + sizeof(T) * first))) {
+    for (int32_t at = 16 * threadIdx.x; RESIDENT && at < array.bytes; at += 16 * blockDim.x) {
+      copy_async(shared_address(array.shared_offset + at),
+                 static_cast<const char *>(array.data) + at);
+    }
   }
-  return shared_array<T>(array.shared_offset);
-}
 
-template <bool BACKWARD>
+  DEVICE T operator[](uint32_t i) const {
+    return RESIDENT ? shared_at<T>(address + sizeof(T) * i) : stored[i];
+  }
+};
+
+template <bool BACKWARD, bool RESIDENT>
 struct BlockRecursion {
   const chl_gpu_job &job;
   const chl_trellis &trellis;
@@ -28,176 +35,282 @@ struct BlockRecursion {
   Sweep sweep;
 
   const chl_block_direction &layout = plan.directions[BACKWARD];
-  const int32_t n = trellis.num_states;
-  const chl_block_slice *const slices = nearest_copy<chl_block_slice>(layout.slices);
-  const chl_den_state *const states = nearest_copy<chl_den_state>(layout.states);
-  const float4 *const weights = nearest_copy<float4>(layout.weights) + lane_index();
-  const uint2 *const columns = nearest_copy<uint2>(layout.columns) + lane_index();
+  const int32_t n = trellis.num_states, warp = uniform(warp_index());
+  const uint32_t lane = pinned(static_cast<uint32_t>(lane_index()));
+  const BlockArray<chl_block_slice, true> slices{layout.slices, 0};
+  const BlockArray<chl_block_row, RESIDENT> rows{layout.rows, 0};
+  const BlockArray<float4, RESIDENT> weights{layout.weights, lane_index()};
+  const BlockArray<uint2, RESIDENT> columns{layout.columns, lane_index()};
+
+  // Addresses in shared memory. Forward, a row keeps what it sent.
+  TwoTimes<uint32_t> warp_sums = two_addresses(0, CHL_BLOCK_HEADER_BYTES / 2);
+  TwoTimes<uint32_t> sent = two_addresses(CHL_BLOCK_HEADER_BYTES, 4 * (n + 1));
+  const uint32_t kept = pinned(shared_address(CHL_BLOCK_HEADER_BYTES + 8 * (n + 1)));
+  TwoTimes<Extended *> full_sent =
+      two_arrays(layout.full_sent_offset == CHL_NOT_IN_SHARED
+                     ? full_array(BACKWARD)
+                     : reinterpret_cast<Extended *>(shared_memory() + layout.full_sent_offset));
+  TwoTimes<Extended *> full_kept = two_arrays(full_array(2));
+  Extended *stored = nullptr;  // This time's slot of the trellis.
+  // Stores to global memory are slow. With a safe leak the full values are hardly ever read, so
+  // they are not stored, and forward the trellis has them anyway.
+  const bool stores_full =
+      !has_safe_leak(job) && (BACKWARD || layout.full_sent_offset != CHL_NOT_IN_SHARED);
   TimeScalars time = {};
+  // The first steps of the warp's first slice stay in registers.
+  static constexpr int HELD = 8;
+  float4 held_weights[HELD] = {};
+  uint2 held_columns[HELD] = {};
 
-  // Arrays for two times take turns: `ahead` is 0 for the time before, and 1 for this one.
-  DEVICE int turn(int ahead) const { return (sweep.t + ahead) & 1; }
-  DEVICE RowSums *warp_sums(int ahead) const {
-    return shared_array<RowSums>(0) + CHL_WARP * turn(ahead);
+  DEVICE Extended *full_array(int index) const {
+    return plan.full + (int64_t{3} * blockIdx.x + index) * 2 * (n + 1);
   }
-  DEVICE float *sent(int ahead) const {
-    return shared_array<float>(CHL_BLOCK_HEADER_BYTES) + n * turn(ahead);
-  }
-  DEVICE float *kept() const {
-    return BACKWARD ? shared_array<float>(CHL_BLOCK_HEADER_BYTES) + 2 * n : sent(0);
-  }
-  DEVICE Extended *full(int array, int ahead) const {
-    return plan.full + (int64_t{6} * blockIdx.x + 2 * array + turn(ahead)) * n;
-  }
-  DEVICE Extended *full_sent(int ahead) const {
-    if (layout.full_sent_offset == CHL_NOT_IN_SHARED) return full(BACKWARD, ahead);
-    return shared_array<Extended>(layout.full_sent_offset) + n * turn(ahead);
-  }
-  DEVICE Extended *full_kept(int ahead) const {
-    return BACKWARD ? full(2, ahead) : full_sent(ahead);
+  DEVICE TwoTimes<Extended *> two_arrays(Extended *first) const { return {first, first + n + 1}; }
+  DEVICE Extended kept_in_full(int32_t i) const {
+    return BACKWARD ? full_kept.before[i] : full_sent.before[i];
   }
 
-  DEVICE Extended leak_in_full() const {
-    return full_leak<BACKWARD>(
-        job, trellis, time, [&](int32_t i) { return full_sent(0)[i]; },
-        [&](int32_t i) { return full_kept(0)[i]; });
+  DEVICE Extended sum_in_full() const {
+    return full_sum<BACKWARD>(
+        job, trellis, time, [&](int32_t i) { return full_sent.before[i]; },
+        [&](int32_t i) { return kept_in_full(i); });
   }
 
-  DEVICE float multiply(const chl_block_slice &slice) const {
-    const float *vector = sent(0);
-    const float4 *w = weights + CHL_WARP * slice.first_step;
-    const uint2 *c = columns + CHL_WARP * slice.first_step;
-    float even = 0, odd = 0;
-#pragma unroll 2
-    for (int32_t step = 0; step < slice.num_steps; step++, w += CHL_WARP, c += CHL_WARP) {
-      const float4 weight = *w;
-      const uint2 column = *c;
-      even += weight.x * vector[column.x & 0xffff];
-      odd += weight.y * vector[column.x >> 16];
-      even += weight.z * vector[column.y & 0xffff];
-      odd += weight.w * vector[column.y >> 16];
+  DEVICE float sent_by(uint32_t pair, int half) const {
+    return shared_at<float>(add_scaled_half(sent.before, pair, half, sizeof(float)));
+  }
+
+  DEVICE void add_step(float2 &sums, float4 weight, uint2 column) const {
+    sums.x += weight.x * sent_by(column.x, 0);
+    sums.y += weight.y * sent_by(column.x, 1);
+    sums.x += weight.z * sent_by(column.y, 0);
+    sums.y += weight.w * sent_by(column.y, 1);
+  }
+
+  // Returns how many.
+  DEVICE int hold_steps() {
+    const chl_block_slice first = warp < layout.num_slices ? slices[warp] : chl_block_slice{};
+    const uint32_t padding = n * 0x10001U;
+#pragma unroll
+    for (int k = 0; k < HELD; k++) {
+      const uint32_t at = CHL_WARP * (first.first_step + k);
+      held_weights[k] = k < first.num_steps ? weights[at] : float4{};
+      held_columns[k] = k < first.num_steps ? columns[at] : uint2{padding, padding};
     }
-    float sum = even + odd;
-    for (int bit = 0; bit < slice.lane_bits; bit++) sum += exchange(sum, 1 << bit);
+    return uniform(min(first.num_steps, HELD));
+  }
+
+  DEVICE float multiply_held(int count) const {
+    float2 sums = {};
+#pragma unroll
+    for (int k = 0; k < HELD; k++) {
+      if (k >= HELD / 2 && k % 2 == 0 && k >= count) break;
+      add_step(sums, held_weights[k], held_columns[k]);
+    }
+    return sums.x + sums.y;
+  }
+
+  // `held_product` is the sum of the first `num_held` steps.
+  DEVICE float multiply(const chl_block_slice &slice, float held_product, int num_held) const {
+    [[maybe_unused]] constexpr int PAIRS_IN_FLIGHT = RESIDENT ? 1 : 2;
+    float2 sums = {held_product, 0};
+    uint32_t at = CHL_WARP * (slice.first_step + num_held);
+    const uint32_t end = CHL_WARP * (slice.first_step + slice.num_steps);
+    if ((slice.num_steps - num_held) & 1) {
+      add_step(sums, weights[at], columns[at]);
+      at += CHL_WARP;
+    }
+#pragma unroll PAIRS_IN_FLIGHT
+    for (; at != end; at += 2 * CHL_WARP) {
+      add_step(sums, weights[at], columns[at]);
+      add_step(sums, weights[at + CHL_WARP], columns[at + CHL_WARP]);
+    }
+    float sum = sums.x + sums.y;
+#pragma unroll 1
+    for (int mask = 1; mask < 1 << slice.lane_bits; mask *= 2) sum += exchange(sum, mask);
     return sum;
   }
 
+  // Terms are taken in units of 2^-64 of the largest value, whatever its weight. That leaves room
+  // for any weight but zero, and the padding reads a value of zero.
   DEVICE Extended multiply_in_full(const chl_block_slice &slice) const {
-    const Extended *vector = full_sent(0);
+    constexpr float HEADROOM = 64;
+    const Extended *vector = full_sent.before;
     Extended sum = extended_zero();
-#pragma unroll 1
+#pragma unroll 2
     for (int32_t step = slice.first_step; step < slice.first_step + slice.num_steps; step++) {
       const float4 weight = weights[CHL_WARP * step];
       const uint2 column = columns[CHL_WARP * step];
-      const Extended terms[] = {weighted(weight.x, vector[column.x & 0xffff]),
-                                weighted(weight.y, vector[column.x >> 16]),
-                                weighted(weight.z, vector[column.y & 0xffff]),
-                                weighted(weight.w, vector[column.y >> 16])};
-      float top = sum.exponent;
-#pragma unroll
-      for (const Extended &term : terms) top = fmaxf(top, term.exponent);
-      sum = {to_float(sum, top), top};
-#pragma unroll
-      for (const Extended &term : terms) sum.mantissa += to_float(term, top);
+      const Extended a = vector[column.x & 0xffff], b = vector[column.x >> 16];
+      const Extended c = vector[column.y & 0xffff], d = vector[column.y >> 16];
+      const float top = fmaxf(fmaxf(a.exponent, b.exponent), fmaxf(c.exponent, d.exponent));
+      const float unit = top - HEADROOM;
+      sum = sum + normalised({weight.x * to_float(a, unit) + weight.y * to_float(b, unit) +
+                                  weight.z * to_float(c, unit) + weight.w * to_float(d, unit),
+                              unit});
     }
-    for (int bit = 0; bit < slice.lane_bits; bit++) sum = sum + exchange(sum, 1 << bit);
+#pragma unroll 1
+    for (int mask = 1; mask < 1 << slice.lane_bits; mask *= 2) sum = sum + exchange(sum, mask);
     return sum;
   }
 
-  // Computes the slice's rows at this time, or at the sweep's first time finds them.
-  template <bool FIRST>
-  DEVICE void run_slice(const chl_block_slice slice, const Extended *x, Extended *stored,
-                        RowSums &sums) const {
-    const int place = lane_index() >> slice.lane_bits;
-    const bool owns = place < slice.num_rows && place << slice.lane_bits == lane_index();
-    const int32_t i = slice.first_row + min(place, slice.num_rows - 1);
-    const chl_den_state state = load_state(states + i);
-    const MatrixRow<BACKWARD> row = {state, {x[state.entry_pdf], x[state.loop_pdf]}};
-    Extended value = {};
-    if (FIRST) {
-      if (owns) value = sweep.starts(frames) ? row.first_value() : stored[i];
-    } else {
-      const float own = owns ? kept()[i] : 0;
-      const bool trusted = row.from_floats(value, time, multiply(slice), own);
-      if (__any_sync(ALL_LANES, owns && !trusted)) {
-        value = row.in_full(multiply_in_full(slice), full_kept(0)[i], leak_in_full());
-      }
-    }
-    if (!owns) return;
-    const RowMessage message = row.message(value, time.scale, sums);
-    stored[i] = value;
-    sent(1)[i] = message.sent;
-    full_sent(1)[i] = message.full_sent;
-    if (BACKWARD) {
-      kept()[i] = message.kept;
-      full_kept(1)[i] = message.full_kept;
-    }
+  DEVICE MatrixRow<BACKWARD> load_row(int32_t i, uint32_t emissions) const {
+    const chl_block_row row = rows[i];
+    const auto x = [&](int half) {
+      return shared_at<Extended>(add_scaled_half(emissions, row.pdfs, half, sizeof(Extended)));
+    };
+    return {row.loop_prob, row.initial, row.entry_leak, {x(0), x(1)}};
   }
 
-  // Warps take the slices there and back again, which pairs long ones with short ones.
-  template <bool FIRST>
-  DEVICE void run_time(const Extended *x, Extended *stored) const {
-    RowSums sums = {};
-    int32_t gap = 2 * (num_warps() - warp_index()) - 1;
-    for (int32_t k = warp_index(); k < layout.num_slices; k += gap, gap = 2 * num_warps() - gap) {
-      run_slice<FIRST>(slices[k], x, stored, sums);
+  DEVICE void send(const MatrixRow<BACKWARD> &row, int32_t i, Extended value, RowSums &sums) const {
+    const RowMessage message = row.message(value, time.scale, sums);
+    shared_at<float>(sent.now + 4 * i) = message.sent;
+    if (BACKWARD) shared_at<float>(kept + 4 * i) = message.kept;
+    stored[i] = value;
+    if (!stores_full) return;
+    full_sent.now[i] = message.full_sent;
+    if (BACKWARD) full_kept.now[i] = message.full_kept;
+  }
+
+  DEVICE void run_slice(const chl_block_slice slice, uint32_t emissions, float held_product,
+                        int num_held, RowSums &sums) const {
+    const int32_t place = lane >> slice.lane_bits;
+    const bool owns = place < slice.num_rows && uint32_t(place) << slice.lane_bits == lane;
+    const int32_t i = slice.first_row + (owns ? place : 0);
+    const MatrixRow<BACKWARD> row = load_row(i, emissions);
+    const float own = owns ? shared_at<float>((BACKWARD ? kept : sent.before) + 4 * i) : 0;
+    Extended value;
+    const bool trusted =
+        row.from_floats(job, value, time, multiply(slice, held_product, num_held), own);
+    if (__any_sync(ALL_LANES, owns && !trusted)) {
+      value = row.in_full(job, multiply_in_full(slice), kept_in_full(i), sum_in_full());
     }
+    if (owns) send(row, i, value, sums);
+  }
+
+  DEVICE RowSums add_lanes(RowSums sums) const { return {warp_sum(sums.sum), warp_max(sums.top)}; }
+
+  DEVICE void end_time(RowSums sums) {
     sums = add_lanes(sums);
-    if (lane_index() == 0) warp_sums(1)[warp_index()] = sums;
+    if (lane == 0) shared_at<RowSums>(warp_sums.now + sizeof(RowSums) * warp) = sums;
+    warp_sums.advance();
+    sent.advance();
+    full_sent.advance();
+    if (BACKWARD) full_kept.advance();
+    sweep.advance();
     __syncthreads();
   }
 
-  DEVICE RowSums add_lanes(RowSums sums) const {
-    return {job.options.leaky_hmm_coefficient > 0 ? warp_sum(sums.sum) : 0, warp_max(sums.top)};
+  // Each time uses the emissions of the frame before it; time 0 has no use for any.
+  DEVICE void stage_emissions(uint32_t emissions, int32_t count) const {
+    const auto load = [&](int32_t k, int32_t pdf) {
+      const int32_t frame = sweep.t + k * sweep.step() - 1;
+      return frame >= 0 ? load_output_bits(job, sequence, frame, pdf) : 0;
+    };
+    stage_outputs(job, count, job.num_pdfs, load, [&](uint32_t item, float y) {
+      shared_at<Extended>(emissions + sizeof(Extended) * item) = extended_emission(job, y);
+    });
   }
 
-  // Each time uses the emissions of the frame before it; time 0 has no use for any.
-  DEVICE void stage_emissions(Extended *emissions, int32_t count) const {
-    const auto get = [&](int32_t k, int32_t pdf) {
-      const int32_t frame = sweep.t + k * sweep.step() - 1;
-      return frame >= 0 ? load_output(job, sequence, frame, pdf) : 0;
-    };
-    stage_outputs(count, job.num_pdfs, get,
-                  [&](uint32_t item, float y) { emissions[item] = extended_emission(job, y); });
+  // Makes those of the time before readable, if a row may need them. Backward, every row includes
+  // the leak, so none will if that can be trusted and nothing is near to overflowing.
+  DEVICE void find_full_values() {
+    if (!BACKWARD) full_sent.before = stored;
+    const bool all_trusted = is_trusted(time.leak) && time.scale - time.old_scale < 64;
+    if (BACKWARD && !all_trusted) recompute_full_values();
+  }
+
+  DEVICE void recompute_full_values() const {
+#pragma unroll 1
+    for (int32_t i = threadIdx.x; i < n; i += blockDim.x) {
+      const uint32_t pdfs = rows[i].pdfs;
+      const auto x = [&](int32_t pdf) {
+        return extended_emission(job, load_output(job, sequence, sweep.t, pdf));
+      };
+      full_sent.before[i] = x(pdfs & 0xffff) * stored[i];
+      full_kept.before[i] = x(pdfs >> 16) * stored[i];
+    }
+    __syncthreads();
+  }
+
+  DEVICE void run_first_time(uint32_t emissions) {
+    const bool starts = sweep.starts(frames);
+    time.scale = starts ? 0 : stored[n + CHL_SLOT_SCALE].exponent;
+    if (warp == 0) {
+      shared_at<RowSums>(warp_sums.before + sizeof(RowSums) * lane) = {};
+      shared_at<RowSums>(warp_sums.now + sizeof(RowSums) * lane) = {};
+    }
+    if (threadIdx.x == 0) {
+      shared_at<float>(sent.before + 4 * n) = shared_at<float>(sent.now + 4 * n) = 0;
+      full_sent.before[n] = full_sent.now[n] = extended_zero();
+      stored[n + CHL_SLOT_ZERO] = extended_zero();
+      if (starts) stored[n + CHL_SLOT_SCALE] = {1, 0};
+    }
+    finish_copies();
+    stage_emissions(emissions, 1);
+    RowSums sums = {};
+    for (int32_t i = threadIdx.x; i < n; i += blockDim.x) {
+      send(load_row(i, emissions), i, starts ? first_value<BACKWARD>(trellis, i) : stored[i], sums);
+    }
+    end_time(sums);
   }
 
   DEVICE void run() {
     const TrellisSlots slots(job, trellis, blockIdx.x);
-    Extended *const emissions = shared_array<Extended>(layout.emissions_offset);
-    Extended *stored = slots.at(sweep);
-    time.scale = sweep.starts(frames) ? 0 : stored[n + CHL_SLOT_SCALE].exponent;
-    finish_copies();
-    stage_emissions(emissions, 1);
-    run_time<true>(emissions, stored);
-    if (threadIdx.x == 0) stored[n + CHL_SLOT_SCALE] = {1, time.scale};
-    sweep.advance();
+    const uint32_t emissions = pinned(shared_address(layout.emissions_offset));
+    const int32_t round = 2 * num_warps(), first_gap = round - 2 * warp - 1;
+    const bool keeps_extras = threadIdx.x == blockDim.x - 1;
+    stored = slots.at(sweep);
+    run_first_time(emissions);
+    const int num_held = hold_steps();
     while (sweep.left > 0) {
       const int32_t count = min(layout.emission_frames, sweep.left);
       stage_emissions(emissions, count);
-      for (int32_t k = 0; k < count; k++, sweep.advance()) {
-        time.advance(add_lanes(lane_index() < num_warps() ? warp_sums(0)[lane_index()] : RowSums{}),
+      const uint32_t frame_bytes = sizeof(Extended) * job.num_pdfs;
+#pragma unroll 1
+      for (uint32_t x = emissions; x != emissions + count * frame_bytes; x += frame_bytes) {
+        const float held_product = multiply_held(num_held);
+        time.advance(add_lanes(shared_at<RowSums>(warp_sums.before + sizeof(RowSums) * lane)),
                      job.options.leaky_hmm_coefficient);
-        // The last warp has the least work.
-        const bool keeps_extras = threadIdx.x == blockDim.x - 1;
-        if (keeps_extras && !BACKWARD) stored[n + CHL_SLOT_LEAK] = leak_in_full();
-        stored = slots.at(sweep);
+        if (!stores_full) find_full_values();
+        if (keeps_extras && !BACKWARD) stored[n + CHL_SLOT_TOTAL] = sum_in_full();
+        stored = pinned(slots.at(sweep));
+        if (keeps_extras && !BACKWARD) stored[n + CHL_SLOT_ZERO] = extended_zero();
         if (keeps_extras) stored[n + CHL_SLOT_SCALE] = {1, time.scale};
-        run_time<false>(emissions + k * job.num_pdfs, stored);
+        RowSums sums = {};
+        // Warps take the slices there and back again, which pairs long ones with short ones.
+#pragma unroll 1
+        for (int32_t k = warp, gap = first_gap; k < layout.num_slices;
+             k += gap, gap = round - gap) {
+          run_slice(slices[k], x, k == warp ? held_product : 0, k == warp ? num_held : 0, sums);
+        }
+        end_time(sums);
       }
     }
   }
 };
 
-// The grid is [sequences, directions].
-KERNEL(chl_block_recursions, IF_EMULATED(96, CHL_MAX_BLOCK_THREADS), const chl_gpu_job job,
-       const chl_gpu_pass pass, const chl_trellis trellis, const chl_block_plan plan) {
+template <bool RESIDENT>
+DEVICE void run_block(const chl_gpu_job &job, const chl_gpu_pass &pass, const chl_trellis &trellis,
+                      const chl_block_plan &plan) {
   const int32_t sequence = pass.first_sequence + blockIdx.x;
   const int32_t frames = chl_sequence_frames(&job.call, job.num_pdfs, sequence);
-  const Sweep sweep(job, pass, blockIdx.y == 1, frames);
-  if (sweep.left <= 0) return;
-  if (sweep.backward) {
-    BlockRecursion<true>{job, trellis, plan, sequence, frames, sweep}.run();
+  const auto sweep = [&](bool backward) { return Sweep(job, pass, backward, frames); };
+  if (sweep(blockIdx.y == 1).left <= 0) return;
+  if (blockIdx.y == 1) {
+    BlockRecursion<true, RESIDENT>{job, trellis, plan, sequence, frames, sweep(true)}.run();
   } else {
-    BlockRecursion<false>{job, trellis, plan, sequence, frames, sweep}.run();
+    BlockRecursion<false, RESIDENT>{job, trellis, plan, sequence, frames, sweep(false)}.run();
   }
+}
+
+// The grid is [sequences, directions].
+KERNEL(chl_block_resident, IF_EMULATED(96, CHL_BLOCK_THREADS), const chl_gpu_job job,
+       const chl_gpu_pass pass, const chl_trellis trellis, const chl_block_plan plan) {
+  run_block<true>(job, pass, trellis, plan);
+}
+
+KERNEL(chl_block_streamed, IF_EMULATED(96, CHL_BLOCK_THREADS), const chl_gpu_job job,
+       const chl_gpu_pass pass, const chl_trellis trellis, const chl_block_plan plan) {
+  run_block<false>(job, pass, trellis, plan);
 }

@@ -7,7 +7,7 @@
 enum {
   // A slice costs a warp about as much as this many steps besides, so rows are not spread thinner.
   LEAST_STEPS = 4,
-  BUSY_WARPS = 16,  // Enough to hide the latency of shared memory.
+  BUSY_WARPS = 8,  // Enough to hide the latency of shared memory.
   BANKS = 32,
   // The entries that a lane looks through for one in a free bank, and the most steps of a matrix
   // for which that pays: a larger one waits for L2 instead.
@@ -16,12 +16,20 @@ enum {
 };
 
 typedef struct {
-  int32_t state, length;
+  int32_t state, length, first_column;
 } row_length;
 
+static int32_t count_steps(const row_length *row) {
+  return CHL_DIVIDE_UP(row->length, CHL_BLOCK_STEP_ENTRIES);
+}
+
+// Rows that begin with the same column tend to share many, and lanes that read the same word of
+// shared memory are served at once.
 static int longest_row_first(const void *left, const void *right) {
   const row_length *a = left, *b = right;
-  return a->length != b->length ? b->length - a->length : a->state - b->state;
+  if (count_steps(a) != count_steps(b)) return count_steps(b) - count_steps(a);
+  return a->first_column != b->first_column ? a->first_column - b->first_column
+                                            : a->state - b->state;
 }
 
 static int longest_slice_first(const void *left, const void *right) {
@@ -35,7 +43,7 @@ static void cut(chl_sliced_matrix *out, chl_block_slice *slices, const row_lengt
       matrix->begin[matrix->num_rows] / ((size_t)CHL_BLOCK_STEP_ENTRIES * CHL_WARP * BUSY_WARPS);
   const int32_t most_steps = (int32_t)CHL_MAX(fair_share, LEAST_STEPS);
   for (int32_t first = 0; first < matrix->num_rows;) {
-    const int32_t steps = CHL_DIVIDE_UP(rows[first].length, CHL_BLOCK_STEP_ENTRIES);
+    const int32_t steps = count_steps(&rows[first]);
     int16_t bits = 0;
     while (1 << bits < CHL_WARP && steps > most_steps << bits) bits++;
     const chl_block_slice slice = {first,
@@ -58,17 +66,20 @@ static size_t entry_index(int32_t lane, int32_t k) {
          (size_t)(k % CHL_BLOCK_STEP_ENTRIES);
 }
 
-// The padding reads column 0, with a weight of zero.
+// The padding reads the column after the last, with a weight of zero.
 static void write_entries(slice_entries out, const chl_block_slice *slice, const row_length *rows,
                           const chl_sparse *matrix, const int32_t *places) {
   const int32_t lanes = 1 << slice->lane_bits;
+  for (int32_t i = 0; i < CHL_WARP * CHL_BLOCK_STEP_ENTRIES * slice->num_steps; i++) {
+    out.columns[i] = (uint16_t)matrix->num_columns;
+  }
   for (int32_t r = 0; r < slice->num_rows; r++) {
     const row_length row = rows[slice->first_row + r];
     for (int32_t e = 0; e < row.length; e++) {
       const chl_sparse_entry entry = matrix->entries[matrix->begin[row.state] + (size_t)e];
       const size_t at = entry_index(r * lanes + e % lanes, e / lanes);
       out.weights[at] = entry.weight;
-      out.columns[at] = (uint16_t)places[entry.column];
+      if (entry.weight > 0) out.columns[at] = (uint16_t)places[entry.column];
     }
   }
 }
@@ -109,7 +120,9 @@ chl_status chl_slice_matrix(chl_sliced_matrix *out, chl_cuda_arrays *arrays,
   chl_block_slice *slices = chl_arena_array(arena, chl_block_slice, count);
   CHL_TRY(arena->status);
   for (int32_t state = 0; state < matrix->num_rows; state++) {
-    rows[state] = (row_length){state, (int32_t)chl_sparse_length(matrix, state)};
+    const int32_t length = (int32_t)chl_sparse_length(matrix, state);
+    rows[state] =
+        (row_length){state, length, length > 0 ? matrix->entries[matrix->begin[state]].column : 0};
   }
   qsort(rows, count, sizeof *rows, longest_row_first);
   for (int32_t row = 0; row < matrix->num_rows; row++) out->places[rows[row].state] = row;

@@ -10,7 +10,7 @@ typedef struct {
   size_t slices, weights, columns;  // Offsets in the arrays.
 } chl_sliced_matrix;
 
-// `places` belongs to the arena. The matrix must have at most 65,536 columns.
+// `places` belongs to the arena. The matrix must have under 65,536 columns.
 CHL_MUST_USE chl_status chl_slice_matrix(chl_sliced_matrix *out, chl_cuda_arrays *arrays,
                                          const chl_sparse *matrix, chl_arena *arena);
 

@@ -7,11 +7,11 @@
 
 enum {
   MOST_SPARSITY = 16,  // A matrix with fewer than one entry in this many is not worth splitting.
-  // What a turn costs a block, in clock cycles, as fitted on an H100.
-  TURN_CYCLES = 7000,
+  // What a turn costs a block, in clock cycles, as fitted on Hopper.
+  TURN_CYCLES = 3000,
   LINES_A_CYCLE = 1,
-  SHARED_STEP_CYCLES = 10,
-  GLOBAL_STEP_CYCLES = 14,
+  SHARED_STEP_CYCLES = 15,
+  GLOBAL_STEP_CYCLES = 18,
   ROW_CYCLES = 6,
   SPARSE_ENTRY_CYCLES = 70,
 };
@@ -27,28 +27,46 @@ typedef struct {
 // How the device is divided among some teams, each for one direction.
 typedef struct {
   int32_t team_size, shared_bytes;
-  bool resident[2];
+  chl_dense_share shares[2];
   double cycles;  // Of a turn; infinite if the teams do not fit.
 } division;
 
+// Returns the bytes of shared memory that a block needs.
+static int32_t share_out(chl_dense_share *out, const dense *self, const chl_dense_direction *matrix,
+                         int32_t team_size) {
+  enum { LINE = CHL_DENSE_LINE_BYTES };
+  const int32_t states = self->trellis.num_states;
+  out->tiles = CHL_DIVIDE_UP(matrix->num_tiles, team_size);
+  out->sparse_rows = CHL_DIVIDE_UP(states - matrix->num_dense_rows, team_size);
+  out->num_rows = CHL_DENSE_TILE_ROWS * out->tiles + out->sparse_rows;
+  out->slice_bits = 0;
+  while (CHL_MAX(out->tiles, 1) << (out->slice_bits + 1) <= CHL_DENSE_WARPS) out->slice_bits++;
+  // The last step may read one line past those that are exchanged.
+  out->warp_sums = LINE * (chl_dense_lines(states, team_size) + 1);
+  out->rows = out->warp_sums + LINE * 2 * CHL_DENSE_WARPS;
+  out->kept = out->rows + LINE * out->num_rows;
+  out->products = out->kept + LINE * out->num_rows;
+  out->weights = out->products + (LINE * CHL_DENSE_TILE_ROWS * out->tiles << out->slice_bits);
+  const int32_t end = out->weights + CHL_DENSE_STEP_BYTES * matrix->num_steps * out->tiles;
+  out->resident = end <= self->trellis.device->gpu.shared_per_block && !self->streams;
+  return out->resident ? end : out->weights;
+}
+
 static division divide(const dense *self, int32_t teams) {
   const chl_dense_direction *directions = self->plan.directions;
-  const int32_t capacity = self->trellis.device->gpu.shared_per_block;
-  const int32_t states = self->trellis.num_states;
   const int32_t useful = CHL_MAX(CHL_MAX(directions[0].num_tiles, directions[1].num_tiles), 2);
   division out = {.team_size = CHL_MIN(self->blocks / teams, useful)};
   for (int backward = 0; backward < 2; backward++) {
-    const chl_dense_share share = chl_share_dense(&directions[backward], states, out.team_size);
-    out.resident[backward] = share.end <= capacity && !self->streams;
-    out.shared_bytes =
-        CHL_MAX(out.shared_bytes, out.resident[backward] ? share.end : share.weights);
-    const double step = out.resident[backward] ? SHARED_STEP_CYCLES : GLOBAL_STEP_CYCLES;
-    const double cycles = TURN_CYCLES + (double)states / LINES_A_CYCLE +
-                          step * share.tiles * directions[backward].num_steps +
-                          ROW_CYCLES * (CHL_DENSE_TILE_ROWS * share.tiles + share.sparse_rows) +
-                          SPARSE_ENTRY_CYCLES * self->most_sparse;
-    out.cycles = out.shared_bytes > capacity ? INFINITY : fmax(out.cycles, cycles);
+    chl_dense_share *share = &out.shares[backward];
+    const int32_t bytes = share_out(share, self, &directions[backward], out.team_size);
+    const double step = share->resident ? SHARED_STEP_CYCLES : GLOBAL_STEP_CYCLES;
+    const double cycles = TURN_CYCLES + (double)self->trellis.num_states / LINES_A_CYCLE +
+                          step * share->tiles * directions[backward].num_steps +
+                          ROW_CYCLES * share->num_rows + SPARSE_ENTRY_CYCLES * self->most_sparse;
+    out.shared_bytes = CHL_MAX(out.shared_bytes, bytes);
+    out.cycles = fmax(out.cycles, cycles);
   }
+  if (out.shared_bytes > self->trellis.device->gpu.shared_per_block) out.cycles = INFINITY;
   return out;
 }
 
@@ -88,7 +106,6 @@ static chl_status prepare(dense *self, chl_cuda_arrays *arrays, chl_arena *arena
   self->blocks = device->gpu.multiprocessors;
   self->streams = setup->request.little_shared;
   CHL_TRY(chl_gpu_kernel_find(&self->kernel, &device->gpu, device->module, "chl_dense_recursions"));
-  CHL_TRY(chl_gpu_kernel_prefer_shared(&self->kernel));
   chl_cuda_run idle = {0};
   CHL_TRY(chl_cuda_try_cooperative(device, &self->kernel,
                                    self->blocks + setup->request.too_many_blocks, CHL_DENSE_THREADS,
@@ -165,8 +182,7 @@ static chl_status dense_recurse(chl_cuda_run *run, const void *opaque) {
   const division parts = divide_for(self, run);
   const size_t teams = (size_t)run->pass.directions * (size_t)count_groups(run->pass.num_sequences);
   chl_dense_plan *plan = &run->plan.dense;
-  plan->resident[0] = parts.resident[0];
-  plan->resident[1] = parts.resident[1];
+  memcpy(plan->shares, parts.shares, sizeof parts.shares);
   plan->full = (chl_extended *)((char *)plan->floats + teams * float_bytes(self, run));
   const chl_gpu_launch launch = {.grid = {(uint32_t)parts.team_size, (uint32_t)teams},
                                  .block = {CHL_DENSE_THREADS},

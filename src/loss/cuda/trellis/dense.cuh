@@ -19,10 +19,19 @@ DEVICE uint32_t tagged(float value, int32_t turn) {
   return (__float_as_uint(value) & ~TAG_BIT) | turn_tag(turn);
 }
 
+// What every turn needs of one of the block's rows, in shared memory.
+struct __attribute__((aligned(16))) DenseRow {
+  int32_t state;  // Or -1.
+  int32_t entry_pdf, loop_pdf;
+  uint16_t column, has_more;  // The first entry outside the rectangle; most rows have no other.
+  float weight, loop_prob, initial, entry_leak;
+};
+static_assert(sizeof(DenseRow) == CHL_DENSE_LINE_BYTES, "a row takes the room of a line");
+
 template <bool BACKWARD>
 struct DenseRecursion {
-  static constexpr int SEQUENCES = CHL_DENSE_SEQUENCES,
-                       ROWS_AT_ONCE = CHL_DENSE_THREADS / SEQUENCES;
+  static constexpr int SEQUENCES = CHL_DENSE_SEQUENCES, LINE = CHL_DENSE_LINE_BYTES;
+  static constexpr int ROWS_AT_ONCE = CHL_DENSE_THREADS / SEQUENCES;
   const chl_gpu_job &job;
   const chl_trellis &trellis;
   const chl_dense_plan &plan;
@@ -30,102 +39,113 @@ struct DenseRecursion {
   Sweep sweep;                              // Of the team's longest.
 
   const chl_dense_direction &matrix = plan.directions[BACKWARD];
+  const chl_dense_share &share = plan.shares[BACKWARD];
   const int32_t n = trellis.num_states, team_size = gridDim.x, rank = blockIdx.x;
-  const int32_t num_lines = chl_dense_lines(n, team_size), own = threadIdx.x % SEQUENCES;
-  const chl_dense_share share = chl_share_dense(&matrix, n, team_size);
-  const int32_t first_tile = rank * share.tiles;
+  const int32_t num_lines = chl_dense_lines(n, team_size), warp = uniform(warp_index());
+  const int32_t first_tile = rank * share.tiles, dense_rows = CHL_DENSE_TILE_ROWS * share.tiles;
   const int32_t num_tiles = max(min(share.tiles, matrix.num_tiles - first_tile), 0);
-  const int32_t dense_rows = CHL_DENSE_TILE_ROWS * share.tiles;
+  // The start of shared memory, and this thread's place in the first line there.
+  const uint32_t shared = pinned(shared_address(0));
+  const uint32_t own = pinned(shared + 4 * (threadIdx.x % SEQUENCES));
+  char *const floats =
+      reinterpret_cast<char *>(plan.floats) + int64_t{2} * LINE * num_lines * blockIdx.y;
+  char *const full = pinned(reinterpret_cast<char *>(
+      plan.full + int64_t{4} * SEQUENCES * n * blockIdx.y + threadIdx.x % SEQUENCES));
   int32_t turn = 0;
   TimeScalars time = {};
 
-  // This thread's place in the first line of an array in shared memory.
-  DEVICE float *lines(int32_t offset) const {
-    return reinterpret_cast<float *>(shared_memory() + offset) + own;
+  DEVICE float &in_line(uint32_t array, uint32_t line) const {
+    return shared_at<float>(own + array + LINE * line);
   }
-  DEVICE uint32_t *floats(int32_t of_turn) const {
-    return plan.floats + (int64_t{2} * blockIdx.y + (of_turn & 1)) * num_lines * SEQUENCES;
+  DEVICE DenseRow &row_at(int32_t place) const {
+    return shared_at<DenseRow>(shared + share.rows + LINE * place);
   }
-  DEVICE unsigned long long *full(bool kept, int32_t of_turn, int32_t state) const {
-    const int64_t array = int64_t{4} * blockIdx.y + 2 * (kept && BACKWARD) + (of_turn & 1);
-    return reinterpret_cast<unsigned long long *>(plan.full) + (array * n + state) * SEQUENCES +
-           own;
+  DEVICE void send_float(int32_t line, float value) const {
+    const uint32_t offset = LINE * ((turn & 1) * num_lines + line) + (own - shared);
+    relaxed_store(reinterpret_cast<uint32_t *>(floats + offset), tagged(value, turn));
+  }
+  DEVICE unsigned long long *full_value(bool kept, int32_t of_turn, int32_t state) const {
+    const uint32_t line = (2 * (kept && BACKWARD) + (of_turn & 1)) * n + state;
+    return reinterpret_cast<unsigned long long *>(strided(full, line, 2 * LINE));
+  }
+  DEVICE void send_full(bool kept, int32_t state, Extended value) const {
+    const unsigned long long exponent = __float_as_uint(value.exponent);
+    relaxed_store(full_value(kept, turn, state), exponent << 32 | tagged(value.mantissa, turn));
   }
 
-  // The state of the block's `row`th row, or -1. Its tiles come first, then its sparse rows.
-  DEVICE int32_t state_of(int32_t row) const {
-    const bool dense = row < dense_rows;
-    const int32_t state = dense
-                              ? CHL_DENSE_TILE_ROWS * first_tile + row
-                              : matrix.num_dense_rows + rank * share.sparse_rows + row - dense_rows;
-    return row < dense_rows + share.sparse_rows && state < (dense ? matrix.num_dense_rows : n)
-               ? state
-               : -1;
+  // The block's tiles come first, then its sparse rows.
+  DEVICE DenseRow describe_row(int32_t place) const {
+    const bool dense = place < dense_rows;
+    const int32_t i = dense ? CHL_DENSE_TILE_ROWS * first_tile + place
+                            : matrix.num_dense_rows + rank * share.sparse_rows + place - dense_rows;
+    if (i >= (dense ? matrix.num_dense_rows : n)) return {-1};
+    const chl_den_state s = trellis.states[BACKWARD][i];
+    const int32_t count = matrix.sparse_end[i] - matrix.begin[i];
+    const chl_dense_entry first = count > 0 ? matrix.entries[matrix.begin[i]] : chl_dense_entry{};
+    return {i,           s.entry_pdf,  s.loop_pdf,  static_cast<uint16_t>(first.column),
+            count > 1,   first.weight, s.loop_prob, s.initial,
+            s.entry_leak};
   }
 
   // Copies the lines of the turn before to shared memory, as soon as they are there.
   DEVICE void receive() const {
-    constexpr int LOADS = 4;
-    const uint4 *from = reinterpret_cast<const uint4 *>(floats(turn - 1));
-    uint4 *to = reinterpret_cast<uint4 *>(shared_memory());
-    const uint32_t tag = turn_tag(turn - 1);
-    const int32_t count = num_lines * SEQUENCES / 4;
-    for (int32_t first = threadIdx.x; first < count; first += LOADS * CHL_DENSE_THREADS) {
+    constexpr int LOADS = 5, STRIDE = 16 * CHL_DENSE_THREADS;
+    const uint32_t tag = turn_tag(turn - 1), bytes = LINE * num_lines;
+    const char *from = floats + ((turn - 1) & 1) * bytes;
+#pragma unroll 1
+    for (uint32_t first = 16 * threadIdx.x; first < bytes; first += LOADS * STRIDE) {
       uint4 words[LOADS];
+      bool wanted[LOADS], waits = true;
 #pragma unroll
-      for (int k = 0; k < LOADS; k++) {
-        if (first + k * CHL_DENSE_THREADS < count) {
-          words[k] = relaxed_load(from + first + k * CHL_DENSE_THREADS);
-        }
-      }
+      for (int k = 0; k < LOADS; k++) wanted[k] = first + k * STRIDE < bytes;
+      while (waits) {
 #pragma unroll
-      for (int k = 0; k < LOADS; k++) {
-        const int32_t i = first + k * CHL_DENSE_THREADS;
-        for (uint4 w = words[k]; i < count; w = relaxed_load(from + i)) {
-          w = {w.x ^ tag, w.y ^ tag, w.z ^ tag, w.w ^ tag};
-          to[i] = w;
-          if (((w.x | w.y | w.z | w.w) & TAG_BIT) == 0) break;
-          keep_polling();
+        for (int k = 0; k < LOADS; k++) {
+          if (wanted[k])
+            words[k] =
+                relaxed_load(reinterpret_cast<const uint4 *>(from + first) + k * CHL_DENSE_THREADS);
         }
+        waits = false;
+#pragma unroll
+        for (int k = 0; k < LOADS; k++) {
+          if (!wanted[k]) continue;
+          const uint4 w = {words[k].x ^ tag, words[k].y ^ tag, words[k].z ^ tag, words[k].w ^ tag};
+          shared_at<uint4>(shared + first + k * STRIDE) = w;
+          wanted[k] = ((w.x | w.y | w.z | w.w) & TAG_BIT) != 0;
+          waits |= wanted[k];
+        }
+        if (waits) keep_polling();
       }
     }
     __syncthreads();
   }
 
-  // A thread multiplies four rows by eight sequences. `weights` are those of the block's tiles.
-  DEVICE void multiply(const float4 *weights) const {
-    constexpr int STEP = CHL_DENSE_STEP_BYTES / sizeof(float4);
-    const float4 *vector =
-        reinterpret_cast<float4 *>(shared_memory()) + 2 * (matrix.first_column + quarter_index());
-    for (int32_t item = warp_index(); item < num_tiles * share.slices; item += CHL_DENSE_WARPS) {
-      const int32_t tile = item / share.slices, slice = item % share.slices;
-      const float4 *w = weights + tile * matrix.num_steps * STEP + lane_index();
-      const int32_t end = (slice + 1) * matrix.num_steps / share.slices;
+  // A thread multiplies four rows by eight sequences. weight(offset) reads the block's tiles.
+  template <typename Weight>
+  DEVICE void multiply(Weight weight) const {
+    const int32_t slices = 1 << share.slice_bits;
+    const uint32_t vector = shared + LINE * (matrix.first_column + quarter_index());
+#pragma unroll 1
+    for (int32_t item = warp; item < num_tiles * slices; item += CHL_DENSE_WARPS) {
+      const int32_t tile = item >> share.slice_bits, slice = item & (slices - 1);
+      const int32_t begin = slice * matrix.num_steps >> share.slice_bits;
+      uint32_t at = CHL_DENSE_STEP_BYTES * (tile * matrix.num_steps + begin) + 16 * lane_index();
+      uint32_t values = vector + LINE * CHL_DENSE_STEP_COLUMNS * begin;
       GroupSums low = {}, high = {};
 #pragma unroll 4
-      for (int32_t step = slice * matrix.num_steps / share.slices; step < end; step++) {
-        const float4 weight = w[STEP * step];
-        low.add(weight, vector[2 * CHL_DENSE_STEP_COLUMNS * step]);
-        high.add(weight, vector[2 * CHL_DENSE_STEP_COLUMNS * step + 1]);
+      for (int32_t left = ((slice + 1) * matrix.num_steps >> share.slice_bits) - begin; left > 0;
+           left--) {
+        const float4 w = weight(at);
+        low.add(w, shared_at<float4>(values));
+        high.add(w, shared_at<float4>(values + 16));
+        at += CHL_DENSE_STEP_BYTES;
+        values += LINE * CHL_DENSE_STEP_COLUMNS;
       }
-      const int32_t row =
-          CHL_DENSE_TILE_ROWS * tile + 4 * (lane_index() % QUARTER_LANES) + quarter_index();
-      float4 *to = reinterpret_cast<float4 *>(shared_memory() + share.products) +
-                   2 * (slice * dense_rows + row);
-      to[0] = low.own_row();
-      to[1] = high.own_row();
+      const int32_t row = CHL_DENSE_TILE_ROWS * tile + lane_index();
+      const uint32_t to = shared + share.products + LINE * (slice * dense_rows + row);
+      shared_at<float4>(to) = low.own_row();
+      shared_at<float4>(to + 16) = high.own_row();
     }
-  }
-
-  // Adds the sums of `count` lines, and the tops of the `count` after them. Each quarter of the
-  // warp takes every fourth.
-  DEVICE RowSums add_lines(const float *first, int32_t count) const {
-    RowSums sums = {};
-    for (int32_t i = quarter_index(); i < count; i += 4) {
-      sums.sum += first[SEQUENCES * i];
-      sums.top = max(sums.top, __float_as_int(first[SEQUENCES * (count + i)]));
-    }
-    return add_quarters(sums);
   }
 
   DEVICE static RowSums add_quarters(RowSums sums) {
@@ -136,6 +156,18 @@ struct DenseRecursion {
     return sums;
   }
 
+  // Adds the sums of `count` lines, and the tops of the `count` after them. Each quarter of the
+  // warp takes every fourth.
+  DEVICE RowSums add_lines(uint32_t array, int32_t count) const {
+    RowSums sums = {};
+#pragma unroll 4
+    for (int32_t i = quarter_index(); i < count; i += 4) {
+      sums.sum += in_line(array, i);
+      sums.top = max(sums.top, __float_as_int(in_line(array, count + i)));
+    }
+    return add_quarters(sums);
+  }
+
   // Returns compute(sent, kept), which reads full values of the turn before, once all that it read
   // had arrived. Checking afterwards lets its loads overlap.
   template <typename Compute>
@@ -143,7 +175,7 @@ struct DenseRecursion {
     for (;; keep_polling()) {
       uint32_t stale = 0;
       const auto fetch = [&](bool kept, int32_t state) {
-        const unsigned long long bits = relaxed_load(full(kept, turn - 1, state));
+        const unsigned long long bits = relaxed_load(full_value(kept, turn - 1, state));
         const uint32_t mantissa = static_cast<uint32_t>(bits) ^ turn_tag(turn - 1);
         stale |= mantissa & TAG_BIT;
         return Extended{__uint_as_float(mantissa),
@@ -155,126 +187,149 @@ struct DenseRecursion {
     }
   }
 
-  DEVICE void send_full(bool kept, int32_t state, Extended value) const {
-    const unsigned long long exponent = __float_as_uint(value.exponent);
-    relaxed_store(full(kept, turn, state), exponent << 32 | tagged(value.mantissa, turn));
-  }
-
-  DEVICE Extended compute_row(const MatrixRow<BACKWARD> &row, int32_t place, int32_t state) const {
-    float product = 0;
+  DEVICE float row_product(const DenseRow &row, int32_t place) const {
+    float product = row.weight * in_line(0, row.column);
     if (place < dense_rows) {
-      const float *parts = lines(share.products) + SEQUENCES * place;
-#pragma unroll 4
-      for (int32_t slice = 0; slice < share.slices; slice++) {
-        product += parts[SEQUENCES * dense_rows * slice];
+#pragma unroll 8
+      for (int32_t slice = 0; slice < 1 << share.slice_bits; slice++) {
+        product += in_line(share.products, slice * dense_rows + place);
       }
     }
-    const int32_t begin = matrix.begin[state];
-    for (int32_t e = begin; e < matrix.sparse_end[state]; e++) {
-      product += matrix.entries[e].weight * lines(0)[SEQUENCES * matrix.entries[e].column];
+    if (!row.has_more) return product;
+#pragma unroll 1
+    for (int32_t e = matrix.begin[row.state] + 1; e < matrix.sparse_end[row.state]; e++) {
+      product += matrix.entries[e].weight * in_line(0, matrix.entries[e].column);
     }
-    Extended value;
-    if (row.from_floats(value, time, product, lines(share.kept)[SEQUENCES * place])) return value;
+    return product;
+  }
+
+  DEVICE Extended row_in_full(const MatrixRow<BACKWARD> &row, int32_t state) const {
     return with_full_values([&](auto sent, auto kept) {
+      const Extended own_value = kept(state);
       Extended sum = extended_zero();
       const int32_t end = matrix.begin[state + 1];
 #pragma unroll 4
-      for (int32_t e = begin; e < end; e++) {
-        sum = sum + weighted(matrix.entries[e].weight, sent(matrix.entries[e].column));
+      for (int32_t e = matrix.begin[state]; e < end; e++) {
+        const Extended value = sent(matrix.entries[e].column);
+        sum = sum + normalised({matrix.entries[e].weight * value.mantissa, value.exponent});
       }
-      return row.in_full(sum, kept(state), full_leak<BACKWARD>(job, trellis, time, sent, kept));
+      return row.in_full(job, sum, own_value, full_sum<BACKWARD>(job, trellis, time, sent, kept));
     });
   }
 
   // The outputs for a row's entry and loop. A sequence that is over, or has not begun, has none.
-  DEVICE float2 load_outputs(int32_t state) const {
-    if (state < 0 || sweep.t > frames || sweep.t == 0) return {};
-    const chl_den_state *row = trellis.states[BACKWARD] + state;
-    return {load_output(job, sequence, sweep.t - 1, row->entry_pdf),
-            load_output(job, sequence, sweep.t - 1, row->loop_pdf)};
+  DEVICE uint2 load_outputs(int32_t place) const {
+    if (sweep.t > frames || sweep.t == 0) return {};
+    const DenseRow &row = row_at(place);
+    return {load_output_bits(job, sequence, sweep.t - 1, row.entry_pdf),
+            load_output_bits(job, sequence, sweep.t - 1, row.loop_pdf)};
   }
 
-  DEVICE void finish_row(int32_t place, float2 y, Extended *stored, RowSums &sums) const {
-    const int32_t state = state_of(place);
+  DEVICE void finish_row(int32_t place, uint2 bits, Extended *stored, RowSums &sums) const {
+    const DenseRow described = row_at(place);
+    const int32_t state = described.state;
     if (state < 0) return;
-    const MatrixRow<BACKWARD> row = {load_state(trellis.states[BACKWARD] + state),
-                                     {extended_emission(job, y.x), extended_emission(job, y.y)}};
+    const MatrixRow<BACKWARD> row = {described.loop_prob,
+                                     described.initial,
+                                     described.entry_leak,
+                                     {extended_emission(job, output_of(job, bits.x)),
+                                      extended_emission(job, output_of(job, bits.y))}};
     Extended value = extended_zero();
     if (sweep.t <= frames) {
-      value = sweep.starts(frames) ? row.first_value()
-              : turn == 0          ? stored[state]
-                                   : compute_row(row, place, state);
+      if (turn == 0 || sweep.starts(frames)) {
+        value = sweep.starts(frames) ? first_value<BACKWARD>(trellis, state) : stored[state];
+      } else if (!row.from_floats(job, value, time, row_product(described, place),
+                                  in_line(share.kept, place))) {
+        value = row_in_full(row, state);
+      }
       stored[state] = value;
     }
     const RowMessage message = row.message(value, time.scale, sums);
-    relaxed_store(floats(turn) + SEQUENCES * state + own, tagged(message.sent, turn));
-    lines(share.kept)[SEQUENCES * place] = message.kept;
+    send_float(state, message.sent);
+    in_line(share.kept, place) = message.kept;
     send_full(false, state, message.full_sent);
     if (BACKWARD) send_full(true, state, message.full_kept);
   }
 
   DEVICE void send_sums(RowSums sums) const {
-    float *warp_sums = lines(share.warp_sums);
     sums = add_quarters(sums);
     if (quarter_index() == 0) {
-      warp_sums[SEQUENCES * warp_index()] = sums.sum;
-      warp_sums[SEQUENCES * (CHL_DENSE_WARPS + warp_index())] = __int_as_float(sums.top);
+      in_line(share.warp_sums, warp) = sums.sum;
+      in_line(share.warp_sums, CHL_DENSE_WARPS + warp) = __int_as_float(sums.top);
     }
     __syncthreads();
-    if (warp_index() != 0) return;
-    sums = add_lines(warp_sums, CHL_DENSE_WARPS);
-    if (quarter_index() != 0) return;
-    uint32_t *to = floats(turn) + SEQUENCES * (n + rank) + own;
-    relaxed_store(to, tagged(sums.sum, turn));
-    relaxed_store(to + SEQUENCES * team_size, tagged(__int_as_float(sums.top), turn));
+    if (warp != 0) return;
+    sums = add_lines(share.warp_sums, CHL_DENSE_WARPS);
+    if (quarter_index() == 0) send_float(n + rank, sums.sum);
+    if (quarter_index() == 1) send_float(n + team_size + rank, __int_as_float(sums.top));
+  }
+
+  // Returns the block's weights in global memory.
+  DEVICE const char *load_matrix() const {
+    const int32_t tile_bytes = CHL_DENSE_STEP_BYTES * matrix.num_steps;
+    const char *weights = reinterpret_cast<const char *>(matrix.weights) + first_tile * tile_bytes;
+    for (int32_t at = 16 * threadIdx.x; share.resident && at < num_tiles * tile_bytes;
+         at += 16 * CHL_DENSE_THREADS) {
+      copy_async(shared + share.weights + at, weights + at);
+    }
+    for (int32_t place = threadIdx.x; place < share.num_rows; place += CHL_DENSE_THREADS) {
+      row_at(place) = describe_row(place);
+    }
+    if (threadIdx.x < SEQUENCES) in_line(0, num_lines) = 0;
+    finish_copies();
+    __syncthreads();
+    return weights;
+  }
+
+  // Moves `stored` on to this time's slot, and sees to the scale and the slots' extras.
+  DEVICE void enter_slot(Extended *&stored, Extended *first_slot) {
+    const bool active = sweep.t <= frames;
+    const bool keeps_extras =
+        active && rank == team_size - 1 && threadIdx.x >= CHL_DENSE_THREADS - SEQUENCES;
+    if (keeps_extras && !BACKWARD && turn > 0) {
+      stored[n + CHL_SLOT_TOTAL] = with_full_values(
+          [&](auto sent, auto kept) { return full_sum<false>(job, trellis, time, sent, kept); });
+    }
+    stored = first_slot + int64_t{sweep.slot()} * (n + CHL_SLOT_EXTRAS);
+    const bool resumes = active && turn == 0 && !sweep.starts(frames);
+    if (resumes) time.scale = stored[n + CHL_SLOT_SCALE].exponent;
+    if (!active || sweep.starts(frames)) time.scale = 0;
+    if (keeps_extras && !resumes) stored[n + CHL_SLOT_SCALE] = {1, time.scale};
   }
 
   DEVICE void run() {
     const TrellisSlots slots(job, trellis, place_in_pass);
-    const int32_t first_row = threadIdx.x / SEQUENCES, first_state = state_of(first_row);
-    const int32_t tile_bytes = CHL_DENSE_STEP_BYTES * matrix.num_steps;
-    const char *weights = reinterpret_cast<const char *>(matrix.weights) + first_tile * tile_bytes;
-    for (int32_t at = 16 * threadIdx.x; plan.resident[BACKWARD] && at < num_tiles * tile_bytes;
-         at += 16 * CHL_DENSE_THREADS) {
-      copy_async(shared_address(share.weights + at), weights + at);
-    }
-    if (first_row == 0) lines(0)[SEQUENCES * num_lines] = 0;
-    finish_copies();
-    for (Extended *stored = nullptr; sweep.left > 0; sweep.advance(), turn++) {
-      const float2 y = load_outputs(first_state);
+    Extended *const first_slot = pinned(BACKWARD ? slots.betas : slots.alphas), *stored = nullptr;
+    const char *weights = load_matrix();
+    const int32_t first_row = threadIdx.x / SEQUENCES;
+#pragma unroll 1
+    for (; sweep.left > 0; sweep.advance(), turn++) {
+      if (turn > 0) receive();
+      uint2 bits = first_row < share.num_rows ? load_outputs(first_row) : uint2{};
       if (turn > 0) {
-        receive();
-        plan.resident[BACKWARD]
-            ? multiply(reinterpret_cast<float4 *>(shared_memory() + share.weights))
-            : multiply(reinterpret_cast<const float4 *>(weights));
-        time.advance(add_lines(lines(0) + SEQUENCES * n, team_size),
-                     job.options.leaky_hmm_coefficient);
+        time.advance(add_lines(LINE * n, team_size), job.options.leaky_hmm_coefficient);
+        if (share.resident) {
+          multiply([&](uint32_t at) { return shared_at<float4>(shared + share.weights + at); });
+        } else {
+          multiply([&](uint32_t at) { return *reinterpret_cast<const float4 *>(weights + at); });
+        }
         __syncthreads();
       }
-      const bool active = sweep.t <= frames;
-      const bool keeps_extras = active && rank == team_size - 1 && first_row == ROWS_AT_ONCE - 1;
-      if (keeps_extras && !BACKWARD && turn > 0) {
-        stored[n + CHL_SLOT_LEAK] = with_full_values(
-            [&](auto sent, auto kept) { return full_leak<false>(job, trellis, time, sent, kept); });
-      }
-      stored = slots.at(sweep);
-      const bool resumes = active && turn == 0 && !sweep.starts(frames);
-      if (resumes) time.scale = stored[n + CHL_SLOT_SCALE].exponent;
-      if (!active || sweep.starts(frames)) time.scale = 0;
-      if (keeps_extras && !resumes) stored[n + CHL_SLOT_SCALE] = {1, time.scale};
+      enter_slot(stored, first_slot);
       RowSums sums = {};
-      for (int32_t row = first_row; row < dense_rows + share.sparse_rows; row += ROWS_AT_ONCE) {
-        finish_row(row, row == first_row ? y : load_outputs(state_of(row)), stored, sums);
+#pragma unroll 1
+      for (int32_t place = first_row; place < share.num_rows; place += ROWS_AT_ONCE) {
+        if (place != first_row) bits = load_outputs(place);
+        finish_row(place, bits, stored, sums);
       }
       send_sums(sums);
     }
   }
 };
 
-// The grid is [team size, teams * directions], launched cooperatively. The bound is above the
-// launch's threads, to leave registers for the numerator's blocks.
-KERNEL(chl_dense_recursions, CHL_DENSE_THREADS + CHL_NUMERATOR_THREADS, const chl_gpu_job job,
-       const chl_gpu_pass pass, const chl_trellis trellis, const chl_dense_plan plan) {
+// The grid is [team size, teams * directions], launched cooperatively.
+KERNEL(chl_dense_recursions, CHL_DENSE_THREADS, const chl_gpu_job job, const chl_gpu_pass pass,
+       const chl_trellis trellis, const chl_dense_plan plan) {
   if (pass.num_sequences == 0) return;  // A trial launch.
   const int32_t team = blockIdx.y / pass.directions;
   const int32_t place = CHL_DENSE_SEQUENCES * team + threadIdx.x % CHL_DENSE_SEQUENCES;

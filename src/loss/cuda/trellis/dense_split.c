@@ -39,7 +39,8 @@ static float *dense_weight(float *weights, const chl_dense_direction *sizes, int
                            int32_t column) {
   const size_t tile = (size_t)(row / CHL_DENSE_TILE_ROWS);
   const size_t line = tile * CHL_DENSE_STEP_COLUMNS * (size_t)sizes->num_steps + (size_t)column;
-  return weights + line * CHL_DENSE_TILE_ROWS + (row % CHL_DENSE_TILE_ROWS ^ column % 4);
+  const int32_t lane = row % 8, quarter = row % CHL_DENSE_TILE_ROWS / 8;
+  return weights + line * CHL_DENSE_TILE_ROWS + (4 * lane + (quarter ^ column % 4));
 }
 
 static void write_rows(chl_split_matrix *out, uint8_t *bytes, const chl_sparse *matrix,

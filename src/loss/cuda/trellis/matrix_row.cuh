@@ -26,6 +26,10 @@ DEVICE bool is_trusted(float sum, float least = LEAST_FLOAT) {
   return sum >= least && sum < INFINITY;
 }
 
+DEVICE bool has_safe_leak(const chl_gpu_job &job) {
+  return job.options.leaky_hmm_coefficient >= CHL_SAFE_LEAK;
+}
+
 struct Emissions {
   Extended entry, loop;  // xe and xl, of the frame before the time.
 };
@@ -57,70 +61,75 @@ struct RowMessage {
 
 template <bool BACKWARD>
 struct MatrixRow {
-  chl_den_state state;
+  float loop_prob, initial, entry_leak;
   Emissions x;
 
   // Returns whether the value can be trusted.
-  DEVICE bool from_floats(Extended &value, const TimeScalars &time, float product,
-                          float kept) const {
+  DEVICE bool from_floats(const chl_gpu_job &job, Extended &value, const TimeScalars &time,
+                          float product, float kept) const {
     if (BACKWARD) {
       const float sum = product + kept + time.leak;
-      value = normalised({sum, time.old_scale});
+      value = normalised_positive({sum, time.old_scale});
       return is_trusted(sum);
     }
-    const float entered = product + time.leak * state.entry_leak;
-    const float looped = state.loop_prob * (kept + time.leak * state.initial);
+    const float entered = product + time.leak * entry_leak;
+    const float looped = loop_prob * (kept + time.leak * initial);
     const float top = fmaxf(x.entry.exponent, x.loop.exponent);
     const float sum = to_float(x.entry, top) * entered + to_float(x.loop, top) * looped;
     value = normalised({sum, time.old_scale + top});
+    if (has_safe_leak(job)) return true;
     // The smaller emission may have underflowed too.
     return is_trusted(sum, LEAST_FLOAT * (1 + entered + looped));
   }
 
-  DEVICE Extended in_full(Extended product, Extended kept, Extended leak) const {
-    const Extended s = extended(state.loop_prob);
+  // `sum` is from full_sum.
+  DEVICE Extended in_full(const chl_gpu_job &job, Extended product, Extended kept,
+                          Extended sum) const {
+    const Extended leak = extended(job.options.leaky_hmm_coefficient) * sum;
+    const Extended s = extended(loop_prob);
     if (BACKWARD) return normalised(product + s * kept + leak);
-    return normalised(x.entry * (product + leak * extended(state.entry_leak)) +
-                      x.loop * s * (kept + leak * extended(state.initial)));
+    return normalised(x.entry * (product + leak * extended(entry_leak)) +
+                      x.loop * s * (kept + leak * extended(initial)));
   }
-
-  DEVICE Extended first_value() const { return extended(BACKWARD ? state.final : state.initial); }
 
   // `value` must be normalised.
   DEVICE RowMessage message(Extended value, float scale, RowSums &sums) const {
     RowMessage out = {0, 0, value, value};
     if (BACKWARD) out = {0, 0, x.entry * value, x.loop * value};
     out.sent = to_float(out.full_sent, scale);
-    out.kept = BACKWARD ? state.loop_prob * to_float(out.full_kept, scale) : out.sent;
-    sums.sum += BACKWARD ? state.entry_leak * out.sent + state.initial * out.kept : out.sent;
+    out.kept = BACKWARD ? loop_prob * to_float(out.full_kept, scale) : out.sent;
+    sums.sum += BACKWARD ? entry_leak * out.sent + initial * out.kept : out.sent;
     sums.top = max(sums.top, __float_as_int(fmaxf(out.sent, out.kept)));
     return out;
   }
 };
 
-// A term of the product in full.
-DEVICE Extended weighted(float weight, Extended sent) {
-  return normalised({weight * sent.mantissa, sent.exponent});
+template <bool BACKWARD>
+DEVICE Extended first_value(const chl_trellis &trellis, int32_t i) {
+  const chl_den_state &state = trellis.states[BACKWARD][i];
+  return extended(BACKWARD ? state.final : state.initial);
 }
 
-// L of the time before, in full. sent(i) and kept(i) give that time's full values; they are needed
-// only if nearly all probability has vanished within one frame.
+// total or d of the time before, in full, or zero if there is no leak. sent(i) and kept(i) give
+// that time's full values; they are needed only if nearly all probability has vanished within one
+// frame.
 template <bool BACKWARD, typename Sent, typename Kept>
-DEVICE Extended full_leak(const chl_gpu_job &job, const chl_trellis &trellis,
-                          const TimeScalars &time, Sent sent, Kept kept) {
+DEVICE Extended full_sum(const chl_gpu_job &job, const chl_trellis &trellis,
+                         const TimeScalars &time, Sent sent, Kept kept) {
   if (job.options.leaky_hmm_coefficient == 0) return extended_zero();
-  Extended sum = normalised({time.sum, time.old_scale});
-  if (!is_trusted(time.sum)) {
+  const float rough = pinned(time.sum);  // Keeps this work out of the loops that seldom need it.
+  Extended sum = normalised_positive({rough, time.old_scale});
+  if (!is_trusted(rough)) {
     sum = extended_zero();
 #pragma unroll 1
     for (int32_t i = 0; i < trellis.num_states; i++) {
-      const chl_den_state state = load_state(trellis.states[BACKWARD] + i);
+      const chl_den_state state = trellis.states[BACKWARD][i];
       sum = sum + (BACKWARD ? extended(state.entry_leak) * sent(i) +
                                   extended(state.initial) * extended(state.loop_prob) * kept(i)
                             : sent(i));
     }
   }
-  return extended(job.options.leaky_hmm_coefficient) * sum;
+  return sum;
 }
 
 #endif

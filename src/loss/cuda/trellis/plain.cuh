@@ -70,20 +70,26 @@ KERNEL(chl_plain_recursions, IF_EMULATED(64, CHL_MAX_BLOCK_THREADS), const chl_g
 }
 
 KERNEL(chl_plain_derivative, CHL_MAX_BLOCK_THREADS, const chl_gpu_job job, const chl_gpu_pass pass,
-       const chl_trellis trellis, const int32_t window, const chl_plain_plan plan) {
-  const DerivativeWriter writer = {job, pass, window};
+       const chl_trellis trellis, const chl_histograms layout, const chl_plain_plan plan) {
+  const DerivativeWriter writer = {job, pass, layout};
   const TrellisSlots slots(job, trellis, blockIdx.x);
-  writer.run([&](int32_t t, auto use) {
-    const Extended *alpha = slots.alpha(t), *beta = slots.beta(t + 1);
+  writer.run([&](int32_t first, int count, auto use) {
     const Extended scale = reciprocal(job.totals[writer.sequence]);
-    for (int32_t state = threadIdx.x / PLAIN_LANES; state < trellis.num_states;
-         state += blockDim.x / PLAIN_LANES) {
-      const Extended behind = alpha[state] * scale;
-      for (int64_t a = plan.begin[1][state] + threadIdx.x % PLAIN_LANES;
-           a < plan.begin[1][state + 1]; a += PLAIN_LANES) {
-        const chl_plain_arc arc = plan.arcs[1][a];
-        const Extended paths = behind * arc_weight(job, writer.sequence, t, arc) * beta[arc.state];
-        use(arc.pdf, to_fixed(to_float(paths, 0), static_cast<uint32_t>(a)));
+#pragma unroll
+    for (int k = 0; k < DerivativeWriter::FRAMES; k++) {
+      const int32_t t = first + k;
+      const Extended *alpha = slots.alpha(t), *beta = slots.beta(t + 1);
+      for (int32_t state = threadIdx.x / PLAIN_LANES; k < count && state < trellis.num_states;
+           state += blockDim.x / PLAIN_LANES) {
+        const Extended behind = alpha[state] * scale;
+#pragma unroll 1
+        for (int64_t a = plan.begin[1][state] + threadIdx.x % PLAIN_LANES;
+             a < plan.begin[1][state + 1]; a += PLAIN_LANES) {
+          const chl_plain_arc arc = plan.arcs[1][a];
+          const Extended paths =
+              behind * arc_weight(job, writer.sequence, t, arc) * beta[arc.state];
+          use(k, arc.pdf, to_fixed(to_float(paths, 0), static_cast<uint32_t>(a)));
+        }
       }
     }
   });

@@ -5,8 +5,8 @@
 enum {
   SQUARE_SHARES = 16,
   WAVE_BYTES = 1 << 30,  // A wave is no larger, unless it takes that to fill the device.
-  MAX_WINDOW = 8 << 10,  // Of pdfs.
-  TERMS_FOR_A_THREAD = 8,
+  MOST_COPIES = 16,
+  TERMS_FOR_A_THREAD = 4,
   BYTES_A_CYCLE = 4,  // From main memory, for each multiprocessor.
 };
 
@@ -91,7 +91,8 @@ chl_status chl_trellis_recurse(chl_cuda_run *run, const chl_trellis_host *self,
   chl_gpu_pass *pass = &run->pass;
   CHL_TRY(chl_gpu_run(kernel, launch, (void *[]){&run->job, pass, &run->trellis, plan}));
   if (pass->recomputing) return CHL_OK;
-  pass->num_squares = CHL_MIN(CHL_DIVIDE_UP(pass->end, CHL_WARP), SQUARE_SHARES);
+  pass->num_squares =
+      CHL_MIN(CHL_DIVIDE_UP(pass->end, CHL_RESULT_THREADS / CHL_WARP), SQUARE_SHARES);
   const chl_gpu_launch sums = {
       .grid = {(uint32_t)pass->num_sequences, (uint32_t)pass->num_squares + 1},
       .block = {CHL_RESULT_THREADS},
@@ -100,16 +101,30 @@ chl_status chl_trellis_recurse(chl_cuda_run *run, const chl_trellis_host *self,
   return chl_gpu_run(&self->sums, &sums, (void *[]){&run->job, pass, &run->trellis});
 }
 
+// Clearing and adding the copies must cost less than the terms do.
+static chl_histograms lay_out_histograms(const chl_trellis_host *self, int32_t num_pdfs) {
+  enum { FRAMES = CHL_DERIVATIVE_FRAMES };
+  const int32_t room = self->device->gpu.shared_per_block / (int32_t)sizeof(int32_t) - 2 * FRAMES;
+  chl_histograms out = {.window = CHL_MIN(num_pdfs, room / FRAMES - 1), .copies = 1};
+  out.pitch = FRAMES * out.window + 1;
+  while (out.copies < MOST_COPIES && (size_t)out.copies * (size_t)out.window < self->terms &&
+         out.copies * out.pitch < room / 8) {
+    out.copies *= 2;
+  }
+  return out;
+}
+
 chl_status chl_trellis_differentiate(chl_cuda_run *run, const chl_trellis_host *self, void *plan) {
-  int32_t window = CHL_MIN(run->job.num_pdfs, MAX_WINDOW);
-  const size_t work = CHL_MAX(self->terms, (size_t)window) / TERMS_FOR_A_THREAD;
+  chl_histograms layout = lay_out_histograms(self, run->job.num_pdfs);
+  const int32_t words = 2 * CHL_DERIVATIVE_FRAMES + layout.copies * layout.pitch;
+  const size_t work = CHL_MAX(self->terms, (size_t)layout.window) / TERMS_FOR_A_THREAD;
   const int32_t threads = (int32_t)CHL_MIN(CHL_ROUND_UP(work + 1, CHL_WARP), CHL_RESULT_THREADS);
   const chl_gpu_launch launch = {
       .grid = {(uint32_t)run->pass.num_sequences,
-               chl_cuda_frame_blocks(self->device, &run->pass, threads, 1)},
+               chl_cuda_frame_blocks(self->device, &run->pass, threads, CHL_DERIVATIVE_FRAMES)},
       .block = {(uint32_t)threads},
-      .shared_bytes = CHL_WARP * sizeof(uint64_t) + sizeof(int32_t) * (uint32_t)window,
+      .shared_bytes = sizeof(int32_t) * (uint32_t)words,
       .stream = run->job.call.stream};
   return chl_gpu_run(&self->derivative, &launch,
-                     (void *[]){&run->job, &run->pass, &run->trellis, &window, plan});
+                     (void *[]){&run->job, &run->pass, &run->trellis, &layout, plan});
 }

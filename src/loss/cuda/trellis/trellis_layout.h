@@ -8,10 +8,22 @@
 
 // What follows the states in a slot, for the strategies that use den_matrix.h.
 enum {
-  CHL_SLOT_LEAK,   // leak * total(t), among the alphas.
+  CHL_SLOT_ZERO,   // For the padding of block_layout.h to read.
+  CHL_SLOT_TOTAL,  // total(t), among the alphas, if there is a leak.
   CHL_SLOT_SCALE,  // Its exponent is the time's scale; see matrix_row.cuh.
   CHL_SLOT_EXTRAS,
 };
+
+enum { CHL_DERIVATIVE_FRAMES = 4 };  // That a block takes at a time.
+
+// Where such a block sums the posteriors of each pdf: int32_t[copy][frame][window]. Lanes that add
+// to one address take turns, and many states share a pdf, so neighbouring lanes use different
+// copies.
+typedef struct {
+  int32_t window;  // More pdfs than this take several rounds.
+  int32_t copies;  // A power of two.
+  int32_t pitch;   // From copy to copy. It is odd, so that they start in different banks.
+} chl_histograms;
 
 typedef struct {
   int32_t num_states, unused;
