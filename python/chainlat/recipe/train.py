@@ -2,6 +2,7 @@
 
 import argparse
 import datetime
+import functools
 import logging
 import math
 import os
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 LEARNING_RATE, WEIGHT_DECAY, WARM_UP = 5e-3, 0.3, 0.1
 L2_REGULARIZE = 1e-3
 MAX_BIPHONE_UNITS = 50  # The outputs grow with their square.
+SMALL_VOCABULARY = 30
 CHECKPOINT_SECONDS = 300
 
 
@@ -52,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--topology",
         choices=["biphone", "monophone", "ctc-mmi", "ctc"],
-        help="by default biphone, or monophone if there are many units",
+        help="by default biphone, or monophone if the data is too little for so many units",
     )
     add(
         "--unspaced",
@@ -64,16 +66,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("exp", type=Path, metavar="EXP")
 
 
-def make_units(texts: list[str], args: argparse.Namespace) -> Units:
-    if args.topology in ("ctc", "ctc-mmi"):
-        order = 0 if args.topology == "ctc" else 2
-        return Units.from_transcripts(texts, lexicon=args.lexicon, topology="ctc", lm_order=order)
-    units = Units.from_transcripts(
-        texts, lexicon=args.lexicon, topology=args.topology or "monophone"
-    )
-    if args.topology is None and len(units.names) <= MAX_BIPHONE_UNITS:
-        return Units.from_transcripts(texts, lexicon=args.lexicon, topology="biphone")
-    return units
+def make_units(texts: list[str], args: argparse.Namespace, unspaced: bool) -> Units:
+    # The network learns whatever the denominator's LM does not explain, and decoding counts that
+    # twice. With few words a 4-gram explains it all; with more, the second count tends to help.
+    vocabulary = {word for text in texts for word in text.split()}
+    order = 4 if len(vocabulary) <= SMALL_VOCABULARY and not unspaced else 2
+    make = functools.partial(Units.from_transcripts, texts, lexicon=args.lexicon, lm_order=order)
+    if args.topology == "ctc":
+        return make(topology="ctc", lm_order=0)
+    if args.topology is not None:
+        return make(topology=args.topology.removesuffix("-mmi"))
+    # From a flat start, biphones that are each seen a few times never find their places.
+    units = make(topology="monophone")
+    spoken = sum(map(units.least_frames, texts[:10000]))
+    if unspaced or len(units.names) > min(MAX_BIPHONE_UNITS, math.sqrt(spoken / 10)):
+        return units
+    return make(topology="biphone")
 
 
 def check_same_run(exp: Path, run: dict[str, Any]) -> None:
@@ -125,7 +133,7 @@ class Trainer:
         if self.rank == 0:
             if not (self.exp / "checkpoint.pt").exists():
                 (self.exp / "model.pt").unlink(missing_ok=True)
-                make_units(texts, args).save(self.exp / "units")
+                make_units(texts, args, self.unspaced).save(self.exp / "units")
                 estimate_lm(texts, self.exp / "lm.arpa", order=5 if self.unspaced else 3)
             corpus.extract_features(utterances, self.exp)
         if self.ranks > 1:
