@@ -27,19 +27,19 @@ int main(int argc, char **argv) {
     fprintf(stderr, "usage: %s LATTICE-RSPECIFIER\n", argv[0]);
     return 2;
   }
-  void *lattice = NULL;
-  chl_table_reader *reader = NULL;
-  chl_status status = chl_object_new(&lattice, CHL_TYPE_LATTICE);
-  if (status == CHL_OK) status = chl_table_reader_open(&reader, argv[1], CHL_TYPE_LATTICE, 0);
+  chl_fst *lattice = NULL;
+  chl_lattice_reader *reader = NULL;
+  chl_status status = chl_lattice_new(&lattice);
+  if (status == CHL_OK) status = chl_lattice_reader_open(&reader, argv[1], 0);
   while (status == CHL_OK) {
     const char *key = NULL;
-    status = chl_table_read(&key, lattice, reader);
+    status = chl_lattice_reader_next(&key, lattice, reader);
     if (status == CHL_OK) status = print_paths(key, lattice);
   }
   if (status != CHL_END) fprintf(stderr, "%s\n", chl_error_message());
 
-  const chl_status closed = chl_table_reader_close(reader);
+  const chl_status closed = chl_lattice_reader_close(reader);
   if (status == CHL_END && closed != CHL_OK) fprintf(stderr, "%s\n", chl_error_message());
-  chl_object_free(lattice, CHL_TYPE_LATTICE);
+  chl_lattice_free(lattice);
   return status == CHL_END && closed == CHL_OK ? 0 : 1;
 }

@@ -95,7 +95,8 @@ import sys, chainlat
 key, example = next(chainlat.read_table(f"ark:{sys.argv[1]}/egs.ark", chainlat.EXAMPLE))
 _, outputs = next(chainlat.read_table(f"ark:{sys.argv[1]}/output.ark", chainlat.MATRIX))
 graph = chainlat.Denominator(f"{sys.argv[1]}/den.fst")
-print(chainlat.chain_objective(outputs[None], [example], graph, leaky_hmm_coefficient=0.1).objective[0])
+result = chainlat.chain_objective(outputs[None], [example], graph, leaky_hmm_coefficient=0.1)
+print(result.objective[0])
 """
     kaldis = float((sample / "objf.txt").read_text().split()[1])
     assert float(run_python(released, build, program, sample)) == pytest.approx(kaldis, abs=1e-3)

@@ -56,7 +56,8 @@ def normalize(features: Features) -> Features:
 def _interpolate(rows: Features, places: NDArray[np.floating]) -> Features:
     below = places.astype(int)
     share = (places - below).astype(np.float32)[:, None]
-    return rows[below] * (1 - share) + rows[np.minimum(below + 1, len(rows) - 1)] * share
+    above = np.minimum(below + 1, len(rows) - 1)
+    return np.asarray(rows[below] * (1 - share) + rows[above] * share, np.float32)
 
 
 def augment(features: Features, rate: int, least_frames: int, rng: np.random.Generator) -> Features:

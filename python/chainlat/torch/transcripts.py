@@ -62,4 +62,4 @@ class TranscriptLoss(ChainLoss):
         )
 
 
-_pack_eagerly = torch.compiler.disable(pack_transcripts)  # type: ignore[no-untyped-call]
+_pack_eagerly = torch.compiler.disable(pack_transcripts)
