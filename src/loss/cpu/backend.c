@@ -88,7 +88,8 @@ static schedule make_schedule(const cpu_backend *self, const chl_batch_shape *sh
     // Blocks narrower than the second kernel are no faster, unless they have one sequence each.
     const size_t worthwhile =
         rest <= workers ? rest : CHL_DIVIDE_UP(rest, (size_t)kernels_for(self, 2)->lanes);
-    s.rest_size = CHL_DIVIDE_UP(rest, CHL_MIN(worthwhile, workers));
+    const size_t blocks = CHL_MIN(worthwhile, workers);
+    s.rest_size = blocks > 1 ? CHL_DIVIDE_UP(rest, blocks) : rest;
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a positive quotient was rounded up.
     s.num_blocks += CHL_DIVIDE_UP(rest, s.rest_size);
   }

@@ -28,8 +28,12 @@ static size_t cells(const chl_ctc_align_call *call) {
 static batch random_batch(uint64_t seed, int32_t sequences, int32_t frames, int32_t width,
                           int32_t columns, uint64_t levels) {
   chl_random random = {seed};
-  batch self = {.call = {sizeof self.call, sequences, frames, columns, width,
-                         (int32_t)chl_random_below(&random, (uint64_t)columns)}};
+  batch self = {.call = {.size = sizeof self.call,
+                         .sequences = sequences,
+                         .frames = frames,
+                         .columns = columns,
+                         .target_width = width,
+                         .blank = (int32_t)chl_random_below(&random, (uint64_t)columns)}};
   chl_ctc_align_call *call = &self.call;
   self.log_probs = chl_arena_array(&self.arena, float, cells(call) * (size_t)columns);
   self.targets = chl_arena_array(&self.arena, int32_t, (size_t)sequences * (size_t)width);
