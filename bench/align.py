@@ -173,9 +173,10 @@ def kaldi(args: argparse.Namespace) -> None:
 
 
 def boundaries(args: argparse.Namespace) -> None:
-    from chainlat.recipe.audio import read_utterances
     from chainlat.recipe.pretrained import PretrainedRecognizer
     from praatio import textgrid
+
+    from chainlat.recipe.audio import read_utterances
 
     model, folder = PretrainedRecognizer(args.model, "cpu"), args.data / "public" / "praatio"
     cases = []

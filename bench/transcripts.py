@@ -6,9 +6,8 @@ import statistics
 import time
 from typing import Any
 
-from measure import argument_parser, print_table
-
 import chainlat
+from measure import argument_parser, print_table
 
 
 def main() -> None:
