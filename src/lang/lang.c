@@ -162,12 +162,12 @@ static chl_status add_entries(chl_lang *lang) {
 static chl_status add_to_tree(lang_maker *m, chl_span phones) {
   int32_t node = -1;
   for (size_t i = 0; i < phones.size; i++) {
-    if (node >= 0) m->nodes.data[node].goes_on = true;
     const int32_t key[] = {node, phones.data[i]};
     CHL_TRY(chl_intern_add(&node, &m->node_ids, key, sizeof key));
     CHL_TRY(chl_vec_resize_zeroed(&m->nodes, (size_t)chl_intern_count(&m->node_ids)));
+    m->nodes.data[node].goes_on |= i + 1 < phones.size;
+    m->nodes.data[node].num_ending += i + 1 == phones.size;
   }
-  m->nodes.data[node].num_ending++;
   return chl_vec_push(&m->last_nodes, node);
 }
 

@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "lm/arpa.h"
-#include "lm/word_labels.h"
 #include "prof/range.h"
 
 // Entries wait in a ring while the slots that they will need are fetched.

@@ -7,7 +7,7 @@
 #define CHL_LM_NGRAM_TABLE_H
 
 #include "io/input.h"
-#include "io/symbols.h"
+#include "lm/word_labels.h"
 
 enum { CHL_EMPTY_HISTORY = 0, CHL_NO_HISTORY = -1 };
 
@@ -21,14 +21,6 @@ typedef struct {
   int32_t backoff;  // Its longest suffix, a lower history; CHL_NO_HISTORY for the empty one.
   float backoff_cost;
 } chl_history;
-
-// How words get their labels.
-typedef struct {
-  chl_symbols *symbols;  // If NULL, the file's words are their labels.
-  bool adds_words;       // A word that the table lacks is added to it, not left out.
-  int32_t sentence_begin, sentence_end;
-  int32_t reserved;  // A label that, like epsilon, no word may have.
-} chl_lm_labels;
 
 typedef enum {
   CHL_NGRAM_TREE,   // An n-gram of the highest order is followed by CHL_NO_HISTORY.

@@ -2,9 +2,19 @@
 #ifndef CHL_LM_WORD_LABELS_H
 #define CHL_LM_WORD_LABELS_H
 
-#include "lm/ngram_table.h"
+#include <stdbool.h>
+
+#include "io/symbols.h"
 
 enum { CHL_NO_LABEL = -1 };
+
+// How words get their labels.
+typedef struct {
+  chl_symbols *symbols;  // If NULL, the file's words are their labels.
+  bool adds_words;       // A word that the table lacks is added to it, not left out.
+  int32_t sentence_begin, sentence_end;
+  int32_t reserved;  // A label that, like epsilon, no word may have.
+} chl_lm_labels;
 
 // Replaces `out` with the label of each word, or CHL_NO_LABEL. `name` is the model's, for warnings.
 CHL_MUST_USE chl_status chl_label_words(chl_ints *out, const chl_intern *words,
