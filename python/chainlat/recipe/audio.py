@@ -105,7 +105,7 @@ class Recordings:
         raise DataError(f"key {utterance.key}: cannot read {utterance.source}: {cause}")
 
     def blocks(self, utterance: Utterance, rate: int) -> Iterator[NDArray[np.float32]]:
-        """The samples, a few seconds at a time, with the channels averaged and at the given rate."""
+        """The samples, a few seconds at a time, as one channel at the given rate."""
         with self.open(utterance) as file:
             first = round(utterance.start * file.samplerate)
             if first > 0 and first >= file.frames:
@@ -116,11 +116,8 @@ class Recordings:
             last = file.frames if utterance.end is None else round(utterance.end * file.samplerate)
             resampler = soxr.ResampleStream(file.samplerate, rate, 1)
             file.seek(first)
-            while len(
-                block := file.read(
-                    min(BLOCK_SECONDS * file.samplerate, last - first), "float32", True
-                )
-            ):
+            size = BLOCK_SECONDS * file.samplerate
+            while len(block := file.read(min(size, last - first), "float32", always_2d=True)):
                 if not np.isfinite(block).all():
                     raise DataError(
                         f"key {utterance.key}: {utterance.source} has a NaN or infinity"

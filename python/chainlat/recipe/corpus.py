@@ -79,16 +79,16 @@ class _Extraction(Dataset[list[bytes | str]]):
     def __len__(self) -> int:
         return len(self.groups)
 
+    def _features(self, utterance: Utterance, recordings: Recordings) -> bytes | str:
+        try:
+            blocks = filterbanks(recordings.blocks(utterance, self.rate), self.rate)
+            return b"".join(block.astype(np.float16).tobytes() for block in blocks)
+        except DataError as error:
+            return str(error)
+
     def __getitem__(self, index: int) -> list[bytes | str]:
-        results: list[bytes | str] = []
         recordings = Recordings()
-        for utterance in self.groups[index]:
-            try:
-                blocks = filterbanks(recordings.blocks(utterance, self.rate), self.rate)
-                results.append(b"".join(block.astype(np.float16).tobytes() for block in blocks))
-            except DataError as error:
-                results.append(str(error))
-        return results
+        return [self._features(utterance, recordings) for utterance in self.groups[index]]
 
 
 def extract_features(utterances: list[Utterance], exp: Path) -> None:
@@ -172,7 +172,7 @@ class Minibatch(NamedTuple):
 
 @dataclass
 class Minibatches(Dataset[Minibatch]):
-    """Each has a seed for its augmentation, or None for none; so workers and resuming change nothing."""
+    """Each has its own seed for augmentation, or None, so workers and resuming change nothing."""
 
     batches: list[tuple[list[Example], tuple[int, ...] | None]]
     exp: Path
