@@ -126,6 +126,7 @@ def test_a_bad_recording_fails_alone_by_key(recipe, exp, tmp_path, capsys, caplo
     ("segments", "message"),
     [
         ("a test 0 1\na test 1 2\n", "segments, line 2: the key a is repeated"),
+        ("", "segments is empty"),
         ("a test 1\n", "key a: expected a recording and two times"),
         ("a other 0 1\n", "key a: wav.scp has no recording other"),
         ("a test 2 1\n", "key a: no segment runs from 2"),

@@ -62,9 +62,13 @@ def read_utterances(data: Path) -> list[Utterance]:
     if not data.is_dir():
         return [Utterance("_".join(data.stem.split()), str(data.resolve(strict=True)))]
     sources = read_keyed(data / "wav.scp")
+    if not sources:
+        raise DataError(f"{data / 'wav.scp'} is empty")
     if not (segments := data / "segments").exists():
         return [Utterance(key, source) for key, source in sources.items()]
-    return [_segment(segments, key, line, sources) for key, line in read_keyed(segments).items()]
+    if not (spans := read_keyed(segments)):
+        raise DataError(f"{segments} is empty")
+    return [_segment(segments, key, line, sources) for key, line in spans.items()]
 
 
 class Recordings:
