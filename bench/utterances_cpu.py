@@ -14,13 +14,11 @@ from chainlat.torch import chain_loss, pack_supervision
 from measure import argument_parser, print_table, processor_name
 from utterances import SEQUENCES, SHAPES, Shape, bigram_graph, ctc_graph
 
-REPEATS = 5
 
-
-def least_ms(works: list[Callable[[], object]]) -> list[float]:
+def least_ms(works: list[Callable[[], object]], repeats: int = 3) -> list[float]:
     """The runs alternate, as a shared machine's speed drifts."""
     times = [float("inf")] * len(works)
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         for index, work in enumerate(works):
             begin = time.process_time()
             work()
@@ -43,12 +41,12 @@ def row(shape: Shape) -> list[str]:
 
     def torchs() -> object:
         loss = torch.ctc_loss(outputs.transpose(0, 1), targets, frames, labels)
-        return torch.autograd.grad(loss, outputs)
+        return torch.autograd.grad(loss.sum(), outputs)
 
     def pack() -> object:
         return pack_supervision(graphs, lengths=frames, num_pdfs=shape.tokens)
 
-    times = least_ms([lambda: ours(outputs), lambda: ours(peaky), torchs]) + least_ms([pack])
+    times = least_ms([lambda: ours(outputs), lambda: ours(peaky), torchs]) + least_ms([pack], 30)
     sizes = [shape.frames, shape.tokens, shape.labels, denominator.graph.num_arcs]
     return [shape.name, *(f"{n:,}" for n in sizes), *(f"{ms:.3g} ms" for ms in times)]
 
