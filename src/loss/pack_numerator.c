@@ -87,26 +87,42 @@ static chl_status normalise(const chl_fst **graph, chl_numerator_packer *packer,
 
 // Returns the form: synchronous if every arc takes one step in time.
 static int32_t find_times(int32_t *times, const chl_fst *graph, const int32_t *sources) {
-  bool synchronous = true;
   int32_t last_found = times[0] = 0;
   for (size_t a = 0; a < chl_fst_num_arcs(graph); a++) {
     const int32_t time = times[sources[a]] + 1, next = graph->arcs[a].next;
     times[last_found + 1] = time;  // Overwritten unless this arc finds that state.
-    synchronous &= times[next] == time;
+    if (times[next] != time) return CHL_NUMERATOR_CYCLIC;
     last_found = CHL_MAX(last_found, next);
   }
-  return synchronous ? CHL_NUMERATOR_SYNCHRONOUS : CHL_NUMERATOR_CYCLIC;
+  return CHL_NUMERATOR_SYNCHRONOUS;
 }
 
-// Gives each pdf a column: one for each frame that has it, or in the cyclic form one in all.
-static void list_outgoing_arcs(chl_numerator_packer *packer, const chl_fst *graph, int32_t form) {
+// Gives each pdf one column. Few arcs bring a new pdf, so here a branch is well predicted.
+static void list_cyclic_arcs(chl_numerator_packer *packer, const chl_fst *graph) {
+  const int64_t base = packer->num_serials;
+  int64_t count = 0, *serials = packer->pdf_serials.data;
+  for (size_t a = 0; a < packer->out_arcs.size; a++) {
+    const chl_arc *arc = &graph->arcs[a];
+    int64_t *serial = &serials[arc->ilabel - 1];
+    if (*serial <= base) {
+      packer->column_pdfs.data[count++] = arc->ilabel - 1;
+      *serial = base + count;
+    }
+    packer->out_arcs.data[a] =
+        (chl_packed_arc){arc->next, (int32_t)(*serial - base - 1), -arc->weight.graph};
+  }
+  packer->column_pdfs.size = (size_t)count;
+  packer->num_serials += count;
+}
+
+// Gives each pdf a column for each frame that has it.
+static void list_synchronous_arcs(chl_numerator_packer *packer, const chl_fst *graph) {
   const int64_t base = packer->num_serials;
   int64_t count = 0, first_of_frame = 0;
   int32_t frame = 0;
   for (size_t a = 0; a < packer->out_arcs.size; a++) {
     const chl_arc *arc = &graph->arcs[a];
-    const int32_t time =
-        form == CHL_NUMERATOR_CYCLIC ? 0 : packer->times.data[packer->sources.data[a]];
+    const int32_t time = packer->times.data[packer->sources.data[a]];
     first_of_frame = CHL_MAX(first_of_frame, count * (time != frame));
     frame = time;
     int64_t *serial = &packer->pdf_serials.data[arc->ilabel - 1];
@@ -131,7 +147,7 @@ static chl_status analyse(chl_packed_sequence *sizes, chl_numerator_packer *pack
   CHL_TRY(chl_vec_reserve(&packer->column_times, num_arcs));
   CHL_TRY(chl_vec_resize(&packer->out_arcs, num_arcs));
   sizes->form = find_times(packer->times.data, graph, packer->sources.data);
-  list_outgoing_arcs(packer, graph, sizes->form);
+  (sizes->form == CHL_NUMERATOR_CYCLIC ? list_cyclic_arcs : list_synchronous_arcs)(packer, graph);
   sizes->num_states = graph->num_states;
   sizes->num_arcs = (int32_t)num_arcs;
   sizes->num_columns = (int32_t)packer->column_pdfs.size;
