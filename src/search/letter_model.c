@@ -12,6 +12,15 @@ static void assign_classes(chl_letter_model *model, const chl_tree_entries *word
   model->classes[0] = 0;
 }
 
+static bool is_seen(const float *counts) {
+  static const uint8_t none[CLASSES * sizeof(float)];
+  return memcmp((const uint8_t *)counts, none, sizeof none) != 0;
+}
+
+static void add_counts(float *sums, const float *counts) {
+  for (int i = 0; i < CLASSES; i++) sums[i] += counts[i];
+}
+
 // Turns a context's counts into probabilities. Those of the shorter context weigh as much as there
 // are kinds of event here.
 static void smooth(float *counts, const float *shorter) {
@@ -38,12 +47,22 @@ chl_status chl_letter_model_estimate(chl_letter_model *out, const chl_tree_entri
     }
     triples[trigram * CLASSES % TRIPLES]++;
   }
-  for (int i = 0; i < TRIPLES; i++) pairs[i % PAIRS] += triples[i];
-  for (int i = 0; i < PAIRS; i++) singles[i % CLASSES] += pairs[i];
+  for (int i = 0; i < TRIPLES; i += CLASSES) {
+    if (is_seen(triples + i)) add_counts(pairs + i % PAIRS, triples + i);
+  }
+  for (int i = 0; i < PAIRS; i += CLASSES) add_counts(singles, pairs + i);
   for (int i = 0; i < CLASSES; i++) uniform[i] = 1.0F / CLASSES;
   smooth(singles, uniform);
+  float pair_costs[PAIRS];
   for (int i = 0; i < PAIRS; i += CLASSES) smooth(pairs + i, singles);
-  for (int i = 0; i < TRIPLES; i += CLASSES) smooth(triples + i, pairs + i % PAIRS);
-  for (int i = 0; i < TRIPLES; i++) triples[i] = -logf(triples[i]);
+  for (int i = 0; i < PAIRS; i++) pair_costs[i] = -logf(pairs[i]);
+  for (int i = 0; i < TRIPLES; i += CLASSES) {
+    if (is_seen(triples + i)) {
+      smooth(triples + i, pairs + i % PAIRS);
+      for (int j = i; j < i + CLASSES; j++) triples[j] = -logf(triples[j]);
+    } else {
+      memcpy(triples + i, pair_costs + i % PAIRS, CLASSES * sizeof *triples);
+    }
+  }
   return CHL_OK;
 }
