@@ -12,7 +12,7 @@
 
 // Finding words is most of the work, and the intern table takes three misses of the cache for each.
 // So short words that were met lately are also kept whole in one slot.
-enum { RECENT_WORD_BITS = 16, MAX_RECENT_LENGTH = 12, LENGTH_BITS = 4 };
+enum { MAX_RECENT_BITS = 16, MAX_RECENT_LENGTH = 12, LENGTH_BITS = 4 };
 
 struct chl_recent_word {
   uint64_t head;
@@ -168,7 +168,11 @@ static chl_status read_heading(chl_arpa *arpa, chl_word line) {
     return chl_fail(CHL_FORMAT, "the header announces no %d-grams", order);
   }
   arpa->section = order;
-  return CHL_OK;
+  if (order == 1 || arpa->recent_words != NULL) return CHL_OK;
+  const int bits = 33 - __builtin_clz((uint32_t)chl_intern_count(&arpa->words) | 1);
+  arpa->recent_bits = CHL_MIN(bits, MAX_RECENT_BITS);
+  arpa->recent_words = chl_alloc_zeroed((size_t)1 << arpa->recent_bits, sizeof *arpa->recent_words);
+  return arpa->recent_words != NULL ? CHL_OK : CHL_NOMEM;
 }
 
 static chl_status read_header(chl_arpa *arpa) {
@@ -201,8 +205,6 @@ static chl_status locate(chl_status status, const chl_arpa *arpa) {
 
 chl_status chl_arpa_open(chl_arpa *arpa, chl_input *in) {
   *arpa = (chl_arpa){.in = in, .sentence_begin = -1, .sentence_end = -1};
-  arpa->recent_words = chl_alloc_zeroed(1 << RECENT_WORD_BITS, sizeof *arpa->recent_words);
-  if (arpa->recent_words == NULL) return CHL_NOMEM;
   CHL_TRY(chl_context(chl_skip_byte_order_mark(in), "%s", chl_input_name(in)));
   for (; chl_skip_blanks(in) == '\n'; in->next++) arpa->line_number++;
   CHL_TRY(chl_context(refuse_other_formats(in), "%s", chl_input_name(in)));
@@ -244,7 +246,7 @@ static int32_t find_word(chl_arpa *arpa, chl_word word) {
   if (word.length > MAX_RECENT_LENGTH) return chl_intern_find(&arpa->words, word.text, word.length);
   struct chl_recent_word packed = pack_word(word);
   const uint64_t hash = (packed.head * 0xff51afd7ed558ccdU + packed.tail) * 0x9e3779b97f4a7c15U;
-  struct chl_recent_word *slot = &arpa->recent_words[hash >> (64 - RECENT_WORD_BITS)];
+  struct chl_recent_word *slot = &arpa->recent_words[hash >> (64 - arpa->recent_bits)];
   if (slot->head == packed.head && slot->tail == packed.tail &&
       slot->id_and_length % (1 << LENGTH_BITS) == word.length) {
     return (int32_t)(slot->id_and_length >> LENGTH_BITS);

@@ -27,6 +27,7 @@ typedef struct {
   chl_input *in;
   chl_chars line;
   struct chl_recent_word *recent_words;
+  int recent_bits;
   uint64_t line_number;
   int32_t section;  // The order being read.
   bool has_ended;

@@ -90,12 +90,12 @@ static inline const chl_lm_arc *chl_lm_find_arc(const chl_lm *lm, int32_t state,
 // The cost of `word`, one of the model's, after the history `state`, and the state that follows.
 static inline chl_lm_arc chl_lm_score(const chl_lm *lm, int32_t state, int32_t word) {
   float backoff_cost = 0;
-  const chl_lm_arc *arc;
-  while ((arc = chl_lm_find_arc(lm, state, word)) == NULL) {
+  for (; state != CHL_LM_ROOT; state = lm->states[state].backoff) {
+    const chl_lm_arc *arc = chl_lm_find_arc(lm, state, word);
+    if (arc != NULL) return (chl_lm_arc){backoff_cost + arc->cost, arc->next};
     backoff_cost += lm->states[state].backoff_cost;
-    state = lm->states[state].backoff;
   }
-  return (chl_lm_arc){backoff_cost + arc->cost, arc->next};
+  return (chl_lm_arc){backoff_cost + lm->arcs[word].cost, lm->arcs[word].next};
 }
 
 // The cost of </s>, or 0 if the model has none.

@@ -133,8 +133,9 @@ chl_status chl_end_word(chl_word_scorer *scorer, const chl_token *from, float li
   }
   word_range listed = {0}, boosted = {0};
   if (state->node != CHL_OFF_TREE) listed = words_at(&scorer->vocabulary->tree, state->node);
-  if (state->boost_node != CHL_OFF_TREE)
+  if (scorer->boost != NULL && state->boost_node != CHL_OFF_TREE) {
     boosted = words_at(&scorer->boost->tree, state->boost_node);
+  }
   for (const chl_tree_word *way = boosted.begin; way != boosted.end; way++) {
     CHL_TRY(end_boosted_word(scorer, from, *way));
   }
