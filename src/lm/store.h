@@ -71,12 +71,11 @@ static inline size_t chl_lm_word_length(const chl_lm *lm, int32_t word) {
 // Returns CHL_NO_WORD if the model lacks it. A binary search.
 int32_t chl_lm_find_word(const chl_lm *lm, const char *text, size_t length);
 
-// The state's own arc for `word`, or NULL. The root has one for every word.
-static inline const chl_lm_arc *chl_lm_find_arc(const chl_lm *lm, int32_t state, int32_t word) {
-  if (state == CHL_LM_ROOT) return lm->arcs + word;
+// The index of the state's own arc for `word`, or -1.
+static inline ptrdiff_t chl_lm_find_arc(const chl_lm *lm, int32_t state, int32_t word) {
   const int32_t *low = lm->arc_words + lm->states[state].first_arc;
   size_t count = lm->states[state + 1].first_arc - lm->states[state].first_arc;
-  if (count == 0) return NULL;
+  if (count == 0) return -1;
   while (count > 1) {
     const size_t half = count / 2;
     __builtin_prefetch(low + half / 2);
@@ -84,15 +83,15 @@ static inline const chl_lm_arc *chl_lm_find_arc(const chl_lm *lm, int32_t state,
     low += low[half] <= word ? half : 0;
     count -= half;
   }
-  return *low == word ? lm->arcs + (low - lm->arc_words) : NULL;
+  return *low == word ? low - lm->arc_words : -1;
 }
 
 // The cost of `word`, one of the model's, after the history `state`, and the state that follows.
 static inline chl_lm_arc chl_lm_score(const chl_lm *lm, int32_t state, int32_t word) {
   float backoff_cost = 0;
   for (; state != CHL_LM_ROOT; state = lm->states[state].backoff) {
-    const chl_lm_arc *arc = chl_lm_find_arc(lm, state, word);
-    if (arc != NULL) return (chl_lm_arc){backoff_cost + arc->cost, arc->next};
+    const ptrdiff_t i = chl_lm_find_arc(lm, state, word);
+    if (i >= 0) return (chl_lm_arc){backoff_cost + lm->arcs[i].cost, lm->arcs[i].next};
     backoff_cost += lm->states[state].backoff_cost;
   }
   return (chl_lm_arc){backoff_cost + lm->arcs[word].cost, lm->arcs[word].next};

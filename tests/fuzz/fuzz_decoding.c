@@ -31,7 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   fuzz_expect(chl_units_set_tokens(&units, tokens, CHL_COUNT(tokens), NULL) == CHL_OK);
   const bool has_lm = try_reading(&decoder.lm, data, size);
   if (has_lm && seed & 4) damage_and_seal(&decoder.lm, seed);
-  if (chl_decoder_set_units(&decoder, &units) == CHL_OK &&
+  // A search takes far longer than reading, so only half of the inputs get one.
+  if (seed & 8 && chl_decoder_set_units(&decoder, &units) == CHL_OK &&
       (has_lm || chl_boost_read(&boost, &decoder, fuzz_file(data, size), 0) == CHL_OK)) {
     fuzz_search(&decoder, boost, seed);
   }
