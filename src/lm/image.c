@@ -1,5 +1,5 @@
 // Loading, checking and saving compiled models.
-#include "lm/store.h"
+#include "lm/image.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,6 @@
 #include "base/macros.h"
 #include "io/names.h"
 #include "io/output.h"
-#include "lm/image.h"
 
 enum { VERSION = 1, MAGIC_SIZE = 8, ALIGNMENT = 64 };
 
