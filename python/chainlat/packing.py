@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import errors
+from . import _packed_layouts, errors
 from ._library import Handle, StrPath, as_floats, as_integer, as_integers, copy_array, lib
 from .egs import Example, Supervision
 from .graph import Graph
@@ -20,7 +20,7 @@ Numerators = Numerator | Sequence[Numerator]
 
 @dataclass(frozen=True, eq=False)
 class PackedSupervision:
-    """Made by `pack_supervision`. Its layout is private to a release, so do not store it."""
+    """Made by `pack_supervision`. Its layout is private to a release: store it only as a pickle."""
 
     data: NDArray[np.uint8]
     num_sequences: int
@@ -29,6 +29,14 @@ class PackedSupervision:
     num_pdfs: int
     num_cells: int
     """What the numerators need of the workspace."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"layout": _packed_layouts.LAYOUT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop("layout", 1) == 1:
+            state = _packed_layouts.upgrade(state, state["data"])
+        vars(self).update(state)
 
 
 def _add_supervision(batch: Handle, supervision: Supervision, weights: ArrayLike | None) -> None:

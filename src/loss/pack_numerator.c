@@ -200,8 +200,8 @@ static void write_arrays(const chl_numerator *n, const chl_numerator_packer *pac
 static void find_widths(chl_packed_sequence *sizes, const chl_numerator *n) {
   const int32_t last = sizes->form == CHL_NUMERATOR_SYNCHRONOUS ? sizes->frames : 0;
   for (int32_t t = 0; t <= last; t++) {
-    const chl_frame_span states = chl_states_at(n, t);
-    const chl_frame_span columns = chl_columns_at(n, CHL_MIN(t, sizes->frames - 1));
+    const chl_index_range states = chl_states_at(n, t);
+    const chl_index_range columns = chl_columns_at(n, CHL_MIN(t, sizes->frames - 1));
     sizes->state_width = CHL_MAX(sizes->state_width, states.end - states.begin);
     sizes->column_width = CHL_MAX(sizes->column_width, columns.end - columns.begin);
   }

@@ -11,6 +11,8 @@
 #include "chainlat/loss.h"
 #include "gpu/portable.h"
 
+// A new layout needs a new number, and a step in python/chainlat/_packed_layouts.py for old
+// pickles.
 enum { CHL_PACKED_MAGIC = 0x6c686332 };
 
 typedef struct {
@@ -89,11 +91,11 @@ CHL_PORTABLE chl_numerator chl_packed_numerator(const void *packed, int32_t sequ
 // The states in use at one time, or the columns at one frame.
 typedef struct {
   int32_t begin, end;
-} chl_frame_span;
+} chl_index_range;
 
-CHL_PORTABLE chl_frame_span chl_span_at(int32_t form, const int32_t *firsts, int32_t count,
-                                        int32_t t) {
-  chl_frame_span span = {0, count};
+CHL_PORTABLE chl_index_range chl_span_at(int32_t form, const int32_t *firsts, int32_t count,
+                                         int32_t t) {
+  chl_index_range span = {0, count};
   if (form == CHL_NUMERATOR_SYNCHRONOUS) {
     span.begin = firsts[t];
     span.end = firsts[t + 1];
@@ -101,11 +103,11 @@ CHL_PORTABLE chl_frame_span chl_span_at(int32_t form, const int32_t *firsts, int
   return span;
 }
 
-CHL_PORTABLE chl_frame_span chl_states_at(const chl_numerator *n, int32_t t) {
+CHL_PORTABLE chl_index_range chl_states_at(const chl_numerator *n, int32_t t) {
   return chl_span_at(n->sizes.form, n->frame_states, n->sizes.num_states, t);
 }
 
-CHL_PORTABLE chl_frame_span chl_columns_at(const chl_numerator *n, int32_t t) {
+CHL_PORTABLE chl_index_range chl_columns_at(const chl_numerator *n, int32_t t) {
   return chl_span_at(n->sizes.form, n->frame_columns, n->sizes.num_columns, t);
 }
 

@@ -79,7 +79,7 @@ static double arc_score(const sequence *s, int32_t t, const chl_packed_arc *arc)
 // From the alphas of time t, finds those of t + 1.
 static void numerator_step(const sequence *s, int32_t t) {
   const chl_numerator *n = &s->numerator;
-  const chl_frame_span now = chl_states_at(n, t), next = chl_states_at(n, t + 1);
+  const chl_index_range now = chl_states_at(n, t), next = chl_states_at(n, t + 1);
   const double *alpha = alpha_at(s, &s->num, t);
   for (int32_t state = next.begin; state < next.end; state++) {
     double sum = -INFINITY;
@@ -100,7 +100,7 @@ static chl_status numerator_forward(sequence *s) {
     CHL_TRY(chl_check_interrupt());
     numerator_step(s, t);
   }
-  const chl_frame_span last = chl_states_at(n, s->frames);
+  const chl_index_range last = chl_states_at(n, s->frames);
   const double *alpha = alpha_at(s, &s->num, s->frames);
   s->sums.numerator = n->sizes.form == CHL_NUMERATOR_ABSENT ? 0 : -INFINITY;
   for (int32_t i = 0; i < last.end - last.begin; i++) {
@@ -112,7 +112,7 @@ static chl_status numerator_forward(sequence *s) {
 
 static void numerator_step_back(sequence *s, int32_t t) {
   const chl_numerator *n = &s->numerator;
-  const chl_frame_span now = chl_states_at(n, t), next = chl_states_at(n, t + 1);
+  const chl_index_range now = chl_states_at(n, t), next = chl_states_at(n, t + 1);
   const double *alpha = alpha_at(s, &s->num, t);
   memset(s->num.posteriors, 0, (size_t)s->graph->num_pdfs * sizeof(double));
   for (int32_t state = now.begin; state < now.end; state++) {

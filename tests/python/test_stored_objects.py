@@ -27,7 +27,9 @@ def load(monkeypatch):
     return unpickle
 
 
-@pytest.mark.parametrize("name", [name for name in PICKLES if name.split(".")[-1][0].isupper()])
+@pytest.mark.parametrize(
+    "name", [name for name in PICKLES if name.split(".")[-1][0].isupper() and " " not in name]
+)
 def test_each_class_loads_as_itself(load, name):
     value, module = load(name), chainlat.torch if name.startswith("torch.") else chainlat
     assert type(value) is getattr(module, name.split(".")[-1])
@@ -56,6 +58,17 @@ def test_examples_and_the_objective(load, scored):
         assert result.objective == pytest.approx(scored.objectives[:1], abs=1e-3)
     stored, read = (eg.inputs["input"].features for eg in (load("Example"), scored.examples[0]))
     assert np.array_equal(stored, read)
+
+
+@pytest.mark.parametrize("name", ["PackedSupervision", "torch.PackedSupervision"])
+def test_packed_supervision_is_brought_up_to_date(load, name, sample):
+    examples = [eg for _, eg in chainlat.read_table(sample / "egs.ark", chainlat.EXAMPLE)][:2]
+    lengths = [3, *(eg.outputs["output"].supervision.num_frames for eg in examples)]
+    fresh = chainlat.pack_supervision([load("Graph"), *examples], lengths=lengths)
+    stored = load(f"{name} of three")
+    assert stored.num_cells == fresh.num_cells
+    assert bytes(np.asarray(stored.data)) == bytes(fresh.data)
+    assert bytes(np.asarray(pickle.loads(pickle.dumps(stored)).data)) == bytes(fresh.data)
 
 
 def test_losses_keep_their_options(load, scored):

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .. import packing
+from .. import _packed_layouts, packing
 
 Device = torch.device | str | int
 
@@ -16,7 +17,7 @@ Device = torch.device | str | int
 class PackedSupervision:
     """The numerators of a minibatch, from `EgsDataset` or `pack_supervision`.
 
-    Its layout is private to a release, so do not store it.
+    Its layout is private to a release: store it only as a pickle.
     """
 
     data: Tensor
@@ -26,6 +27,16 @@ class PackedSupervision:
     num_pdfs: int
     num_cells: int
     """What the numerators need of the workspace."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"layout": _packed_layouts.LAYOUT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop("layout", 1) == 1:
+            stored = state["data"]
+            state = _packed_layouts.upgrade(state, stored.cpu().numpy())
+            state["data"] = torch.from_numpy(state["data"]).to(stored.device)
+        vars(self).update(state)
 
     def to(self, device: Device | torch.dtype, non_blocking: bool = False) -> "PackedSupervision":
         """A dtype, as trainers give to all the parts of a batch, leaves the bytes as they are."""

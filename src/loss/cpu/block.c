@@ -49,7 +49,7 @@ static void subtract_numerators(const block *self, int32_t t, const chl_lanes *s
   for (int lane = 0; lane < den->count; lane++) {
     if (t >= den->frames[lane]) continue;
     const chl_numerator_task *numerator = &self->numerators[lane].task;
-    const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
+    const chl_index_range columns = chl_columns_at(&numerator->graph, t);
     const int32_t *pdfs = numerator->graph.column_pdfs + columns.begin;
     const float *given = numerator->posteriors, share = shares->of[lane];
     float *posteriors = den->buffers.posteriors + lane;
@@ -96,7 +96,7 @@ static void write_xent_derivative(const block *self, int lane, int32_t t) {
   const chl_numerator_task *numerator = &self->numerators[lane].task;
   void *row = chl_tensor_row(xent, self->den->sequences[lane], t);
   memset(row, 0, (size_t)self->den->plan->num_pdfs * chl_element_size(xent->type));
-  const chl_frame_span columns = chl_columns_at(&numerator->graph, t);
+  const chl_index_range columns = chl_columns_at(&numerator->graph, t);
   const float weight = frame_weight(numerator, t);
   for (int32_t c = columns.begin; c < columns.end; c++) {
     chl_element_set(row, xent->type, (size_t)numerator->graph.column_pdfs[c],

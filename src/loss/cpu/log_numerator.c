@@ -29,7 +29,7 @@ static double *occupancy_at(const chl_log_numerator *n, int32_t t) {
 static void gather_outputs(const chl_log_numerator *n, int32_t begin, int32_t end) {
   for (int32_t t = begin; t < end; t++) {
     const void *row = chl_tensor_row(n->task->outputs, n->task->sequence, t);
-    const chl_frame_span columns = chl_columns_at(&n->task->graph, t);
+    const chl_index_range columns = chl_columns_at(&n->task->graph, t);
     float *out = outputs_at(n, t);
     for (int32_t c = columns.begin; c < columns.end; c++) {
       *out++ = chl_element_get(row, n->task->outputs->type, (size_t)n->task->graph.column_pdfs[c]);
@@ -56,7 +56,7 @@ static double arc_term(const chl_packed_arc *arc, const frame *f) {
 
 static void forward_frame(const chl_log_numerator *n, int32_t t) {
   const chl_numerator *graph = &n->task->graph;
-  const chl_frame_span states = chl_states_at(graph, t + 1);
+  const chl_index_range states = chl_states_at(graph, t + 1);
   const frame f = frame_at(n, t);
   double *next = alpha_at(n, t + 1);
   const chl_packed_arc *arc = graph->in_arcs + graph->in_begin[states.begin];
@@ -84,7 +84,7 @@ static void place_arrays(chl_log_numerator *n) {
 
 // Returns the log-probability, and leaves the occupancies of the last time.
 static double end_forward(chl_log_numerator *n) {
-  const chl_frame_span last = chl_states_at(&n->task->graph, n->task->frames);
+  const chl_index_range last = chl_states_at(&n->task->graph, n->task->frames);
   const double *log_alpha = alpha_at(n, n->task->frames);
   const float *final = n->task->graph.final + last.begin;
   double log_prob = -INFINITY, *occupancy = occupancy_at(n, n->task->frames);
@@ -111,7 +111,7 @@ void chl_log_numerator_backward_frame(chl_log_numerator *n, int32_t t) {
   const chl_numerator *graph = &n->task->graph;
   if (t + 1 < n->task->frames && (t + 1) % n->interval == 0)
     forward_segment(n, t + 1 - n->interval);
-  const chl_frame_span states = chl_states_at(graph, t + 1);
+  const chl_index_range states = chl_states_at(graph, t + 1);
   const frame f = frame_at(n, t);
   const double *next_alpha = alpha_at(n, t + 1), *later = occupancy_at(n, t + 1);
   const double scale = 1 / n->total_occupancy;

@@ -77,7 +77,7 @@ struct Outcome {
   template <typename Use>
   DEVICE void for_each_posterior(int32_t t, int thread, int threads, Use use) const {
     if (t >= frames) return;
-    const chl_frame_span span = chl_span_at(form, frame_columns, column_width, t);
+    const chl_index_range span = chl_span_at(form, frame_columns, column_width, t);
     const int32_t *frame = posteriors + int64_t{t - first_frame} * column_width;
     for (int32_t column = span.begin + thread; column < span.end; column += threads) {
       use(column_pdfs[column], frame[column - span.begin]);

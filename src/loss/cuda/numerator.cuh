@@ -60,7 +60,7 @@ struct NumeratorRecursion {
 
   // Stores the values of the first time, and copies them to `copy` unless it is null.
   DEVICE void start(Extended *copy) const {
-    const chl_frame_span now = chl_states_at(&graph, sweep.t);
+    const chl_index_range now = chl_states_at(&graph, sweep.t);
     for (int32_t i = threadIdx.x; i < now.end - now.begin; i += blockDim.x) {
       if (sweep.starts(frames)) {
         stored()[i] = extended_exp(sweep.backward ? graph.final[now.begin + i]
@@ -88,7 +88,7 @@ struct NumeratorRecursion {
   // Calls put(i, value) for this thread's states, from the `first`th of this time on.
   template <typename Values, typename Emission, typename Put>
   DEVICE void compute(int32_t first, Values before, Emission x, Put put) const {
-    const chl_frame_span now = chl_states_at(&graph, sweep.t);
+    const chl_index_range now = chl_states_at(&graph, sweep.t);
     const int32_t first_state = chl_states_at(&graph, sweep.t - sweep.step()).begin;
     const int32_t first_column = chl_columns_at(&graph, frame()).begin;
     for (int32_t state = now.begin + first + threadIdx.x; state < now.end; state += blockDim.x) {
@@ -120,7 +120,7 @@ struct NumeratorRecursion {
   DEVICE void stage_emissions(uint32_t emissions, int32_t count) const {
     const auto load = [&](int32_t k, int32_t i) {
       const int32_t t = frame() + k * sweep.step();
-      const chl_frame_span span = chl_columns_at(&graph, t);
+      const chl_index_range span = chl_columns_at(&graph, t);
       return i < span.end - span.begin
                  ? load_output_bits(job, sequence, t, graph.column_pdfs[span.begin + i])
                  : 0;
@@ -169,7 +169,7 @@ struct NumeratorRecursion {
 
 // For the first warp, after the forward recursion.
 DEVICE double numerator_score(const chl_gpu_job &job, const chl_numerator &graph, int32_t frames) {
-  const chl_frame_span last = chl_states_at(&graph, frames);
+  const chl_index_range last = chl_states_at(&graph, frames);
   const Extended *alpha = NumeratorCells(job, graph.sizes).alpha +
                           chl_alpha_slot(frames, job.interval) * graph.sizes.state_width;
   Extended sum = extended_zero();
@@ -207,7 +207,7 @@ struct NumeratorFrame {
   int32_t sequence, t;
   const NumeratorCells cells{job, graph.sizes};
   const int64_t width = graph.sizes.state_width;
-  const chl_frame_span now = chl_states_at(&graph, t), next = chl_states_at(&graph, t + 1);
+  const chl_index_range now = chl_states_at(&graph, t), next = chl_states_at(&graph, t + 1);
   const Extended *const beta = cells.beta + chl_beta_slot(t + 1, job.interval) * width;
 
   DEVICE const Extended *alpha(int32_t time) const {
@@ -250,7 +250,7 @@ struct NumeratorFrame {
   }
 
   DEVICE void write_posteriors(int32_t *posteriors) const {
-    const chl_frame_span columns = chl_columns_at(&graph, t);
+    const chl_index_range columns = chl_columns_at(&graph, t);
     for (int32_t i = lane_index(); i < columns.end - columns.begin; i += CHL_WARP)
       posteriors[i] = 0;
     // Taking the total anew at each frame cancels the rounding that the recursions have gathered.

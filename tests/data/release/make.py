@@ -30,6 +30,11 @@ disc_loss = ct.DiscriminativeLoss("data/sample/0.trans_mdl", "smbr")
 disc_outputs = torch.zeros(1, disc_batch.supervision.num_frames, 72)
 small = chainlat.Graph([0, 1], [1, 1], [3, 4], [0.5, 0.25], final_costs={1: 2})
 result = chainlat.chain_objective(outputs, example, denominator)
+three = [
+    small,
+    *(eg for _, eg in chainlat.read_table("ark:data/sample/egs.ark", chainlat.EXAMPLE)),
+][:3]
+lengths = [3, *(eg.outputs["output"].supervision.num_frames for eg in three[1:])]
 
 objects = {
     "Graph": small,
@@ -47,6 +52,8 @@ objects = {
     "ChainResult": result._replace(derivative=result.derivative[:, :1].copy()),
     "SequenceStatus": chainlat.SequenceStatus.NOT_FINITE,
     "PackedSupervision": chainlat.pack_supervision(small, lengths=[3], num_pdfs=72),
+    "PackedSupervision of three": chainlat.pack_supervision(three, lengths=lengths),
+    "torch.PackedSupervision of three": ct.pack_supervision(three, lengths=lengths),
     "record types": [chainlat.MATRIX, chainlat.LATTICE],
     "errors": [kind("text") for kind in (chainlat.Error, *chainlat.Error.__subclasses__())],
     "torch.ChainLoss": criterion,
