@@ -34,6 +34,11 @@ static chl_status add_arc(builder *self, int32_t source, chl_align_arc arc) {
   return chl_vec_push(&self->arcs, (loose_arc){source, arc});
 }
 
+// A mark such as a dash may stand for a word or two, but longer speech is better left to a gap.
+static float repeat_cost(const builder *self, int32_t unit) {
+  return unit == CHL_WILDCARD && self->folded.is_mark ? 2 : 0;
+}
+
 // Adds a state that repeats its column.
 static chl_status add_state(int32_t *state, builder *self, chl_label_meaning meaning) {
   chl_align_graph *graph = &self->out->graph;
@@ -42,7 +47,8 @@ static chl_status add_state(int32_t *state, builder *self, chl_label_meaning mea
   CHL_TRY(chl_vec_push(&graph->states, added));
   CHL_TRY(chl_vec_push(&self->out->labels, meaning));
   if (meaning.column == CHL_NO_COLUMN) return CHL_OK;
-  return add_arc(self, *state, (chl_align_arc){*state, meaning.column, *state, 0});
+  const float cost = repeat_cost(self, meaning.unit);
+  return add_arc(self, *state, (chl_align_arc){*state, meaning.column, *state, cost});
 }
 
 static chl_status add_blank_after(frontier *ends, builder *self, int32_t source) {
@@ -78,7 +84,8 @@ static chl_status add_inner_pause(builder *self, int32_t wildcard) {
   CHL_TRY(add_state(&pause, self, (chl_label_meaning){CHL_WILDCARD, CHL_NO_COLUMN, self->word}));
   CHL_TRY(add_arc(self, wildcard, (chl_align_arc){pause, CHL_PAUSE_COLUMN, wildcard, 0}));
   CHL_TRY(add_arc(self, pause, (chl_align_arc){pause, CHL_PAUSE_COLUMN, wildcard, 0}));
-  return add_arc(self, pause, (chl_align_arc){wildcard, CHL_ANY_COLUMN, wildcard, 0});
+  const float cost = repeat_cost(self, CHL_WILDCARD);
+  return add_arc(self, pause, (chl_align_arc){wildcard, CHL_ANY_COLUMN, wildcard, cost});
 }
 
 typedef struct {
