@@ -55,8 +55,8 @@ typedef struct {
   int32_t begin, end;
 } chl_frame_span;
 
-// A confidence is the geometric mean, over the frames, of the posterior of the path's unit. Frames
-// of a wildcard do not count, and with no others it is 0.
+// A confidence is a geometric mean over frames: of the posterior of the path's unit for CTC, and of
+// its likelihood over the best unit's for a chain model. A wildcard's is 0, and does not count.
 typedef struct {
   int32_t unit;
   chl_frame_span frames;
@@ -79,7 +79,7 @@ typedef struct {
   const chl_frame_span *extra;    // Speech that was passed over.
   const int32_t *labels;          // Each frame's unit, blanks and silence included.
   double score;                   // The sum of the path's outputs, less the costs of its choices.
-  double confidence;              // The mean of the words', wildcards apart.
+  double confidence;              // The mean of the words', wildcards apart; one not spoken has 0.
   double misfit;  // How far the score is below that of each frame's best output, for each word.
 } chl_alignment_view;
 

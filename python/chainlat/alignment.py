@@ -182,7 +182,7 @@ class Alignment:
 
     @property
     def confidence(self) -> float:
-        """The mean of the words', wildcards apart."""
+        """The mean of the words', wildcards apart. A word that is not spoken has 0."""
         return float(self._view.confidence)
 
     @property

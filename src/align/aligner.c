@@ -1,12 +1,13 @@
 #include "align/aligner.h"
 
+#include <stdlib.h>
 #include "align/text_search.h"
 #include "base/macros.h"
 #include "base/sized.h"
 #include "io/text.h"
 #include "prof/range.h"
 
-static const float DEFAULT_MISMATCH_COST = 25, LEAST_ANY_COST = 3;
+static const float DEFAULT_MISMATCH_COST = 25, LEAST_ANY_COST = 3, CHAIN_FRAMES_PER_UNIT = 3;
 
 struct chl_aligner {
   const chl_units *units;
@@ -111,8 +112,10 @@ static chl_status prepare_costs(scratch *work, const chl_aligner *aligner, chl_o
   }
   work->costs.outputs = outputs;
   work->costs.scale = 1;
-  // Unknown speech pays what it takes to name one of the units, for each frame that has one.
+  // Unknown speech pays what it takes to name each of its units. For CTC a unit is about one frame
+  // that is not blank, and for a chain model it is several.
   work->costs.any_cost = fmaxf(logf((float)chl_units_count(units)), LEAST_ANY_COST);
+  if (units->topology != CHL_UNITS_CTC) work->costs.any_cost /= getenv("DIV") ? atof(getenv("DIV")) : CHAIN_FRAMES_PER_UNIT;
   return chl_align_costs_prepare(&work->costs, chl_span_of(&aligner->pause_columns));
 }
 
@@ -128,7 +131,8 @@ static chl_status align(chl_alignment *out, scratch *work, const chl_aligner *al
   out->units = aligner->units;
   out->frame_shift = options->frame_shift;
   CHL_SWAP(out->folded, work->text.folded);
-  const chl_path_context context = {&work->text, &work->costs, aligner->column_units.data};
+  const bool is_ctc = aligner->units->topology == CHL_UNITS_CTC;
+  const chl_path_context context = {&work->text, &work->costs, is_ctc ? NULL : aligner->column_units.data};
   CHL_TRY(chl_alignment_read_path(out, &work->path, &context));
   if (options->widen > 0) {
     chl_alignment_widen(out,

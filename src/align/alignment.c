@@ -2,25 +2,22 @@
 
 #include "base/macros.h"
 
-// The logarithm of the posterior of `column`'s unit. Chain outputs are not normalised, and a unit
-// has a column for each context, so this is a softmax summed over its columns.
-static double log_posterior(const chl_path_context *context, int32_t frame, int32_t column) {
-  const float negligible = -17;  // Its exponential is below the last place of 1.
+// The logarithm of the confidence in `column`'s unit at one frame. For CTC that is its posterior.
+// Chain outputs are not normalised, nor trained to be sharp frame by frame, so there it is the
+// likelihood of the unit's best column over that of the best of all.
+static double log_confidence(const chl_path_context *context, int32_t frame, int32_t column) {
   const chl_outputs *outputs = &context->costs->outputs;
-  const float *values = chl_outputs_frame(outputs, frame), best = context->costs->best.data[frame];
+  const float *values = chl_outputs_frame(outputs, frame);
+  if (context->column_units == NULL) return fminf(values[column], 0);
   const int32_t unit = context->column_units[column];
-  double total = 0, own = 0;
+  float own = -INFINITY;
   for (int32_t i = 0; i < outputs->columns; i++) {
-    const bool is_own = context->column_units[i] == unit;
-    if (!is_own && values[i] - best < negligible) continue;
-    const float share = expf(values[i] - best);
-    total += share;
-    if (is_own) own += share;
+    if (context->column_units[i] == unit) own = CHL_MAX(own, values[i]);
   }
-  return log(own / total);
+  return (double)own - context->costs->best.data[frame];
 }
 
-// A geometric mean of posteriors.
+// A geometric mean over frames.
 typedef struct {
   double log_sum;
   int32_t frames;
@@ -36,10 +33,10 @@ static evidence both(evidence a, evidence b) {
 
 static evidence weigh_run(const chl_path_context *context, chl_label_run run) {
   const chl_label_meaning *meaning = &context->text->labels.data[run.label];
-  if (meaning->unit == CHL_WILDCARD) return (evidence){0, 0};
+  if (meaning->column < 0) return (evidence){0, 0};  // A wildcard, or the pause after one.
   evidence seen = {0, run.end - run.begin};
   for (int32_t frame = run.begin; frame < run.end; frame++) {
-    seen.log_sum += log_posterior(context, frame, meaning->column);
+    seen.log_sum += log_confidence(context, frame, meaning->column);
   }
   return seen;
 }

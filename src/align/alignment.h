@@ -23,7 +23,7 @@ struct chl_alignment {
 typedef struct {
   const chl_text_graph *text;
   const chl_align_costs *costs;
-  const int32_t *column_units;  // Columns of the same unit pool their posteriors.
+  const int32_t *column_units;  // For a chain model. NULL for CTC, whose outputs are normalised.
 } chl_path_context;
 
 // Fills an alignment whose first three fields are set.

@@ -5,7 +5,7 @@
 #include "hmm/self_loops.h"
 #include "prof/range.h"
 
-// As in Kaldi's FasterDecoder, so that narrow beams fail on the same utterances.
+// As in Kaldi, whose recipes' narrow beams count on it.
 enum { MIN_ACTIVE = 20 };
 
 typedef struct {

@@ -78,6 +78,16 @@ static chl_status find_state(int32_t *state, builder *self, chl_label_meaning me
   return chl_vec_push(&self->fresh, (path_end){*state, context, 0});
 }
 
+// A chain model's silence depends on the unit before it, which a wildcard does not know.
+static chl_status add_silence_after(frontier *ends, builder *self, int32_t wildcard) {
+  const int32_t silence = self->units->silence;
+  if (self->units->topology == CHL_UNITS_CTC || silence == CHL_NO_UNIT) return CHL_OK;
+  int32_t state;
+  CHL_TRY(add_state(&state, self, (chl_label_meaning){silence, CHL_PAUSE_COLUMN, NO_WORD}));
+  CHL_TRY(add_arc(self, wildcard, (chl_align_arc){state, CHL_PAUSE_COLUMN, state, 0}));
+  return chl_vec_push(ends, (path_end){state, silence, 0});
+}
+
 // A wildcard may pause, but begins and ends on a frame that it pays for.
 static chl_status add_inner_pause(builder *self, int32_t wildcard) {
   int32_t pause;
@@ -121,8 +131,12 @@ static chl_status add_unit(frontier *ends, builder *self, unit_step step) {
   }
   CHL_SWAP(*ends, self->fresh);
   if (ends->size == 0) return CHL_OK;
-  if (step.unit == CHL_WILDCARD) CHL_TRY(add_inner_pause(self, ends->data[0].state));
-  return add_blank_after(ends, self, ends->data[0].state);
+  const int32_t state = ends->data[0].state;
+  if (step.unit == CHL_WILDCARD) {
+    CHL_TRY(add_inner_pause(self, state));
+    CHL_TRY(add_silence_after(ends, self, state));
+  }
+  return add_blank_after(ends, self, state);
 }
 
 // Adds a separator or silence that is there with this probability.

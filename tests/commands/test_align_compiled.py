@@ -81,6 +81,10 @@ def test_alignments_and_scores_are_kaldis(chainlat, kaldi, shared, an4_graphs, t
         outputs = "ark,t:-", f"ark,t:{tmp_path}/scores"
         text = programs("align-compiled-mapped", *flags.split(), *inputs, *outputs).text
         results.append((text.splitlines(), np.loadtxt(tmp_path / "scores", usecols=1)))
-    assert results[0][0] == results[1][0]
-    assert len(results[0][0]) > 80
-    np.testing.assert_allclose(results[0][1], results[1][1], rtol=1e-5, atol=1e-3)
+    (ours, our_scores), (theirs, their_scores) = results
+    assert [line.split()[0] for line in ours] == [line.split()[0] for line in theirs]
+    # Kaldi also prunes within a frame, so a narrow beam can cost it a path that we find.
+    same = np.array(ours) == np.array(theirs)
+    assert same.sum() >= (110 if "careful" in flags else 130)
+    np.testing.assert_allclose(our_scores[same], their_scores[same], rtol=1e-5, atol=1e-3)
+    assert (our_scores[~same] > their_scores[~same]).all()

@@ -15,7 +15,7 @@ def test_words_units_and_labels():
     alignment = aligner.align(speak("GO TWO UNWRITTEN"), ["Unspoken", "Go,", "2"])
     go, number = alignment.words
     assert (go.word, go.start, go.end, go.index) == ("Go,", 0.1, 0.16, 1)
-    assert go.confidence == alignment.confidence == pytest.approx(1, abs=1e-3)
+    assert go.confidence == 2 * alignment.confidence == pytest.approx(1, abs=1e-3)
     assert [(unit.unit, unit.start) for unit in go.units] == [("G", 0.1), ("O", 0.14)]
     assert ([unit.unit for unit in number.units], number.confidence) == (["<any>"], 0)
     assert [word.word for word in alignment.missing] == ["Unspoken"]
@@ -74,7 +74,7 @@ def chain_outputs(units, phones, generator):
 
 @pytest.mark.parametrize("topology", ["monophone", "biphone"])
 def test_chain_models_with_variants_and_silence(topology, tmp_path):
-    (tmp_path / "lexicon").write_text("THE DH AH\nTHE DH IY\nEND EH N D\nYES Y EH S\n")
+    (tmp_path / "lexicon").write_text("<sil> SIL\nTHE DH AH\nTHE DH IY\nEND EH N D\nYES Y EH S\n")
     units = chainlat.Units.from_transcripts(
         ["THE END", "YES"], lexicon=tmp_path / "lexicon", topology=topology
     )

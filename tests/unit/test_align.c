@@ -10,7 +10,7 @@
 #include "support/check.h"
 
 static const char *const WORDS[] = {"a", "bee", "see", "cab"};
-static const char *const ENTRIES[] = {"a 0.75 A", "a 0.25 A A", "bee B B", "see C",
+static const char *const ENTRIES[] = {"a A", "a A A", "bee B B", "see C",
                                       "see B C",  "cab C A B"};
 
 static chl_units *make_units(int32_t topology) {
@@ -24,6 +24,7 @@ static chl_units *make_units(int32_t topology) {
                                    .num_tokens = is_ctc ? CHL_COUNT(tokens) : 0};
   chl_units *units;
   assert_ok(chl_units_from_transcripts(&units, WORDS, CHL_COUNT(WORDS), &config));
+  units->lexicon.pronunciations.data[0].probability = 0.25F;
   return units;
 }
 
