@@ -34,9 +34,9 @@ def read_corpus(data: Path, condition: str) -> list[tuple[Outputs, list[str]]]:
 
 def batch(args: argparse.Namespace) -> None:
     import torch
-    import torchaudio
+    import torchaudio  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
-    from chainlat.torch.alignment import forced_align
+    from chainlat.torch import forced_align
 
     torch.set_num_threads(1)
     aligner = chainlat.Aligner(args.data / "lvcsr" / "tokens.txt", FRAME_SHIFT)
@@ -173,10 +173,10 @@ def kaldi(args: argparse.Namespace) -> None:
 
 
 def boundaries(args: argparse.Namespace) -> None:
-    from chainlat.recipe.pretrained import PretrainedRecognizer
-    from praatio import textgrid
+    from praatio import textgrid  # type: ignore[import-untyped]
 
     from chainlat.recipe.audio import read_utterances
+    from chainlat.recipe.pretrained import PretrainedRecognizer
 
     model, folder = PretrainedRecognizer(args.model, "cpu"), args.data / "public" / "praatio"
     cases = []

@@ -57,8 +57,8 @@ class Aligner:
         units: A model's `Units`, or the tokens of a CTC model as for `Units.from_tokens`.
         frame_shift: Seconds from one frame of the outputs to the next.
         allow_mismatch: Pass over speech that the text lacks, and words that are not spoken.
-        mismatch_cost: What each such mismatch costs. A lower one finds shorter mismatches, and
-            more false ones.
+        mismatch_cost: What each such mismatch costs: by default 25 for a CTC model and 10 for a
+            chain model. A lower cost finds shorter mismatches, and more false ones.
         widen: Seconds by which a word may grow into the pause on each side.
     """
 
@@ -68,18 +68,18 @@ class Aligner:
         frame_shift: float,
         *,
         allow_mismatch: bool = False,
-        mismatch_cost: float = 25.0,
+        mismatch_cost: float | None = None,
         widen: float = 0.0,
     ) -> None:
         if mismatch_cost == 0:
-            raise ValueError("mismatch_cost must be positive")
+            raise errors.InvalidError("mismatch_cost must be positive")
         self.units = units if isinstance(units, Units) else Units.from_tokens(units)
         self.frame_shift = frame_shift
         options = align_abi.AlignOptions(
             allow_mismatch=allow_mismatch,
             frame_shift=frame_shift,
             widen=widen,
-            mismatch_cost=mismatch_cost,
+            mismatch_cost=mismatch_cost or 0.0,
         )
         self._borrowed = self.units._handle
         self._handle = Handle(lib.chl_aligner_new, lib.chl_aligner_free, self._borrowed, options)
@@ -206,7 +206,7 @@ class Alignment:
         "segments" or "segment-text".
         """
         if line_length == 0 or segment_length == 0:
-            raise ValueError("line_length and segment_length must be positive")
+            raise errors.InvalidError("line_length and segment_length must be positive")
         style = align_abi.AlignmentStyle(
             line_length=as_integer(line_length, "line_length"),
             segment_length=segment_length,

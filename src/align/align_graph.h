@@ -9,8 +9,8 @@
 // What an arc may emit besides a column of the outputs.
 enum {
   CHL_NO_COLUMN = -1,     // An epsilon, which takes no frame.
-  CHL_ANY_COLUMN = -2,    // Whatever is likeliest, at a fixed cost.
-  CHL_PAUSE_COLUMN = -3,  // The likeliest of blank, separator and silence.
+  CHL_ANY_COLUMN = -2,    // Any speech, at the price of filler.h.
+  CHL_PAUSE_COLUMN = -3,  // A blank, a separator or silence.
 };
 
 typedef struct {

@@ -1,26 +1,24 @@
 #include "align/aligner.h"
 
-#include <stdlib.h>
+#include "align/filler.h"
 #include "align/text_search.h"
 #include "base/macros.h"
 #include "base/sized.h"
 #include "io/text.h"
 #include "prof/range.h"
 
-static const float DEFAULT_MISMATCH_COST = 25, LEAST_ANY_COST = 3, CHAIN_FRAMES_PER_UNIT = 3;
+// The defaults. Chain outputs are flatter than CTC's, so a wrong word costs less there too.
+static const double CTC_MISMATCH_COST = 25, CHAIN_MISMATCH_COST = 10;
 
 struct chl_aligner {
   const chl_units *units;
   chl_align_options options;
-  chl_ints pause_columns, column_units;
+  chl_ints column_units;
 };
 
-static chl_status claim_column(chl_aligner *self, int32_t column, int32_t unit) {
-  if (self->column_units.data[column] != CHL_NO_UNIT) return CHL_OK;
-  self->column_units.data[column] = unit;
-  const chl_units *units = self->units;
-  const bool is_pause = unit == units->blank || unit == units->separator || unit == units->silence;
-  return is_pause ? chl_vec_push(&self->pause_columns, column) : CHL_OK;
+// In a Kaldi tree a column may serve several units, such as a phone in each word position.
+static void claim_column(chl_aligner *self, int32_t column, int32_t unit) {
+  if (self->column_units.data[column] == CHL_NO_UNIT) self->column_units.data[column] = unit;
 }
 
 static chl_status index_columns(chl_aligner *self) {
@@ -30,13 +28,13 @@ static chl_status index_columns(chl_aligner *self) {
   for (int32_t i = 0; i < units->num_columns; i++) self->column_units.data[i] = CHL_NO_UNIT;
   for (int32_t unit = 0; unit < count; unit++) {
     if (units->topology == CHL_UNITS_CTC) {
-      CHL_TRY(claim_column(self, unit, unit));
+      claim_column(self, unit, unit);
       continue;
     }
     for (int32_t left = CHL_NO_UNIT; left < (units->has_left_context ? count : 0); left++) {
       const chl_column_pair columns = chl_chain_columns(units, left, unit);
-      CHL_TRY(claim_column(self, columns.first, unit));
-      CHL_TRY(claim_column(self, columns.later, unit));
+      claim_column(self, columns.first, unit);
+      claim_column(self, columns.later, unit);
     }
   }
   return CHL_OK;
@@ -63,7 +61,10 @@ chl_status chl_aligner_new(chl_aligner **out, const chl_units *units,
   chl_aligner made = {.units = units};
   CHL_TRY(chl_read_sized(&made.options, options, chl_align_options, mismatch_cost));
   CHL_TRY(check_options(&made.options));
-  if (made.options.mismatch_cost == 0) made.options.mismatch_cost = DEFAULT_MISMATCH_COST;
+  if (made.options.mismatch_cost == 0) {
+    made.options.mismatch_cost =
+        units->topology == CHL_UNITS_CTC ? CTC_MISMATCH_COST : CHAIN_MISMATCH_COST;
+  }
   if (units->topology == CHL_UNITS_GENERAL) {
     return chl_fail(CHL_UNSUPPORTED,
                     "the units%s have right context or another topology: use compile-train-graphs "
@@ -84,7 +85,6 @@ chl_status chl_aligner_new(chl_aligner **out, const chl_units *units,
 
 void chl_aligner_free(chl_aligner *aligner) {
   if (aligner == NULL) return;
-  chl_vec_clear(&aligner->pause_columns);
   chl_vec_clear(&aligner->column_units);
   chl_free(aligner);
 }
@@ -112,11 +112,8 @@ static chl_status prepare_costs(scratch *work, const chl_aligner *aligner, chl_o
   }
   work->costs.outputs = outputs;
   work->costs.scale = 1;
-  // Unknown speech pays what it takes to name each of its units. For CTC a unit is about one frame
-  // that is not blank, and for a chain model it is several.
-  work->costs.any_cost = fmaxf(logf((float)chl_units_count(units)), LEAST_ANY_COST);
-  if (units->topology != CHL_UNITS_CTC) work->costs.any_cost /= getenv("DIV") ? atof(getenv("DIV")) : CHAIN_FRAMES_PER_UNIT;
-  return chl_align_costs_prepare(&work->costs, chl_span_of(&aligner->pause_columns));
+  CHL_TRY(chl_align_costs_prepare(&work->costs));
+  return chl_price_filler(&work->costs, units);
 }
 
 static chl_status align(chl_alignment *out, scratch *work, const chl_aligner *aligner,
@@ -132,7 +129,8 @@ static chl_status align(chl_alignment *out, scratch *work, const chl_aligner *al
   out->frame_shift = options->frame_shift;
   CHL_SWAP(out->folded, work->text.folded);
   const bool is_ctc = aligner->units->topology == CHL_UNITS_CTC;
-  const chl_path_context context = {&work->text, &work->costs, is_ctc ? NULL : aligner->column_units.data};
+  const chl_path_context context = {&work->text, &work->costs,
+                                    is_ctc ? NULL : aligner->column_units.data};
   CHL_TRY(chl_alignment_read_path(out, &work->path, &context));
   if (options->widen > 0) {
     chl_alignment_widen(out,

@@ -61,7 +61,8 @@ static double wildcard_cost(const chl_align_costs *costs, chl_label_run run) {
   double cost = 0;
   for (int32_t frame = run.begin; frame < run.end; frame++) {
     const bool is_inside = frame > run.begin && frame < run.end - 1;
-    cost += is_inside ? fminf(costs->pause_cost.data[frame], costs->any_cost) : costs->any_cost;
+    const chl_filler_cost filler = costs->filler.data[frame];
+    cost += is_inside ? fminf(filler.pause, filler.any) : filler.any;
   }
   return cost;
 }

@@ -82,7 +82,7 @@ static chl_status search(chl_compiled_alignment *out, scratch *work,
                                .min_active = MIN_ACTIVE,
                                .max_active = INT32_MAX,
                                .ceiling = INFINITY};
-  CHL_TRY(chl_align_costs_prepare(&work->costs, (chl_span){0}));
+  CHL_TRY(chl_align_costs_prepare(&work->costs));
   CHL_TRY(chl_viterbi(&work->path, &work->graph, &work->costs, &beams));
   out->was_retried = work->path.cost == INFINITY && options->retry_beam != 0;
   if (out->was_retried) {

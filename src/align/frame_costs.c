@@ -13,11 +13,12 @@ static float highest(const float *values, int32_t count) {
   return fmaxf(fmaxf(high[0], high[1]), fmaxf(high[2], high[3]));
 }
 
-chl_status chl_align_costs_prepare(chl_align_costs *costs, chl_span pause_columns) {
+chl_status chl_align_costs_prepare(chl_align_costs *costs) {
   const chl_outputs *outputs = &costs->outputs;
   CHL_TRY(chl_outputs_check_values(outputs, 0));
   CHL_TRY(chl_vec_resize(&costs->best, (size_t)outputs->frames));
-  CHL_TRY(chl_vec_resize(&costs->pause_cost, (size_t)outputs->frames));
+  costs->filler.size = 0;
+  CHL_TRY(chl_vec_resize_zeroed(&costs->filler, (size_t)outputs->frames));
   costs->best_total = 0;
   for (int32_t frame = 0; frame < outputs->frames; frame++) {
     const float *values = chl_outputs_frame(outputs, frame);
@@ -25,12 +26,7 @@ chl_status chl_align_costs_prepare(chl_align_costs *costs, chl_span pause_column
     if (best == -INFINITY) {
       return chl_fail(CHL_INVALID, "every output of frame %d is minus infinity", frame);
     }
-    float pause = -INFINITY;
-    for (size_t i = 0; i < pause_columns.size; i++) {
-      pause = CHL_MAX(pause, values[pause_columns.data[i]]);
-    }
     costs->best.data[frame] = best;
-    costs->pause_cost.data[frame] = (float)(costs->scale * ((double)best - pause));
     costs->best_total += costs->scale * best;
   }
   return CHL_OK;
@@ -38,5 +34,5 @@ chl_status chl_align_costs_prepare(chl_align_costs *costs, chl_span pause_column
 
 void chl_align_costs_clear(chl_align_costs *costs) {
   chl_vec_clear(&costs->best);
-  chl_vec_clear(&costs->pause_cost);
+  chl_vec_clear(&costs->filler);
 }

@@ -6,25 +6,30 @@
 #include <math.h>
 
 #include "align/align_graph.h"
-#include "fst/weight.h"
 #include "search/outputs.h"
+
+// Of CHL_ANY_COLUMN and CHL_PAUSE_COLUMN.
+typedef struct {
+  float any, pause;
+} chl_filler_cost;
 
 typedef struct {
   chl_outputs outputs;
   double scale;
-  float any_cost;         // Of CHL_ANY_COLUMN.
-  chl_floats best;        // Each frame's highest output.
-  chl_floats pause_cost;  // Each frame's, of CHL_PAUSE_COLUMN.
-  double best_total;      // Scaled. A path scores this less its cost.
+  chl_floats best;    // Each frame's highest output.
+  double best_total;  // Scaled. A path scores this less its cost.
+  // Zero until chl_price_filler sets them.
+  float unit_cost;
+  CHL_VEC(chl_filler_cost) filler;  // Each frame's.
 } chl_align_costs;
 
-// Fills in the rest from the first three fields. Fails with CHL_INVALID, naming the frame, if an
+// Fills in the rest from the first two fields. Fails with CHL_INVALID, naming the frame, if an
 // output is NaN or plus infinity, or if all of a frame's are minus infinity.
-CHL_MUST_USE chl_status chl_align_costs_prepare(chl_align_costs *costs, chl_span pause_columns);
+CHL_MUST_USE chl_status chl_align_costs_prepare(chl_align_costs *costs);
 void chl_align_costs_clear(chl_align_costs *costs);
 
 static inline bool chl_is_pause(const chl_align_costs *costs, int32_t frame) {
-  return costs->pause_cost.data[frame] <= costs->any_cost;
+  return costs->filler.data[frame].pause <= costs->filler.data[frame].any;
 }
 
 // One frame of them.
@@ -35,7 +40,8 @@ typedef struct {
 
 static inline chl_align_frame chl_align_frame_at(const chl_align_costs *costs, int32_t frame) {
   return (chl_align_frame){chl_outputs_frame(&costs->outputs, frame), costs->best.data[frame],
-                           costs->scale, costs->any_cost, costs->pause_cost.data[frame]};
+                           costs->scale, costs->filler.data[frame].any,
+                           costs->filler.data[frame].pause};
 }
 
 static inline double chl_column_cost(const chl_align_frame *frame, int32_t column) {

@@ -9,8 +9,9 @@ enum { WINDOW_BEHIND = 1000, LEAST_WINDOW_AHEAD = 200, MOST_WINDOW_AHEAD = 20000
 static const double ENTRY_BEAM = 12;
 // Words of window for each unit of cost that gaps have paid since matches last made up for it.
 static const double WINDOW_GROWTH = 25;
-// A true match gains over half of what a gap pays for its frames, and chance under a tenth. So a
-// gain counts four times against unexplained speech, and the anchor moves only for an eighth.
+// A true match saves much of what a gap pays for its frames, and chance matches little. So a gain
+// counts four times against unexplained speech, and the anchor moves only for a gain of an eighth
+// of the cost of the units that it passes.
 static const double GAIN_WEIGHT = 4, ANCHOR_SHARE = 0.125;
 
 static int compare_entries(const void *left, const void *right) {
@@ -51,7 +52,7 @@ chl_status chl_gaps_begin(chl_gaps *gaps, chl_traceback *tree, const chl_align_g
                           const chl_align_costs *costs, double opening) {
   gaps->graph = graph;
   gaps->opening = opening;
-  gaps->unit_worth = ANCHOR_SHARE * costs->any_cost;
+  gaps->unit_worth = ANCHOR_SHARE * costs->unit_cost;
   CHL_TRY(group_entries(gaps));
   CHL_TRY(chl_vec_resize(&gaps->before, graph->units_before.size));
   gaps->before.data[0] = (chl_gap){opening, CHL_NO_HISTORY};
@@ -109,7 +110,9 @@ chl_status chl_gaps_choose_entries(chl_gaps *gaps, const chl_align_frame *frame)
 void chl_gaps_pass_frame(chl_gaps *gaps, const chl_align_frame *frame) {
   const double most = (MOST_WINDOW_AHEAD - LEAST_WINDOW_AHEAD) / WINDOW_GROWTH;
   gaps->passed += passing_cost(frame);
-  gaps->unexplained = fmin(gaps->unexplained + passing_cost(frame), most);
+  if (frame->any_cost < frame->pause_cost) {
+    gaps->unexplained = fmin(gaps->unexplained + frame->any_cost, most);
+  }
   move_window(gaps);
 }
 

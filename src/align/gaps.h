@@ -26,7 +26,7 @@
 #define CHL_SKIP_COST 0.3
 
 // A token may cost this much more than the gap at its word, by its distance from the anchor.
-enum { CHL_NEAR_WORDS = 32, CHL_NEAR_BEAM = 20, CHL_FAR_BEAM = 2 };
+enum { CHL_NEAR_WORDS = 10, CHL_NEAR_BEAM = 20, CHL_FAR_BEAM = 2 };
 
 typedef struct {
   double cost;

@@ -58,8 +58,7 @@ static void drop_chance_matches(chl_label_runs *path, const chl_text_graph *text
 
 chl_status chl_search_with_gaps(chl_viterbi_path *out, const chl_text_graph *text,
                                 const chl_align_costs *costs, double opening) {
-  const chl_viterbi_options options = {
-      .max_active = MAX_ACTIVE, .ceiling = INFINITY, .gap_opening = opening};
+  const chl_viterbi_options options = {.max_active = MAX_ACTIVE, .gap_opening = opening};
   CHL_TRY(chl_viterbi(out, &text->graph, costs, &options));
   drop_chance_matches(&out->runs, text, costs);
   return CHL_OK;

@@ -1,5 +1,7 @@
 #include "align/viterbi.h"
 
+#include <float.h>
+
 #include "align/gaps.h"
 #include "base/interrupt.h"
 #include "base/macros.h"
@@ -44,18 +46,27 @@ static inline bool offer(search *self, token offered) {
 }
 
 static inline void take_arc(search *self, const token *from, const chl_align_arc *arc,
-                            const chl_align_frame *frame) {
+                            const chl_align_frame *frame, double limit) {
   const double cost = from->cost + arc->cost + chl_column_cost(frame, arc->column);
-  if (cost > self->options->ceiling || cost == INFINITY) return;
+  if (cost > limit) return;
   offer(self, (token){cost, arc->next, from->history, arc->label, arc->label != from->label});
+}
+
+// A finite cost above which no token that comes from `word` could survive pruning.
+static inline double limit_after(const search *self, int32_t word) {
+  if (!self->has_gaps) return CHL_MIN(self->options->ceiling, DBL_MAX);
+  const double here = chl_gaps_bound(&self->gaps, word),
+               next = chl_gaps_bound(&self->gaps, word + 1);
+  return CHL_MAX(here, next);
 }
 
 static void take_frame(search *self, const chl_align_frame *frame) {
   for (size_t i = 0; i < self->alive.size; i++) {
     const token from = self->alive.data[i];
-    const chl_align_state *state = &self->graph->states.data[from.state];
-    for (int32_t arc = state->first_arc; arc < state->end_arc; arc++) {
-      take_arc(self, &from, &self->graph->arcs.data[arc], frame);
+    const chl_align_state state = self->graph->states.data[from.state];
+    const double limit = limit_after(self, state.word);
+    for (int32_t arc = state.first_arc; arc < state.end_arc; arc++) {
+      take_arc(self, &from, &self->graph->arcs.data[arc], frame, limit);
     }
   }
 }
@@ -68,7 +79,7 @@ static chl_status leave_gaps(search *self, const chl_align_frame *frame) {
     const token from = {.cost = chl_gap_cost(gaps, entry->word),
                         .history = gaps->before.data[entry->word].history,
                         .label = CHL_GAP_LABEL};
-    take_arc(self, &from, &entry->arc, frame);
+    take_arc(self, &from, &entry->arc, frame, DBL_MAX);
   }
   chl_gaps_pass_frame(gaps, frame);
   return CHL_OK;
@@ -140,8 +151,8 @@ static bool is_allowed(const search *self, int32_t word) {
   return word >= corridor[self->frames_taken].first && word <= corridor[self->frames_taken].last;
 }
 
-// Sets each new token's excess, which the beam bounds: infinite if it cannot be of use. Returns
-// what they are to be measured from.
+// Sets what each new token is ranked by: its cost or, with gaps, its excess over their bound. That
+// is infinite for a token that cannot be of use. Returns the least.
 static double measure_excess(search *self) {
   double least = INFINITY;
   for (size_t i = 0; i < self->next.size; i++) {
@@ -157,7 +168,7 @@ static double measure_excess(search *self) {
     self->excess.data[i] = excess;
     least = CHL_MIN(least, excess);
   }
-  return self->has_gaps ? 0 : least;
+  return least;
 }
 
 // Tokens are kept if their excess is below `*cutoff`, and so are `*ties` of those at it.
@@ -165,13 +176,14 @@ static chl_status choose_cutoff(double *cutoff, size_t *ties, search *self) {
   const chl_viterbi_options *options = self->options;
   const size_t count = self->next.size;
   CHL_TRY(chl_vec_resize(&self->excess, count));
-  *cutoff = measure_excess(self) + (self->frames_left == 0 ? INFINITY : options->beam);
+  const double least = measure_excess(self);
+  *cutoff = self->has_gaps ? 0 : self->frames_left == 0 ? INFINITY : least + options->beam;
   *ties = count;
   if (options->min_active == 0 && count <= (size_t)options->max_active) return CHL_OK;
   size_t within = 0;
   for (size_t i = 0; i < count; i++) within += self->excess.data[i] <= *cutoff;
-  const size_t least = CHL_MIN(count, (size_t)options->min_active);
-  const size_t wanted = within < least ? least : CHL_MIN(within, (size_t)options->max_active);
+  const size_t fewest = CHL_MIN(count, (size_t)options->min_active);
+  const size_t wanted = within < fewest ? fewest : CHL_MIN(within, (size_t)options->max_active);
   if (wanted == within) return CHL_OK;
   CHL_TRY(chl_vec_assign(&self->selected, self->excess.data, count));
   *cutoff = select_rank(self->selected.data, (int64_t)count, (int64_t)wanted - 1);
@@ -253,8 +265,8 @@ static chl_status run_search(chl_viterbi_path *out, search *self, const chl_alig
     if (taken % 256 == 255) CHL_TRY(chl_check_interrupt());
     if (chl_traceback_is_due(&self->tree)) CHL_TRY(collect_histories(self));
     const chl_align_frame frame = chl_align_frame_at(costs, taken);
-    take_frame(self, &frame);
     if (self->has_gaps) CHL_TRY(leave_gaps(self, &frame));
+    take_frame(self, &frame);
   }
 }
 

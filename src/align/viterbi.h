@@ -11,13 +11,11 @@ typedef struct {
 } chl_word_range;
 
 typedef struct {
-  // A token is dropped if it costs this much more than the best one or, with gaps, than their bound
-  // for its word; unless that would leave under `min_active`. No more than `max_active` are kept.
-  double beam;
-  int32_t min_active, max_active;
-  double ceiling;      // Tokens that cost more are dropped.
-  double gap_opening;  // 0 for no gaps. See gaps.h.
-  // Optional, without gaps: the words that a path may be at after 0, 1... and all of the frames.
+  int32_t min_active, max_active;  // Tokens after each frame, whatever the beam.
+  double gap_opening;  // 0 for no gaps. They have bounds of their own, in place of the rest.
+  double beam;         // A token is dropped if it costs this much more than the best one,
+  double ceiling;      // or more than this.
+  // Optional: the words that a path may be at after 0, 1... and all of the frames.
   const chl_word_range *corridor;
 } chl_viterbi_options;
 

@@ -8,9 +8,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from support.spoken import TOKENS, archive, emit, frames_of, speak
 
 import chainlat as package
+from support.spoken import TOKENS, archive, emit, frames_of, speak
 
 SENTENCES = [
     "THE QUICK BROWN FOX JUMPS OVER THE LAZY DOG",
@@ -45,13 +45,18 @@ def spans(rows):
 def test_a_word_runs_from_its_first_letter_to_its_last(align):
     expected = "a 1 0.10 0.18 HELLO 1.000\na 1 0.34 0.10 ALL 1.000\n"
     assert align({"a": (speak("HELLO ALL "), "HELLO ALL")}, "--frame-shift=0.02").text == expected
-    assert align({"a": (speak("HI"), "HI")}, "--frame-shift=0.0125").rows[0][2:4] == ["0.0625", "0.0375"]
+    assert align({"a": (speak("HI"), "HI")}, "--frame-shift=0.0125").rows[0][2:4] == [
+        "0.0625",
+        "0.0375",
+    ]
 
 
 def test_doubled_letters_need_a_blank(align):
     a, b, blank = TOKENS.index("A"), TOKENS.index("B"), 0
     outputs = {"fits": [a, b, blank, b], "short": [a, b, b]}
-    result = align({k: (emit(v, len(TOKENS)), "ABB") for k, v in outputs.items()}, "--format=frames")
+    result = align(
+        {k: (emit(v, len(TOKENS)), "ABB") for k, v in outputs.items()}, "--format=frames"
+    )
     assert result.text == "fits A B <pad> B\n"
     assert "key short: its 1 words need at least 4 frames, but it has 3" in result.log
 
@@ -119,7 +124,9 @@ def test_phones_take_the_variant_that_was_said(align, tmp_path):
     recordings = {"a": (emit([1, 3, 0, 1, 2, 6, 6, 0, 4, 5, 6], 7), "The THE new A.M.")}
     rows = align(recordings, "--lexicon=lexicon", "--format=phones", tokens=tokens).rows
     assert [row[4] for row in rows] == ["DH", "IY", "DH", "AH", "<any>", "EY", "EH", "M"]
-    assert "cannot be spelled" in align({"a": (recordings["a"][0], "no lexicon")}, tokens=tokens).log
+    assert (
+        "cannot be spelled" in align({"a": (recordings["a"][0], "no lexicon")}, tokens=tokens).log
+    )
 
 
 def test_a_chain_model_is_given_by_its_folder(chainlat, tmp_path):
@@ -128,7 +135,9 @@ def test_a_chain_model_is_given_by_its_folder(chainlat, tmp_path):
     a, b = (2 * units.names.index(letter) for letter in "AB")
     outputs = 7 + emit([a, a + 1, b, b, b + 1, a], units.num_outputs)
     (tmp_path / "ark").write_bytes(archive({"k": outputs}))
-    result = chainlat("align", "--units=units", "ark:ark", "ark:-", stdin=b"k ab ba\n", cwd=tmp_path)
+    result = chainlat(
+        "align", "--units=units", "ark:ark", "ark:-", stdin=b"k ab ba\n", cwd=tmp_path
+    )
     assert result.text == "k 1 0.00 0.09 ab 1.000\nk 1 0.09 0.09 ba 1.000\n"
 
 
@@ -222,7 +231,17 @@ def test_widening_stops_half_way_and_at_extra_speech(align):
     assert spans(align(recordings, "--widen=99", "--allow-mismatch").rows) == [(0, 16)]
 
 
-AWKWARD = ['"Say', '""so"', "-->", "<b>bold</b>", "a&amp;b", "{\\an8}", "back\\", "1984", "caf\udce9"]
+AWKWARD = [
+    '"Say',
+    '""so"',
+    "-->",
+    "<b>bold</b>",
+    "a&amp;b",
+    "{\\an8}",
+    "back\\",
+    "1984",
+    "caf\udce9",
+]
 SAID = "SAY SO ARROW BOLD AMP TOP BACK YEAR CAFE"
 
 
@@ -253,7 +272,11 @@ def test_subtitles_have_short_lines_and_break_at_pauses(align):
     spoken = " ".join(SENTENCES) + " " + "_" * 30 + " BYE"
     written = SENTENCES[0] + ". " + " ".join(SENTENCES[1:]) + " BYE"
     found = cues(align({"a": (speak(spoken), written)}, "--format=srt").text)
-    assert found[0] == ["00:00:00,100 --> 00:00:01,800", "THE QUICK BROWN FOX", "JUMPS OVER THE LAZY DOG."]
+    assert found[0] == [
+        "00:00:00,100 --> 00:00:01,800",
+        "THE QUICK BROWN FOX",
+        "JUMPS OVER THE LAZY DOG.",
+    ]
     assert found[-1][1:] == ["BYE"]
     for limit in (42, 12):
         text = align({"a": (speak(spoken), written)}, "--format=vtt", f"--line-length={limit}").text
@@ -270,7 +293,18 @@ def test_ffmpeg_reads_every_word_as_text(align, tmp_path, form):
         words[5] = "top"
     spoken = SAID + " " + "_" * 30 + " ONE TO TWO " + "_" * 30 + " SEVEN"
     align({"a": (speak(spoken), " ".join(words))}, f"--format={form}", "--output-dir=.")
-    command = ["ffmpeg", "-v", "warning", "-i", tmp_path / f"a.{form}", "-c:s", "text", "-f", "srt", "-"]
+    command = [
+        "ffmpeg",
+        "-v",
+        "warning",
+        "-i",
+        tmp_path / f"a.{form}",
+        "-c:s",
+        "text",
+        "-f",
+        "srt",
+        "-",
+    ]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     shown = " ".join(line for _, *lines in cues(result.stdout) for line in lines)
     expected = " ".join(words).replace("\udce9", "\ufffd")
@@ -285,7 +319,9 @@ def test_segments_are_cut_at_pauses_and_never_span_a_mismatch(align, tmp_path):
 
     def cut(*flags):
         align(recordings, "--segments=segments", "--segment-text=words", *flags)
-        times, words = ((tmp_path / name).read_text().splitlines() for name in ("segments", "words"))
+        times, words = (
+            (tmp_path / name).read_text().splitlines() for name in ("segments", "words")
+        )
         assert [line.split()[0] for line in times] == [line.split()[0] for line in words]
         return [line.split() for line in times], [line.split(None, 1)[1] for line in words]
 
@@ -295,7 +331,9 @@ def test_segments_are_cut_at_pauses_and_never_span_a_mismatch(align, tmp_path):
     times, words = cut("--allow-mismatch", "--segment-length=5")
     assert [len(text.replace("—", "").split()) for text in words] == [17, 13, 2]
     assert words[-1].endswith("Jived, fox!")
-    assert all(float(end) - float(start) <= 1 + 1e-9 for *_, start, end in cut("--segment-length=1")[0])
+    assert all(
+        float(end) - float(start) <= 1 + 1e-9 for *_, start, end in cut("--segment-length=1")[0]
+    )
 
     wrong = " ".join(SENTENCES).replace(SENTENCES[1], "BUCK IN TUB WHEN NOVA TAXED LAKEEM MOPE")
     recordings = {"a": (speak(PAUSE.join(SENTENCES)), wrong)}

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support.spoken import archive
 
 import chainlat as package
+from support.spoken import archive
 
 
 @pytest.fixture

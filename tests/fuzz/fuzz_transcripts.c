@@ -8,10 +8,12 @@
 
 enum { MAX_BYTES = 96, MAX_FRAMES = 48, COLUMNS = 8 };
 
-static const char *const TOKENS[][COLUMNS] = {{"<pad>", "|", "'", "A", "E", "H", "S", "\u00c9"},
-                                              {"<blk>", "\u2581", "\u2581he", "s", "a", "'", "e", "H"}};
-static const char *const FORMATS[] = {"ctm",  "phones",     "frames", "textgrid", "srt",         "vtt",
-                                      "json", "mismatches", "fit",    "segments", "segment-text"};
+static const char *const TOKENS[][COLUMNS] = {
+    {"<pad>", "|", "'", "A", "E", "H", "S", "\u00c9"},
+    {"<blk>", "\u2581", "\u2581he", "s", "a", "'", "e", "H"}};
+static const char *const FORMATS[] = {"ctm", "phones",   "frames",      "textgrid",
+                                      "srt", "vtt",      "json",        "mismatches",
+                                      "fit", "segments", "segment-text"};
 
 static void check_alignment(const chl_alignment *alignment, bool allows_mismatch) {
   int32_t reached = 0;

@@ -5,9 +5,9 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from support.spoken import TOKENS, emit, speak
 
 import chainlat
+from support.spoken import TOKENS, emit, speak
 
 
 def test_words_units_and_labels():

@@ -8,7 +8,7 @@ import chainlat
 
 torch = pytest.importorskip("torch")
 
-from chainlat.torch.alignment import forced_align, merge_tokens  # noqa: E402
+from chainlat.torch import forced_align, merge_tokens  # noqa: E402
 
 
 @pytest.fixture(params=["cpu", "cuda"])

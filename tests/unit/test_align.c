@@ -1,4 +1,5 @@
 // Forced alignment against exhaustive searches.
+#include "align/filler.h"
 #include "align/gaps.h"
 #include "align/letters.h"
 #include "align/text_search.h"
@@ -10,8 +11,7 @@
 #include "support/check.h"
 
 static const char *const WORDS[] = {"a", "bee", "see", "cab"};
-static const char *const ENTRIES[] = {"a A", "a A A", "bee B B", "see C",
-                                      "see B C",  "cab C A B"};
+static const char *const ENTRIES[] = {"a A", "a A A", "bee B B", "see C", "see B C", "cab C A B"};
 
 static chl_units *make_units(int32_t topology) {
   static const char *const tokens[] = {"<blk>", "|", "A", "B", "C"};
@@ -37,8 +37,8 @@ typedef struct {
   chl_viterbi_path path;
 } problem;
 
-static problem random_problem(chl_random *random, int32_t topology, size_t num_words, int32_t frames,
-                              double spread) {
+static problem random_problem(chl_random *random, int32_t topology, size_t num_words,
+                              int32_t frames, double spread) {
   problem self = {.units = make_units(topology)};
   for (size_t i = 0; i < num_words; i++) {
     const char *word = WORDS[chl_random_below(random, CHL_COUNT(WORDS))];
@@ -48,10 +48,10 @@ static problem random_problem(chl_random *random, int32_t topology, size_t num_w
   for (int32_t i = 0; i < frames * columns; i++) {
     assert_ok(chl_vec_push(&self.values, (float)(spread * chl_random_uniform(random))));
   }
-  self.costs = (chl_align_costs){.outputs = {self.values.data, frames, columns, (size_t)columns},
-                                 .scale = 1,
-                                 .any_cost = (float)spread / 2};
-  assert_ok(chl_align_costs_prepare(&self.costs, (chl_span){(const int32_t[]){0}, 1}));
+  self.costs.outputs = (chl_outputs){self.values.data, frames, columns, (size_t)columns};
+  self.costs.scale = 1;
+  assert_ok(chl_align_costs_prepare(&self.costs));
+  assert_ok(chl_price_filler(&self.costs, self.units));
   assert_ok(chl_text_graph_build(&self.text, self.units, &self.words));
   return self;
 }
@@ -136,7 +136,8 @@ static double least_cost_of_shared_expansion(const problem *self) {
     double *next = infinite_costs((size_t)graph.num_states);
     for (int32_t s = 0; s < graph.num_states; s++) {
       for (const chl_arc *arc = chl_arcs_begin(&graph, s); arc < chl_arcs_end(&graph, s); arc++) {
-        lower(&next[arc->next], costs[s] + arc->weight.graph + chl_column_cost(&frame, arc->ilabel - 1));
+        lower(&next[arc->next],
+              costs[s] + arc->weight.graph + chl_column_cost(&frame, arc->ilabel - 1));
       }
     }
     chl_free(costs);
@@ -153,7 +154,8 @@ static void the_best_path_is_that_of_the_shared_expansion(UNUSED_STATE) {
   chl_random random = {1};
   int found = 0;
   for (int trial = 0; trial < 150; trial++) {
-    problem self = random_problem(&random, trial % 3, 1 + trial % 7, 3 + trial / 2, trial % 2 ? 4 : 60);
+    problem self =
+        random_problem(&random, trial % 3, 1 + trial % 7, 3 + trial / 2, trial % 2 ? 4 : 60);
     const double expected = least_cost_of_shared_expansion(&self);
     const chl_status status = chl_search_without_gaps(&self.path, &self.text, &self.costs, 25);
     if (expected == INFINITY) {
@@ -182,7 +184,8 @@ static void the_runs_add_up_to_the_cost(UNUSED_STATE) {
     assert_int_equal(run.begin, t);
     for (; t < run.end; t++, at = run.label) {
       int32_t arc = graph->states.data[at].first_arc;
-      while (arc < graph->states.data[at].end_arc - 1 && graph->arcs.data[arc].next != run.label) arc++;
+      while (arc < graph->states.data[at].end_arc - 1 && graph->arcs.data[arc].next != run.label)
+        arc++;
       assert_int_equal(graph->arcs.data[arc].next, run.label);
       const chl_align_frame frame = chl_align_frame_at(&self.costs, t);
       cost += graph->arcs.data[arc].cost + chl_column_cost(&frame, graph->arcs.data[arc].column);
@@ -219,7 +222,8 @@ static double least_cost_with_gaps(const problem *self, double opening) {
       const double cost = entry.arc.cost + chl_column_cost(&frame, entry.arc.column);
       lower(&next[entry.arc.next], costs[states + (size_t)entry.word] + cost);
     }
-    for (size_t s = states; s <= states + words; s++) next[s] = costs[s] + fmin(frame.pause_cost, frame.any_cost);
+    for (size_t s = states; s <= states + words; s++)
+      next[s] = costs[s] + fmin(frame.pause_cost, frame.any_cost);
     chl_free(costs);
     costs = next;
   }
@@ -233,11 +237,12 @@ static void gaps_cost_what_states_for_them_would(UNUSED_STATE) {
   chl_random random = {3};
   int with_gaps = 0;
   for (int trial = 0; trial < 120; trial++) {
-    problem self = random_problem(&random, trial % 3, trial % 20, trial / 2, 6);
+    problem self = random_problem(&random, trial % 3, trial % (CHL_NEAR_WORDS + 1), trial / 2, 6);
     const double opening = 1 + trial % 7;
     assert_ok(chl_search_with_gaps(&self.path, &self.text, &self.costs, opening));
     assert_near(self.path.cost, least_cost_with_gaps(&self, opening), 1e-6);
-    for (size_t i = 0; i < self.path.runs.size; i++) with_gaps += self.path.runs.data[i].label == CHL_GAP_LABEL;
+    for (size_t i = 0; i < self.path.runs.size; i++)
+      with_gaps += self.path.runs.data[i].label == CHL_GAP_LABEL;
     clear_problem(&self);
   }
   assert_true(with_gaps > 50);
@@ -268,7 +273,8 @@ static void letters_survive_a_round_trip_and_bad_bytes_are_told(UNUSED_STATE) {
   }
   chl_vec_clear(&text);
   const char *bad[] = {"\x80", "\xc0\xaf", "\xe2\x82", "\xf8\x88\x80\x80"};
-  for (size_t i = 0; i < CHL_COUNT(bad); i++) assert_int_equal(chl_next_letter(&bad[i]), CHL_NOT_UTF8);
+  for (size_t i = 0; i < CHL_COUNT(bad); i++)
+    assert_int_equal(chl_next_letter(&bad[i]), CHL_NOT_UTF8);
 }
 
 int main(void) {

@@ -8,7 +8,7 @@ import sys
 from .. import Error
 
 try:
-    from . import train, transcribe
+    from . import align, train, transcribe
     from .audio import DataError
 except ModuleNotFoundError as missing:
     sys.exit(f"The recipe needs {missing.name}: pip install 'chainlat[recipe]'")
@@ -17,7 +17,7 @@ except ModuleNotFoundError as missing:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m chainlat.recipe", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"train": train, "transcribe": transcribe}.items():
+    for name, module in {"train": train, "transcribe": transcribe, "align": align}.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

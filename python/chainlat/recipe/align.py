@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", type=str.lower, choices=EXTENSIONS, default="ctm", help="(%(default)s)")
     add("--output-dir", type=Path, metavar="DIR", help="a file for each recording; else printed")
     add("--allow-mismatch", action="store_true", help="pass over what text or speech lacks")
-    add("--mismatch-cost", type=float, default=25.0, metavar="COST", help="(%(default)s)")
+    add("--mismatch-cost", type=float, metavar="COST", help="(25 for CTC, 10 for chain)")
     add("--widen", type=float, default=0.0, metavar="SECONDS", help="words, into pauses")
     add("--line-length", type=int, default=42, metavar="N", help="of subtitles (%(default)s)")
     add("--report", type=Path, metavar="FILE", help="the recordings, worst fit first")
@@ -91,7 +91,10 @@ def _check_outputs(args: argparse.Namespace, keys: list[str]) -> None:
     written += [_output_path(args, key) for key in keys] if args.output_dir else []
     read = [args.text, args.lexicon, *args.data]
     for path in args.data:
-        read += [path / name for name in Cuts.FILES] if path.is_dir() else [path.with_suffix(".txt")]
+        if path.is_dir():
+            read += [path / name for name in Cuts.FILES]
+        elif args.text is None:
+            read.append(_text_beside(path))
     if both := {path.resolve() for path in written} & {path.resolve() for path in read if path}:
         raise DataError(f"{min(both)} is both an input and an output")
     for path in written:

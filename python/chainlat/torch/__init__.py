@@ -1,5 +1,6 @@
 """Training with PyTorch 2.4 or later. This is the only part of chainlat that imports torch."""
 
+from .alignment import TokenSpan, forced_align, merge_tokens
 from .ctc import CTCLoss, ctc_loss
 from .data import DiscriminativeEgsDataset, EgsDataset, Minibatch
 from .discriminative import DiscriminativeDetails, DiscriminativeLoss
@@ -19,9 +20,12 @@ __all__ = [
     "EgsLoader",
     "Minibatch",
     "PackedSupervision",
+    "TokenSpan",
     "TranscriptLoss",
     "chain_loss",
     "ctc_loss",
+    "forced_align",
+    "merge_tokens",
     "pack_supervision",
     "pack_transcripts",
 ]
