@@ -6,6 +6,8 @@
 static const float LEAST_UNIT_COST = 3;
 // What a chain model's frame costs more as a pause if it is speech, and as speech if it is a pause.
 static const float WRONG_KIND_COST = 2;
+// Added to each of its frames of speech, or the filler would take the end of the word before it.
+static const float SPEECH_COST = 0.1F;
 
 // Each frame of CTC that is not blank is about one unit.
 static void price_ctc(chl_align_costs *costs, const chl_units *units) {
@@ -76,7 +78,8 @@ static chl_status price_chain(chl_align_costs *costs, const chl_units *units, ch
     const loop_path last = best[t];
     const bool is_silent = last.unit == units->silence && last.unit != CHL_NO_UNIT;
     for (; t >= last.begin; t--) {
-      const float cost = (float)best[t].cost, wrong = cost + WRONG_KIND_COST;
+      const float cost = (float)best[t].cost + (is_silent ? 0 : SPEECH_COST);
+      const float wrong = cost + WRONG_KIND_COST;
       costs->filler.data[t] = (chl_filler_cost){is_silent ? wrong : cost, is_silent ? cost : wrong};
     }
   }

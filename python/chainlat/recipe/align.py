@@ -144,20 +144,27 @@ def _align_each(
     )
     nothing = np.zeros((0, model.units.num_outputs), np.float32)
     _format(args, aligner.align(nothing, ""), "ctm", "key")  # Checks the options.
-    with tqdm(unit=" s", unit_scale=True, disable=None, leave=False) as progress:
-        for key, (utterance, text) in jobs.items():
-            try:
-                if text is None:
-                    raise DataError(f"key {key}: it has no transcript")
-                windows = [nothing]
-                for window in model.outputs(utterance):
-                    windows.append(window)
-                    progress.update(len(window) * model.frame_shift)
-                words = [*"".join(text.split())] if model.unspaced else text
-                yield utterance, aligner.align(np.concatenate(windows), words)
-            except (DataError, InvalidError, LimitError) as error:
-                log.error("%s", error if isinstance(error, DataError) else f"key {key}: {error}")
-                yield utterance, None
+    progress = tqdm(unit=" s", unit_scale=True, disable=None, leave=False)
+
+    def attempt(utterance: Utterance, text: str | None) -> Alignment | None:
+        try:
+            if text is None:
+                raise DataError(f"key {utterance.key}: it has no transcript")
+            windows = [nothing]
+            for window in model.outputs(utterance):
+                windows.append(window)
+                progress.update(len(window) * model.frame_shift)
+            words = [*"".join(text.split())] if model.unspaced else text
+            return aligner.align(np.concatenate(windows), words)
+        except DataError as error:
+            log.error("%s", error)
+        except (InvalidError, LimitError) as error:
+            log.error("key %s: %s", utterance.key, error)
+        return None
+
+    with progress:
+        for utterance, text in jobs.values():
+            yield utterance, attempt(utterance, text)
 
 
 def _warn(key: str, alignment: Alignment) -> None:
