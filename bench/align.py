@@ -121,7 +121,7 @@ def long_row(args: argparse.Namespace, recording: Recording, flags: list[str]) -
         Path(folder, "text").write_text(" ".join(["long", *recording.words]) + "\n")
         command: list[str | Path] = [args.build / "chainlat", "align", *flags, "--format=json"]
         command += [f"--tokens={args.data}/lvcsr/tokens.txt", f"--output-dir={folder}"]
-        usage = measure([*command, f"ark:{folder}/ark", f"ark:{folder}/text"], repeats=1)
+        usage = measure([*command, f"ark:{folder}/ark", f"ark:{folder}/text"])
         words = json.loads(Path(folder, "long.json").read_text())["words"]
     truth = recording.truth
     errors = [

@@ -3,12 +3,13 @@
 #include "base/macros.h"
 
 // In words from the anchor.
-enum { WINDOW_BEHIND = 1000, LEAST_WINDOW_AHEAD = 200, MOST_WINDOW_AHEAD = 20000 };
+enum { WINDOW_BEHIND = 1000, LEAST_WINDOW_AHEAD = 200, MOST_REACH = 20000 };
 
 // How much more than a gap an entry near the anchor may pay for its first frame.
 static const double ENTRY_BEAM = 12;
 // Words of window for each unit of cost that gaps have paid since matches last made up for it.
-static const double WINDOW_GROWTH = 25;
+// Growth slows after FAST_REACH words, so that a sentence without text does not search hours.
+static const double FAST_GROWTH = 25, SLOW_GROWTH = 4, FAST_REACH = 3000;
 // A true match saves much of what a gap pays for its frames, and chance matches little. So a gain
 // counts four times against unexplained speech, and the anchor moves only for a gain of an eighth
 // of the cost of the units that it passes.
@@ -37,7 +38,10 @@ static chl_status group_entries(chl_gaps *gaps) {
 static int32_t num_words(const chl_gaps *gaps) { return (int32_t)gaps->before.size - 1; }
 
 // The words by which unexplained speech widens the search, on each side of the anchor.
-static int32_t reach(const chl_gaps *gaps) { return (int32_t)(WINDOW_GROWTH * gaps->unexplained); }
+static int32_t reach(const chl_gaps *gaps) {
+  const double slow = FAST_REACH + SLOW_GROWTH * (gaps->unexplained - FAST_REACH / FAST_GROWTH);
+  return (int32_t)fmin(FAST_GROWTH * gaps->unexplained, slow);
+}
 
 static void move_window(chl_gaps *gaps) {
   const int32_t last = CHL_MIN(gaps->anchor + LEAST_WINDOW_AHEAD + reach(gaps), num_words(gaps));
@@ -108,7 +112,7 @@ chl_status chl_gaps_choose_entries(chl_gaps *gaps, const chl_align_frame *frame)
 }
 
 void chl_gaps_pass_frame(chl_gaps *gaps, const chl_align_frame *frame) {
-  const double most = (MOST_WINDOW_AHEAD - LEAST_WINDOW_AHEAD) / WINDOW_GROWTH;
+  const double most = FAST_REACH / FAST_GROWTH + (MOST_REACH - FAST_REACH) / SLOW_GROWTH;
   gaps->passed += passing_cost(frame);
   if (frame->any_cost < frame->pause_cost) {
     gaps->unexplained = fmin(gaps->unexplained + frame->any_cost, most);

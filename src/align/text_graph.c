@@ -106,9 +106,10 @@ typedef struct {
 
 static chl_status add_entry(builder *self, chl_align_arc arc) {
   chl_align_graph *graph = &self->out->graph;
-  const chl_word_entry *last =
-      graph->entries.size > 0 ? &graph->entries.data[graph->entries.size - 1] : NULL;
-  if (last != NULL && last->arc.next == arc.next && last->arc.column == arc.column) return CHL_OK;
+  if (graph->entries.size > 0) {
+    const chl_align_arc last = graph->entries.data[graph->entries.size - 1].arc;
+    if (last.next == arc.next && last.column == arc.column) return CHL_OK;
+  }
   return chl_vec_push(&graph->entries, (chl_word_entry){self->word, arc});
 }
 

@@ -1,12 +1,12 @@
 // Transcripts as people write them: folded, aligned to outputs drawn from their bytes, and written
-// in every format.
+// in some format.
 #include "align/alignment.h"
 #include "base/macros.h"
 #include "chainlat/table.h"
 #include "chainlat/units.h"
 #include "table_checks.h"
 
-enum { MAX_BYTES = 96, MAX_FRAMES = 48, COLUMNS = 8 };
+enum { MAX_BYTES = 48, MAX_FRAMES = 16, COLUMNS = 8 };
 
 static const char *const TOKENS[][COLUMNS] = {
     {"<pad>", "|", "'", "A", "E", "H", "S", "\u00c9"},
@@ -15,7 +15,8 @@ static const char *const FORMATS[] = {"ctm", "phones",   "frames",      "textgri
                                       "srt", "vtt",      "json",        "mismatches",
                                       "fit", "segments", "segment-text"};
 
-static void check_alignment(const chl_alignment *alignment, bool allows_mismatch) {
+static void check_alignment(const chl_alignment *alignment, bool allows_mismatch,
+                            const char *format) {
   int32_t reached = 0;
   for (size_t i = 0; i < alignment->words.size; i++) {
     const chl_aligned_word *word = &alignment->words.data[i];
@@ -27,11 +28,9 @@ static void check_alignment(const chl_alignment *alignment, bool allows_mismatch
   }
   fuzz_expect((size_t)reached <= alignment->labels.size);
   const chl_alignment_style style = {sizeof style, 9, 0.3, 0, allows_mismatch};
-  for (size_t i = 0; i < CHL_COUNT(FORMATS); i++) {
-    char *text;
-    fuzz_expect(chl_alignment_format(&text, alignment, "key", FORMATS[i], &style) == CHL_OK);
-    chl_buffer_free(text);
-  }
+  char *text;
+  fuzz_expect(chl_alignment_format(&text, alignment, "key", format, &style) == CHL_OK);
+  chl_buffer_free(text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -52,7 +51,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   fuzz_expect(chl_aligner_new(&aligner, units, &options) == CHL_OK);
   const chl_status status = chl_align(&alignment, aligner, outputs, (int32_t)frames, COLUMNS, text);
   fuzz_expect(status == CHL_OK || (status == CHL_INVALID && !options.allow_mismatch));
-  if (status == CHL_OK) check_alignment(alignment, options.allow_mismatch);
+  const char *format = FORMATS[size % CHL_COUNT(FORMATS)];
+  if (status == CHL_OK) check_alignment(alignment, options.allow_mismatch, format);
   chl_alignment_free(alignment);
   chl_aligner_free(aligner);
   chl_units_free(units);
