@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/utf8.h"
 #include "graph/transcript.h"
 #include "io/symbols.h"
 #include "lang/kaldi_system.h"
@@ -73,10 +74,12 @@ static chl_status gather_lexicon(chooser *c) {
 static chl_status gather_letters(chooser *c) {
   for (int32_t w = 0; w < chl_intern_count(&c->words); w++) {
     const chl_word word = word_at(&c->words, w);
-    for (size_t at = 0, size; at < word.length && !chl_is_tag(word.text, word.length); at += size) {
-      for (size = 1; size < 4 && (word.text[at + size] & 0xC0) == 0x80;) size++;
+    if (chl_is_tag(word.text, word.length)) continue;
+    for (const char *next = word.text; *next != '\0';) {
+      const char *begin = next;
       int32_t letter;
-      CHL_TRY(chl_intern_add(&letter, &c->letters, word.text + at, size));
+      chl_next_letter(&next);
+      CHL_TRY(chl_intern_add(&letter, &c->letters, begin, (size_t)(next - begin)));
     }
   }
   return CHL_OK;

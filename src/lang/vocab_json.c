@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/utf8.h"
 #include "io/text.h"
 #include "lang/token_list.h"
 
@@ -24,11 +25,7 @@ static chl_status read_code_point(chl_chars *text, chl_input *in) {
   if (code == 0 || code >> 11 == 0xD800 >> 11) {
     return chl_fail(CHL_FORMAT, "\\u%04x is not a character that a token can have", code);
   }
-  const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  const uint8_t leads[] = {0x00, 0xC0, 0xE0, 0xF0};
-  CHL_TRY(chl_vec_push(text, (char)(leads[more] | code >> 6 * more)));
-  for (int i = more; i-- > 0;) CHL_TRY(chl_vec_push(text, (char)(0x80 | (code >> 6 * i & 0x3F))));
-  return CHL_OK;
+  return chl_append_letter(text, (int32_t)code);
 }
 
 static chl_status read_string(chl_chars *text, chl_input *in) {
