@@ -39,7 +39,8 @@ chl_status cli_results_open(cli_results *out, const cli_result_options *options,
   CHL_TRY(open_optional(&out->ctm, options->ctm));
   CHL_TRY(open_optional(&out->words, options->words));
   CHL_TRY(chl_writer_open(&out->scores, options->scores, &chl_float_codec, CLI_IO_FLAGS));
-  return chl_writer_open(&out->lattices, options->lattices, &chl_compact_lattice_codec, CLI_IO_FLAGS);
+  return chl_writer_open(&out->lattices, options->lattices, &chl_compact_lattice_codec,
+                         CLI_IO_FLAGS);
 }
 
 static chl_status write_words(cli_results *results) {
