@@ -1,13 +1,8 @@
 #include "align/folding.h"
 
-#include "align/letters.h"
-#include "base/macros.h"
+#include "base/letters.h"
 
 enum { REPLACEMENT_CHARACTER = 0xfffd };
-
-static int32_t same_letter(int32_t letter) { return letter; }
-
-static int32_t (*const CASES[])(int32_t) = {same_letter, chl_capital_letter, chl_small_letter};
 
 static chl_span slice(chl_span letters, size_t begin, size_t end) {
   return (chl_span){letters.data + begin, end - begin};
@@ -41,10 +36,10 @@ static chl_span trimmed(chl_span letters) {
   return slice(letters, begin, end + is_possessive);
 }
 
-static chl_status write_in_case(chl_folded_word *out, chl_span letters, size_t in_case) {
+static chl_status write_in_case(chl_folded_word *out, chl_span letters, chl_letter_case in_case) {
   out->spelled.size = 0;
   for (size_t i = 0; i < letters.size; i++) {
-    CHL_TRY(chl_append_letter(&out->spelled, CASES[in_case](letters.data[i])));
+    CHL_TRY(chl_append_letter(&out->spelled, chl_letter_in_case(letters.data[i], in_case)));
   }
   return CHL_OK;
 }
@@ -57,31 +52,66 @@ static chl_status spell(chl_folded_word *out, const chl_units *units) {
   return chl_units_spell(&out->spellings, units, out->spelled.data, out->spelled.size);
 }
 
-// Adds a part for what was last spelled.
-static chl_status add_part(chl_folded_word *out) {
+// Gives the last part the ways of what was last spelled.
+static chl_status add_ways(chl_folded_word *out, const chl_units *units) {
   const chl_spellings *spellings = &out->spellings;
-  CHL_TRY(chl_vec_push(&out->parts, (chl_folded_part){out->ways.size, spellings->ways.size}));
+  out->parts.data[out->parts.size - 1].size += spellings->ways.size;
   for (size_t i = 0; i < spellings->ways.size; i++) {
     const chl_spelling way = spellings->ways.data[i];
-    CHL_TRY(chl_vec_push(&out->ways, (chl_folded_way){out->units.size, way.units.size, way.cost}));
+    const chl_folded_way added = {out->units.size, way.units.size, way.cost, out->pieces.size, 0};
+    CHL_TRY(chl_vec_push(&out->ways, added));
     CHL_TRY(chl_vec_append(&out->units, way.units.data, way.units.size));
   }
+  if (!units->has_pieces || spellings->ways.size == 0 || is_listed(out, units)) return CHL_OK;
+  CHL_TRY(chl_units_place_pieces(&out->pieces, &out->spellings, units, out->spelled.data,
+                                 out->spelled.size));
+  chl_folded_way *way = &out->ways.data[out->ways.size - 1];
+  way->num_pieces = out->pieces.size - way->first_piece;
+  return CHL_OK;
+}
+
+// Adds a part for what was last spelled.
+static chl_status add_part(chl_folded_word *out, const chl_units *units) {
+  CHL_TRY(chl_vec_push(&out->parts, (chl_folded_part){out->ways.size, 0}));
   CHL_TRY(chl_vec_append(&out->text, out->spelled.data, out->spelled.size));
-  return chl_vec_push(&out->text, ' ');
+  CHL_TRY(chl_vec_push(&out->text, ' '));
+  return add_ways(out, units);
+}
+
+static bool differ(chl_span letters, chl_letter_case one, chl_letter_case other) {
+  for (size_t i = 0; i < letters.size; i++) {
+    const int32_t letter = letters.data[i];
+    if (chl_letter_in_case(letter, one) != chl_letter_in_case(letter, other)) return true;
+  }
+  return false;
+}
+
+// Word pieces may have both cases, and only the outputs can tell which the model uses.
+static chl_status add_other_cases(chl_folded_word *out, const chl_units *units, chl_span letters,
+                                  chl_letter_case chosen) {
+  for (chl_letter_case in_case = 0; in_case < CHL_NUM_CASES; in_case++) {
+    const bool is_repeat = in_case != CHL_AS_WRITTEN && !differ(letters, in_case, CHL_AS_WRITTEN);
+    if (is_repeat || !differ(letters, in_case, chosen)) continue;
+    CHL_TRY(write_in_case(out, letters, in_case));
+    CHL_TRY(spell(out, units));
+    CHL_TRY(add_ways(out, units));
+  }
+  return CHL_OK;
 }
 
 static chl_status add_wildcard(chl_folded_word *out) {
   out->has_wildcard = true;
   if (out->parts.size > 0 && out->parts.data[out->parts.size - 1].size == 0) return CHL_OK;
-  return chl_vec_push(&out->parts, (chl_folded_part){0, 0});
+  return chl_vec_push(&out->parts, (chl_folded_part){0});
 }
 
 // Adds the letters as one part, or returns CHL_END. The lexicon comes first, and then the case
 // that takes fewest units, since pieces in small letters may have a few stray capitals.
 static chl_status add_if_known(chl_folded_word *out, const chl_units *units, chl_span letters,
                                bool may_spell) {
-  size_t chosen = 0, fewest = SIZE_MAX;
-  for (size_t in_case = 0; in_case < CHL_COUNT(CASES) && fewest > 0; in_case++) {
+  chl_letter_case chosen = CHL_AS_WRITTEN;
+  size_t fewest = SIZE_MAX;
+  for (chl_letter_case in_case = 0; in_case < CHL_NUM_CASES && fewest > 0; in_case++) {
     CHL_TRY(write_in_case(out, letters, in_case));
     size_t count = 0;
     if (!is_listed(out, units)) {
@@ -91,14 +121,15 @@ static chl_status add_if_known(chl_folded_word *out, const chl_units *units, chl
       count = out->spellings.ways.data[0].units.size;
     }
     if (count > 0 && !units->has_pieces && units->lexicon.pronunciations.size == 0) {
-      return add_part(out);  // No other case of plain letters can do better.
+      return add_part(out, units);  // No other case of plain letters can do better.
     }
-    if (count < fewest) chosen = in_case, fewest = count;
+    if (count < fewest || (count == fewest && units->has_pieces)) chosen = in_case, fewest = count;
   }
   if (fewest == SIZE_MAX) return CHL_END;
   CHL_TRY(write_in_case(out, letters, chosen));
   CHL_TRY(spell(out, units));
-  return add_part(out);
+  CHL_TRY(add_part(out, units));
+  return units->has_pieces && fewest > 0 ? add_other_cases(out, units, letters, chosen) : CHL_OK;
 }
 
 static chl_status add_letter_by_letter(chl_folded_word *out, const chl_units *units,
@@ -138,12 +169,12 @@ static chl_status add_between_punctuation(chl_folded_word *out, const chl_units 
 }
 
 chl_status chl_fold_word(chl_folded_word *out, const chl_units *units, const char *word) {
-  out->parts.size = out->ways.size = out->units.size = out->text.size = 0;
+  out->parts.size = out->ways.size = out->units.size = out->pieces.size = out->text.size = 0;
   out->has_wildcard = out->is_mark = false;
   CHL_TRY(chl_vec_assign(&out->spelled, word, strlen(word)));
   if (is_listed(out, units)) {
     CHL_TRY(spell(out, units));
-    return add_part(out);
+    return add_part(out, units);
   }
   CHL_TRY(read_letters(&out->letters, word));
   const chl_span letters = chl_span_of(&out->letters);
@@ -159,6 +190,7 @@ void chl_folded_word_clear(chl_folded_word *word) {
   chl_vec_clear(&word->parts);
   chl_vec_clear(&word->ways);
   chl_vec_clear(&word->units);
+  chl_vec_clear(&word->pieces);
   chl_vec_clear(&word->text);
   chl_vec_clear(&word->letters);
   chl_vec_clear(&word->bare);

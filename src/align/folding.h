@@ -10,10 +10,12 @@
 
 #include "lang/units.h"
 
-// Some of the word's `units`.
+// Some of the word's `units`. Which word pieces a model emits depends on its tokenizer, so a way
+// that is spelled with them also has some of the word's `pieces`, for every cut of the same text.
 typedef struct {
   size_t begin, size;
   float cost;
+  size_t first_piece, num_pieces;
 } chl_folded_way;
 
 // Some of the word's `ways`. A wildcard has none.
@@ -26,6 +28,7 @@ typedef struct {
   CHL_VEC(chl_folded_part) parts;  // At least one.
   CHL_VEC(chl_folded_way) ways;
   chl_ints units;
+  chl_placed_pieces pieces;
   bool has_wildcard;
   bool is_mark;    // Only punctuation or markup, so it is a wildcard that may not be spoken.
   chl_chars text;  // What was matched, with a space after each part and no terminator.

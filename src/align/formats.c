@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "align/letters.h"
+#include "base/letters.h"
 #include "base/macros.h"
 #include "base/sized.h"
 #include "io/json.h"

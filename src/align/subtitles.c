@@ -1,7 +1,7 @@
 // SRT and WebVTT. A cue has one or two lines, of about equal length. It ends at a long pause or
 // with a sentence, and otherwise, when it is full, at the best break in its second half.
 #include "align/formats.h"
-#include "align/letters.h"
+#include "base/letters.h"
 #include "base/macros.h"
 
 // In seconds.

@@ -27,6 +27,7 @@ typedef struct {
   chl_folded_word folded;
   CHL_VEC(loose_arc) arcs;
   frontier ends, branch, joined, fresh;
+  CHL_VEC(frontier) at_byte;  // Of a word that is cut into pieces.
 } builder;
 
 static chl_status add_arc(builder *self, int32_t source, chl_align_arc arc) {
@@ -181,6 +182,28 @@ static chl_status add_way(builder *self, chl_span way, unit_step whole) {
   return chl_vec_append(&self->joined, self->branch.data, self->branch.size);
 }
 
+// Every way of cutting a text into word pieces. They share the frontier at each byte.
+static chl_status add_pieces(builder *self, chl_folded_way way, unit_step whole) {
+  const chl_placed_piece *pieces = self->folded.pieces.data + way.first_piece;
+  const size_t length = pieces[way.num_pieces - 1].end;
+  while (self->at_byte.size <= length) CHL_TRY(chl_vec_push(&self->at_byte, (frontier){0}));
+  frontier *at_byte = self->at_byte.data;
+  for (size_t i = 0; i <= length; i++) at_byte[i].size = 0;
+  CHL_TRY(chl_vec_assign(&at_byte[0], self->ends.data, self->ends.size));
+  for (const chl_placed_piece *piece = pieces; piece < pieces + way.num_pieces; piece++) {
+    unit_step step = {.unit = piece->unit, .word = NO_WORD};
+    if (piece->unit != self->units->separator) {
+      step.word = self->word;
+      step.begins_word = whole.begins_word && piece->begin <= strlen(CHL_WORD_MARK);
+      step.ends_word = whole.ends_word && piece->end == length;
+    }
+    CHL_TRY(chl_vec_assign(&self->branch, at_byte[piece->begin].data, at_byte[piece->begin].size));
+    CHL_TRY(add_unit(&self->branch, self, step));
+    CHL_TRY(chl_vec_append(&at_byte[piece->end], self->branch.data, self->branch.size));
+  }
+  return chl_vec_append(&self->joined, at_byte[length].data, at_byte[length].size);
+}
+
 static chl_status add_part(builder *self, size_t index) {
   const chl_folded_word *word = &self->folded;
   const chl_folded_part part = word->parts.data[index];
@@ -190,7 +213,8 @@ static chl_status add_part(builder *self, size_t index) {
   for (size_t i = part.begin; i < part.begin + part.size; i++) {
     const chl_folded_way way = word->ways.data[i];
     whole.cost = way.cost;
-    CHL_TRY(add_way(self, (chl_span){word->units.data + way.begin, way.size}, whole));
+    const chl_span units = {word->units.data + way.begin, way.size};
+    CHL_TRY(way.num_pieces > 0 ? add_pieces(self, way, whole) : add_way(self, units, whole));
   }
   CHL_SWAP(self->ends, self->joined);
   return CHL_OK;
@@ -279,6 +303,8 @@ chl_status chl_text_graph_build(chl_text_graph *out, const chl_units *units,
   chl_vec_clear(&self.branch);
   chl_vec_clear(&self.joined);
   chl_vec_clear(&self.fresh);
+  for (size_t i = 0; i < self.at_byte.size; i++) chl_vec_clear(&self.at_byte.data[i]);
+  chl_vec_clear(&self.at_byte);
   return status;
 }
 

@@ -144,6 +144,20 @@ CHL_MUST_USE chl_status chl_units_spell(chl_spellings *out, const chl_units *uni
                                         const char *word, size_t length);
 void chl_spellings_clear(chl_spellings *spellings);
 
+// A word piece that spells the bytes [begin, end) of "▁" and a word.
+typedef struct {
+  int32_t unit;
+  size_t begin, end;
+} chl_placed_piece;
+
+typedef CHL_VEC(chl_placed_piece) chl_placed_pieces;
+
+// Appends each piece after which the rest of the word can be spelled, ordered by `begin`. They make
+// up every way of cutting the word.
+CHL_MUST_USE chl_status chl_units_place_pieces(chl_placed_pieces *out, chl_spellings *scratch,
+                                               const chl_units *units, const char *word,
+                                               size_t length);
+
 // Whether most of the lexicon's pronunciations are the letters of their words, case aside.
 bool chl_lexicon_is_spelled(const chl_units *units);
 

@@ -118,6 +118,19 @@ def test_word_pieces(align):
     assert (spans(rows), {row[5] for row in rows}) == ([(1, 3), (5, 6), (7, 9)], {"1.000"})
 
 
+@pytest.mark.parametrize("flags", [(), ("--allow-mismatch",)])
+@pytest.mark.parametrize(
+    "cut", ["▁hell o", "▁he llo", "▁ h e l _ l o", "▁he l _ l o", "▁ he llo", "▁ H e llo"]
+)
+def test_a_word_may_be_cut_into_pieces_in_any_way(align, cut, flags):
+    tokens = ["_", "▁", "▁he", "▁hell", "▁oh", "he", "llo", *"Helo", "h"]
+    said = ["▁oh", "_", *cut.split(), "_", "▁oh"]
+    recording = emit([tokens.index(piece) for piece in said], len(tokens)), "Oh, Hello! Oh."
+    rows = align({"a": recording}, "--format=letters", *flags, tokens=tokens).rows
+    assert [row[4] for row in rows] == [piece for piece in said if piece not in "_▁"]
+    assert {row[5] for row in rows} == {"1.000"}
+
+
 def test_phones_take_the_variant_that_was_said(align, tmp_path):
     tokens = ["<blk>", "DH", "AH", "IY", "EY", "EH", "M"]
     (tmp_path / "lexicon").write_text("the DH AH\nthe(2) DH IY\na.m. EY EH M\n")

@@ -1,8 +1,8 @@
 // Forced alignment against exhaustive searches.
 #include "align/filler.h"
 #include "align/gaps.h"
-#include "align/letters.h"
 #include "align/text_search.h"
+#include "base/letters.h"
 #include "base/macros.h"
 #include "base/random.h"
 #include "chainlat/units.h"

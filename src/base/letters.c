@@ -1,4 +1,4 @@
-#include "align/letters.h"
+#include "base/letters.h"
 
 #include <locale.h>
 #include <pthread.h>
@@ -25,6 +25,26 @@ int32_t chl_capital_letter(int32_t letter) {
 int32_t chl_small_letter(int32_t letter) {
   if (letter < 0x80) return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
   return knows_unicode() ? (int32_t)towlower_l((wint_t)letter, unicode) : letter;
+}
+
+int32_t chl_letter_in_case(int32_t letter, chl_letter_case in_case) {
+  if (in_case == CHL_AS_WRITTEN) return letter;
+  return in_case == CHL_CAPITALS ? chl_capital_letter(letter) : chl_small_letter(letter);
+}
+
+chl_status chl_text_in_case(chl_chars *out, const char *text, chl_letter_case in_case) {
+  for (out->size = 0; *text != '\0';) {
+    const int32_t letter = chl_next_letter(&text);
+    CHL_TRY(letter == CHL_NOT_UTF8 ? chl_vec_push(out, text[-1])
+                                   : chl_append_letter(out, chl_letter_in_case(letter, in_case)));
+  }
+  CHL_TRY(chl_vec_push(out, '\0'));
+  out->size--;
+  return CHL_OK;
+}
+
+const char *chl_case_name(chl_letter_case in_case) {
+  return in_case == CHL_CAPITALS ? "capitals" : "small letters";
 }
 
 // iswpunct would not do: it also takes spoken signs, and the combining marks of Indic and Thai.
