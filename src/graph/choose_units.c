@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/letters.h"
 #include "base/log.h"
 #include "base/macros.h"
-#include "base/utf8.h"
 #include "graph/transcript.h"
 #include "io/symbols.h"
 #include "lang/kaldi_system.h"
@@ -206,14 +206,13 @@ static chl_status list_spelled_words(chooser *c) {
   return CHL_OK;
 }
 
-static chl_status is_known_in_other_case(bool *out, chooser *c, chl_word word) {
-  CHL_TRY(chl_word_copy(&c->text, word));
-  for (size_t i = 0; i < word.length; i++) {
-    const char lower = (char)(word.text[i] | 0x20);
-    if (lower >= 'a' && lower <= 'z') c->text.data[i] ^= 0x20;
+static chl_status is_known_in_other_case(bool *out, chooser *c, const char *word) {
+  *out = false;
+  for (chl_letter_case in_case = CHL_CAPITALS; in_case < CHL_NUM_CASES && !*out; in_case++) {
+    CHL_TRY(chl_text_in_case(&c->text, word, in_case));
+    CHL_TRY(chl_units_spell(&c->spellings, c->units, c->text.data, c->text.size));
+    *out = c->spellings.ways.size > 0;
   }
-  CHL_TRY(chl_units_spell(&c->spellings, c->units, c->text.data, word.length));
-  *out = c->spellings.ways.size > 0;
   return CHL_OK;
 }
 
@@ -229,7 +228,7 @@ static chl_status count_unknown_words(chooser *c) {
     CHL_TRY(chl_spell_training_word(&c->spellings, &is_unknown, c->units, word));
     if (!is_unknown) continue;
     training->num_unknown_words += c->word_counts.data[w];
-    CHL_TRY(is_known_in_other_case(&has_other_case, c, word));
+    CHL_TRY(is_known_in_other_case(&has_other_case, c, word.text));
     other_case += has_other_case * c->word_counts.data[w];
     if (shown++ >= NUM_EXAMPLES) continue;
     used += (size_t)snprintf(examples + used, sizeof examples - used, "%s%s", used > 0 ? ", " : "",

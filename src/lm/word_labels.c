@@ -1,7 +1,9 @@
 #include "lm/word_labels.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "base/letters.h"
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/number.h"
@@ -69,41 +71,81 @@ static chl_status find_label(int32_t *label, const chl_lm_labels *labels, const 
                   *label == 0 ? "epsilon" : "the disambiguation symbol");
 }
 
-// Whether the table has the word in capitals, or in small letters, of ASCII.
-static bool has_other_case(const chl_symbols *table, const char *word) {
-  char upper[256] = "", lower[256] = "";
-  for (size_t i = 0; word[i] != '\0' && i + 1 < sizeof upper; i++) {
-    const bool is_letter = (word[i] | 32) >= 'a' && (word[i] | 32) <= 'z';
-    upper[i] = (char)(is_letter ? word[i] & ~32 : word[i]);
-    lower[i] = (char)(is_letter ? word[i] | 32 : word[i]);
+static size_t count_labelled(const chl_ints *found, const chl_lm_labels *labels) {
+  size_t count = 0;
+  for (size_t w = 0; w < found->size; w++) {
+    const int32_t label = found->data[w];
+    count +=
+        label != CHL_NO_LABEL && label != labels->sentence_begin && label != labels->sentence_end;
   }
-  return chl_symbols_id(table, upper) >= 0 || chl_symbols_id(table, lower) >= 0;
+  return count;
+}
+
+typedef struct {
+  const chl_intern *words;
+  const chl_lm_labels *labels;
+  chl_ints trial;
+  chl_chars recased;
+  chl_intern taken;  // The label of each word so far, or if it has none a negative number.
+} recaser;
+
+// Sets `trial` to the labels found, and for the other words to those that they have in this case.
+static chl_status try_case(recaser *r, const chl_ints *found, chl_letter_case in_case) {
+  CHL_TRY(chl_vec_assign(&r->trial, found->data, found->size));
+  for (int32_t w = 0; (size_t)w < found->size; w++) {
+    if (found->data[w] != CHL_NO_LABEL) continue;
+    CHL_TRY(chl_text_in_case(&r->recased, chl_intern_key(r->words, w, NULL), in_case));
+    const int32_t label = chl_symbols_id(r->labels->symbols, r->recased.data);
+    if (label > 0 && label != r->labels->reserved) r->trial.data[w] = label;
+  }
+  return CHL_OK;
+}
+
+static chl_status refuse_shared_labels(recaser *r, chl_letter_case in_case) {
+  for (int32_t w = 0, earlier; (size_t)w < r->trial.size; w++) {
+    const int32_t key = r->trial.data[w] != CHL_NO_LABEL ? r->trial.data[w] : -1 - w;
+    CHL_TRY(chl_intern_add(&earlier, &r->taken, &key, sizeof key));
+    if (earlier == w) continue;
+    char one[CHL_QUOTE_SIZE], other[CHL_QUOTE_SIZE];
+    return chl_fail(CHL_INVALID,
+                    "the symbol table%s is in %s, but the model has both %s and %s; estimate it "
+                    "from text in %s",
+                    r->labels->symbols->origin.text, chl_case_name(in_case),
+                    quote(one, chl_intern_key(r->words, earlier, NULL)),
+                    quote(other, chl_intern_key(r->words, w, NULL)), chl_case_name(in_case));
+  }
+  return CHL_OK;
+}
+
+// Reads the model in another case, if that mends more words than have a label as written.
+static chl_status match_case(chl_ints *found, recaser *r, const char *name) {
+  const size_t as_written = count_labelled(found, r->labels);
+  size_t most = 2 * as_written;
+  chl_letter_case chosen = CHL_AS_WRITTEN;
+  for (chl_letter_case in_case = CHL_CAPITALS; in_case < CHL_NUM_CASES && most < found->size;
+       in_case++) {
+    CHL_TRY(try_case(r, found, in_case));
+    const size_t count = count_labelled(&r->trial, r->labels);
+    if (count > most) chosen = in_case, most = count;
+  }
+  if (chosen == CHL_AS_WRITTEN) return CHL_OK;
+  CHL_TRY(try_case(r, found, chosen));
+  CHL_TRY(refuse_shared_labels(r, chosen));
+  CHL_SWAP(*found, r->trial);
+  chl_warn("%s: the model and the symbol table%s differ in case, so %zu words are read in %s", name,
+           r->labels->symbols->origin.text, most - as_written, chl_case_name(chosen));
+  return CHL_OK;
 }
 
 static chl_status report_unlabelled(const chl_ints *found, const chl_intern *words,
                                     const chl_lm_labels *labels, const char *name) {
-  word_tally missing = {0}, miscased = {0};
-  size_t num_kept = 0;
+  word_tally missing = {0};
   for (int32_t w = 0; w < chl_intern_count(words); w++) {
-    const int32_t label = found->data[w];
-    const char *word = chl_intern_key(words, w, NULL);
-    if (label == CHL_NO_LABEL) {
-      tally(&missing, word);
-      if (has_other_case(labels->symbols, word)) tally(&miscased, word);
-    } else {
-      num_kept += label != labels->sentence_begin && label != labels->sentence_end;
-    }
+    if (found->data[w] == CHL_NO_LABEL) tally(&missing, chl_intern_key(words, w, NULL));
   }
   const char *table = labels->symbols->origin.text;
-  if (miscased.count > num_kept) {
-    return chl_fail(
-        CHL_INVALID,
-        "the model and the symbol table%s differ in case: %zu words, such as %s, are in "
-        "capitals in one and in small letters in the other",
-        table, miscased.count, miscased.examples);
-  }
   if (missing.count == 0) return CHL_OK;
-  if (num_kept == 0) {
+  if (count_labelled(found, labels) == 0) {
     return chl_fail(CHL_INVALID, "the symbol table%s has none of the model's words, such as %s",
                     table, missing.examples);
   }
@@ -112,13 +154,22 @@ static chl_status report_unlabelled(const chl_ints *found, const chl_intern *wor
   return CHL_OK;
 }
 
-static void report_unused(const chl_intern *words, const chl_symbols *table, const char *name) {
+static int compare_labels(const void *left, const void *right) {
+  const int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+  return (a > b) - (a < b);
+}
+
+// Sorts `used`, the labels of the model's words.
+static void report_unused(chl_ints *used, const chl_symbols *table, const char *name) {
   word_tally unused = {0};
+  qsort(used->data, used->size, sizeof *used->data, compare_labels);
   for (int32_t i = 0; i < chl_symbols_count(table); i++) {
-    size_t length;
-    const char *word = chl_intern_key(&table->names, i, &length);
-    if (chl_symbols_id_at(table, i) == 0 || word[0] == '#') continue;
-    if (chl_intern_find(words, word, length) < 0) tally(&unused, word);
+    const char *word = chl_intern_key(&table->names, i, NULL);
+    const int32_t label = chl_symbols_id_at(table, i);
+    if (label == 0 || word[0] == '#') continue;
+    if (bsearch(&label, used->data, used->size, sizeof label, compare_labels) == NULL) {
+      tally(&unused, word);
+    }
   }
   if (unused.count == 0) return;
   chl_info("%s: the model lacks %zu words of the symbol table%s, such as %s", name, unused.count,
@@ -133,7 +184,13 @@ chl_status chl_label_words(chl_ints *out, const chl_intern *words, const chl_lm_
     CHL_TRY(find_label(&out->data[w], labels, chl_intern_key(words, w, NULL), &highest));
   }
   if (labels->symbols == NULL || labels->adds_words) return CHL_OK;
-  CHL_TRY(report_unlabelled(out, words, labels, name));
-  report_unused(words, labels->symbols, name);
-  return CHL_OK;
+  recaser r = {.words = words, .labels = labels};
+  chl_status status = match_case(out, &r, name);
+  if (status == CHL_OK) status = report_unlabelled(out, words, labels, name);
+  if (status == CHL_OK) status = chl_vec_assign(&r.trial, out->data, out->size);
+  if (status == CHL_OK) report_unused(&r.trial, labels->symbols, name);
+  chl_vec_clear(&r.trial);
+  chl_vec_clear(&r.recased);
+  chl_intern_clear(&r.taken);
+  return status;
 }

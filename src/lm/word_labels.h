@@ -16,7 +16,8 @@ typedef struct {
   int32_t reserved;  // A label that, like epsilon, no word may have.
 } chl_lm_labels;
 
-// Replaces `out` with the label of each word, or CHL_NO_LABEL. `name` is the model's, for warnings.
+// Replaces `out` with the label of each word, or CHL_NO_LABEL. If the model and the table differ
+// in case, the model is read in the table's. `name` is the model's, for warnings.
 CHL_MUST_USE chl_status chl_label_words(chl_ints *out, const chl_intern *words,
                                         const chl_lm_labels *labels, const char *name);
 

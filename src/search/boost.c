@@ -23,6 +23,18 @@ static chl_status find_word(int32_t *out, chl_boost *boost, chl_word text) {
   return CHL_OK;
 }
 
+// People write names as "Bennet", whatever the model's case.
+static chl_status find_word_in_any_case(int32_t *out, chl_boost *boost, chl_word text) {
+  const chl_letter_case cases[] = {boost->vocabulary->lm_case, CHL_CAPITALS, CHL_SMALL_LETTERS};
+  CHL_TRY(chl_word_copy(&boost->written, text));
+  *out = CHL_NOT_BOOSTED;
+  for (size_t i = 0; i < CHL_COUNT(cases) && *out == CHL_NOT_BOOSTED; i++) {
+    CHL_TRY(chl_text_in_case(&boost->recased, boost->written.data, cases[i]));
+    CHL_TRY(find_word(out, boost, (chl_word){boost->recased.data, boost->recased.size}));
+  }
+  return CHL_OK;
+}
+
 static chl_status add_phrase(chl_boost *boost, float weight) {
   if (boost->states.size == 0) CHL_TRY(chl_vec_push(&boost->states, (chl_phrase_state){0}));
   const int32_t length = (int32_t)boost->phrase.size;
@@ -57,7 +69,7 @@ static chl_status add_words(chl_boost *boost, const char *phrase, const char *en
   chl_word text;
   for (const char *rest = phrase; chl_next_word(&text, &rest) && text.text < end;) {
     int32_t word;
-    CHL_TRY(find_word(&word, boost, text));
+    CHL_TRY(find_word_in_any_case(&word, boost, text));
     if (word == CHL_NOT_BOOSTED) {
       chl_misfits_add(&boost->unspelled, phrase);
       return CHL_OK;
@@ -176,12 +188,9 @@ static chl_status finish(chl_boost *boost, chl_ints *order, chl_ints *places, ch
 
 chl_status chl_boost_finish(chl_boost *boost) {
   if (boost->unspelled.count > 0) {
-    chl_warn("left out %zu boosted entries that %s, such as %s%s", boost->unspelled.count,
+    chl_warn("left out %zu boosted entries that %s, such as %s", boost->unspelled.count,
              boost->vocabulary->units->spells ? "the tokens cannot spell" : "the lexicon lacks",
-             boost->unspelled.examples,
-             boost->unspelled.count > boost->states.size
-                 ? "; are they in capitals and the model in small letters, or the reverse?"
-                 : "");
+             boost->unspelled.examples);
   }
   chl_ints order = {0}, places = {0};
   chl_bytes is_used = {0};
@@ -202,5 +211,7 @@ void chl_boost_clear(chl_boost *boost) {
   chl_tree_entries_clear(&boost->spellings);
   chl_spellings_clear(&boost->scratch);
   chl_vec_clear(&boost->phrase);
+  chl_vec_clear(&boost->written);
+  chl_vec_clear(&boost->recased);
   *boost = (chl_boost){0};
 }

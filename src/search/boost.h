@@ -45,6 +45,7 @@ typedef struct chl_boost {
 
   chl_tree_entries spellings;
   chl_spellings scratch;
+  chl_chars written, recased;
   chl_ints phrase;
   chl_misfits unspelled;
 } chl_boost;

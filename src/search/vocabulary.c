@@ -5,15 +5,21 @@
 #include "base/log.h"
 #include "base/macros.h"
 
+static bool is_recased(const chl_vocabulary *vocabulary) {
+  return vocabulary->lm_case != CHL_AS_WRITTEN;
+}
+
 const char *chl_vocabulary_word(const chl_vocabulary *vocabulary, int32_t word) {
   const int32_t listed = chl_vocabulary_lm_words(vocabulary);
-  if (word <= listed) return chl_lm_word(vocabulary->lm, word - 1);
-  return chl_intern_key(&vocabulary->other_words, word - listed - 1, NULL);
+  if (word > listed) return chl_intern_key(&vocabulary->other_words, word - listed - 1, NULL);
+  return is_recased(vocabulary) ? chl_intern_key(&vocabulary->recased, word - 1, NULL)
+                                : chl_lm_word(vocabulary->lm, word - 1);
 }
 
 int32_t chl_vocabulary_find(const chl_vocabulary *vocabulary, const char *text, size_t length) {
   const int32_t other = chl_intern_find(&vocabulary->other_words, text, length);
   if (other >= 0) return chl_vocabulary_lm_words(vocabulary) + other + 1;
+  if (is_recased(vocabulary)) return chl_intern_find(&vocabulary->recased, text, length) + 1;
   return vocabulary->lm != NULL ? chl_lm_find_word(vocabulary->lm, text, length) + 1 : 0;
 }
 
@@ -94,8 +100,11 @@ typedef struct {
   bool follows_lm;
   chl_tree_entries list, trial;
   chl_spellings spellings;
-  chl_chars flipped;
-  CHL_VEC(bool) is_usable;  // By word of the LM.
+  chl_chars in_case;
+  CHL_VEC(bool) is_usable;     // By word of the LM.
+  chl_misfits lost, unlisted;  // Words of the LM that are not usable, and of the lexicon alone.
+  size_t num_usable;
+  char word_source[sizeof(chl_origin) + 16];  // "the tokens (FILE)" or "the lexicon (FILE)".
 } builder;
 
 static bool is_mark(const chl_lm *lm, int32_t word) {
@@ -118,12 +127,13 @@ static chl_status add_lm_words(builder *b) {
   CHL_TRY(chl_vec_reserve(&b->list.entries, lm->num_words));
   CHL_TRY(chl_vec_reserve(&b->list.symbols, lm->word_begin[lm->num_words]));
   for (int32_t word = 0; word < lm->num_words; word++) {
-    if (!is_mark(lm, word)) CHL_TRY(add_word(b, chl_lm_word(lm, word), word + 1));
+    if (is_mark(lm, word)) continue;
+    CHL_TRY(add_word(b, chl_vocabulary_word(b->vocabulary, word + 1), word + 1));
   }
   return CHL_OK;
 }
 
-static chl_status add_lexicon_words(chl_misfits *unlisted, builder *b) {
+static chl_status add_lexicon_words(builder *b) {
   chl_vocabulary *vocabulary = b->vocabulary;
   const chl_intern *words = &vocabulary->units->lexicon.words;
   for (int32_t i = 0; i < chl_intern_count(words); i++) {
@@ -134,94 +144,150 @@ static chl_status add_lexicon_words(chl_misfits *unlisted, builder *b) {
     if (word == 0) {
       CHL_TRY(chl_intern_add(&word, &vocabulary->other_words, text, length));
       word = chl_vocabulary_size(vocabulary);
-      chl_misfits_add(unlisted, text);
+      chl_misfits_add(&b->unlisted, text);
     }
     CHL_TRY(add_word(b, text, word));
   }
   return CHL_OK;
 }
 
-// Whether the word could be used in capitals, or in small letters, as `first` is 'A' or 'a'.
-static chl_status fits_in_case(bool *fits, builder *b, const char *text, char first) {
-  CHL_TRY(chl_vec_assign(&b->flipped, text, strlen(text) + 1));
-  for (char *c = b->flipped.data; *c != '\0'; c++) {
-    if ((*c | 0x20) >= 'a' && (*c | 0x20) <= 'z') *c = (char)(first + (*c | 0x20) - 'a');
+// Starts the list of words afresh.
+static chl_status list_words(builder *b) {
+  chl_vocabulary *vocabulary = b->vocabulary;
+  const int32_t lm_words = chl_vocabulary_lm_words(vocabulary);
+  b->list.entries.size = b->list.symbols.size = b->is_usable.size = b->num_usable = 0;
+  b->lost = b->unlisted = (chl_misfits){0};
+  chl_intern_clear(&vocabulary->other_words);
+  CHL_TRY(chl_vec_resize_zeroed(&b->is_usable, (size_t)lm_words));
+  if (b->follows_lm) {
+    CHL_TRY(add_lm_words(b));
+  } else if (!vocabulary->is_spelled) {
+    CHL_TRY(add_lexicon_words(b));
   }
+  for (int32_t word = 0; word < lm_words; word++) {
+    if (is_mark(vocabulary->lm, word)) continue;
+    b->num_usable += b->is_usable.data[word];
+    if (!b->is_usable.data[word]) chl_misfits_add(&b->lost, chl_lm_word(vocabulary->lm, word));
+  }
+  return CHL_OK;
+}
+
+static chl_status fits_in_case(bool *fits, builder *b, const char *text, chl_letter_case in_case) {
+  CHL_TRY(chl_text_in_case(&b->in_case, text, in_case));
   if (!b->follows_lm) {
     const chl_intern *words = &b->vocabulary->units->lexicon.words;
-    *fits = chl_intern_find(words, b->flipped.data, b->flipped.size - 1) >= 0;
+    *fits = chl_intern_find(words, b->in_case.data, b->in_case.size) >= 0;
     return CHL_OK;
   }
   b->trial.entries.size = b->trial.symbols.size = 0;
-  CHL_TRY(chl_vocabulary_spell(&b->trial, &b->spellings, b->vocabulary, b->flipped.data, 0, 0));
+  CHL_TRY(chl_vocabulary_spell(&b->trial, &b->spellings, b->vocabulary, b->in_case.data, 0, 0));
   *fits = b->trial.entries.size > 0;
   return CHL_OK;
 }
 
-// Fails if more words would fit in another case than fit as they are.
-static chl_status check_case(builder *b, size_t num_usable, const char *other) {
+// The case that would mend more of the LM's words than are usable as written, if there is one.
+static chl_status choose_case(chl_letter_case *chosen, builder *b) {
   const chl_lm *lm = b->vocabulary->lm;
-  static const char *const names[] = {"capitals", "small letters"};
-  for (int wanted = 0; wanted < 2; wanted++) {
+  size_t most = b->num_usable;
+  *chosen = CHL_AS_WRITTEN;
+  for (chl_letter_case in_case = CHL_CAPITALS; in_case < CHL_NUM_CASES && b->lost.count > most;
+       in_case++) {
     size_t num_mended = 0;
     for (int32_t word = 0; word < lm->num_words; word++) {
       bool fits = false;
       if (b->is_usable.data[word] || is_mark(lm, word)) continue;
-      CHL_TRY(fits_in_case(&fits, b, chl_lm_word(lm, word), "Aa"[wanted]));
+      CHL_TRY(fits_in_case(&fits, b, chl_lm_word(lm, word), in_case));
       num_mended += fits;
     }
-    if (num_mended <= num_usable) continue;
-    return chl_fail(CHL_INVALID, "the LM%s is in %s and %s in %s; change one to the other's case",
-                    lm->origin.text, names[1 - wanted], other, names[wanted]);
+    if (num_mended > most) *chosen = in_case, most = num_mended;
   }
   return CHL_OK;
 }
 
-static chl_status check_lm_words(builder *b) {
+typedef struct {
+  size_t capitals, small;
+} case_count;
+
+static void count_cases(case_count *count, const char *text) {
+  while (*text != '\0') {
+    const int32_t letter = chl_next_letter(&text);
+    count->capitals += chl_small_letter(letter) != letter;
+    count->small += chl_capital_letter(letter) != letter;
+  }
+}
+
+// Word pieces in small letters often have a few capitals, which can spell an LM in capitals but
+// are never emitted for it.
+static bool is_spelled_by_stray_capitals(const builder *b) {
+  const chl_units *units = b->vocabulary->units;
+  const chl_lm *lm = b->vocabulary->lm;
+  case_count pieces = {0}, words = {0};
+  if (!b->follows_lm || !units->has_pieces) return false;
+  for (int32_t unit = 0; unit < chl_units_count(units); unit++) {
+    if (units->info.data[unit].role == CHL_UNIT_TEXT) {
+      count_cases(&pieces, chl_unit_text(units, unit));
+    }
+  }
+  if (pieces.capitals == 0 || pieces.small < 2 * pieces.capitals) return false;
+  for (int32_t word = 0; word < lm->num_words; word++) {
+    if (!is_mark(lm, word)) count_cases(&words, chl_lm_word(lm, word));
+  }
+  return words.capitals > 2 * words.small;
+}
+
+static chl_status recase_lm(builder *b, chl_letter_case wanted) {
+  const chl_lm *lm = b->vocabulary->lm;
+  b->vocabulary->lm_case = wanted;
+  for (int32_t word = 0, id; word < lm->num_words; word++) {
+    const bool stays = is_mark(lm, word) || (!b->follows_lm && b->is_usable.data[word]);
+    CHL_TRY(chl_text_in_case(&b->in_case, chl_lm_word(lm, word), stays ? CHL_AS_WRITTEN : wanted));
+    CHL_TRY(chl_intern_add(&id, &b->vocabulary->recased, b->in_case.data, b->in_case.size));
+    if (id == word) continue;
+    return chl_fail(CHL_INVALID,
+                    "%s need%s words in %s, but the LM%s has both \"%.40s\" and \"%.40s\"; "
+                    "estimate it from text in %s",
+                    b->word_source, b->follows_lm ? "" : "s", chl_case_name(wanted),
+                    lm->origin.text, chl_lm_word(lm, id), chl_lm_word(lm, word),
+                    chl_case_name(wanted));
+  }
+  chl_warn("the LM%s is in %s and %s in %s, so its words are read in %s", lm->origin.text,
+           chl_case_name(wanted == CHL_CAPITALS ? CHL_SMALL_LETTERS : CHL_CAPITALS), b->word_source,
+           chl_case_name(wanted), chl_case_name(wanted));
+  return list_words(b);
+}
+
+static chl_status fit_lm(builder *b) {
   const chl_lm *lm = b->vocabulary->lm;
   const chl_units *units = b->vocabulary->units;
-  chl_misfits lost = {0};
-  size_t num_usable = 0;
-  for (int32_t word = 0; word < lm->num_words; word++) {
-    if (is_mark(lm, word)) continue;
-    num_usable += b->is_usable.data[word];
-    if (!b->is_usable.data[word]) chl_misfits_add(&lost, chl_lm_word(lm, word));
-  }
-  if (lost.count == 0) return CHL_OK;
-  char other[sizeof(chl_origin) + 16];
-  snprintf(other, sizeof other, "the %s%s", b->follows_lm ? "tokens" : "lexicon",
+  snprintf(b->word_source, sizeof b->word_source, "the %s%s", b->follows_lm ? "tokens" : "lexicon",
            b->follows_lm ? units->origin.text : units->lexicon.origin.text);
+  chl_letter_case wanted = CHL_SMALL_LETTERS;
+  if (!is_spelled_by_stray_capitals(b)) CHL_TRY(choose_case(&wanted, b));
+  if (wanted != CHL_AS_WRITTEN) CHL_TRY(recase_lm(b, wanted));
   const char *fault = b->follows_lm ? "cannot be spelled with" : "are not in";
-  if (lost.count > num_usable) CHL_TRY(check_case(b, num_usable, other));
-  if (num_usable == 0) {
-    return chl_fail(CHL_INVALID,
-                    "all the words of the LM%s, such as %s, %s %s; is one in capitals and the "
-                    "other in small letters?",
-                    lm->origin.text, lost.examples, fault, other);
+  if (b->lost.count > 0 && b->num_usable == 0) {
+    return chl_fail(CHL_INVALID, "all the words of the LM%s, such as %s, %s %s", lm->origin.text,
+                    b->lost.examples, fault, b->word_source);
   }
-  chl_warn("%zu of the %zu words of the LM%s %s %s, such as %s", lost.count,
-           lost.count + num_usable, lm->origin.text, fault, other, lost.examples);
+  if (b->lost.count > 0) {
+    chl_warn("%zu of the %zu words of the LM%s %s %s, such as %s", b->lost.count,
+             b->lost.count + b->num_usable, lm->origin.text, fault, b->word_source,
+             b->lost.examples);
+  }
+  if (b->unlisted.count > 0) {
+    chl_warn("%zu words of the lexicon%s are not in the LM%s, such as %s; each takes %s",
+             b->unlisted.count, units->lexicon.origin.text, lm->origin.text, b->unlisted.examples,
+             lm->unknown != CHL_NO_WORD ? "the score of <unk>" : "a unigram probability of 1e-7");
+  }
   return CHL_OK;
 }
 
 static chl_status build(builder *b) {
   chl_vocabulary *vocabulary = b->vocabulary;
   const chl_lm *lm = vocabulary->lm;
-  chl_misfits unlisted = {0};
-  CHL_TRY(chl_vec_resize_zeroed(&b->is_usable, (size_t)chl_vocabulary_lm_words(vocabulary)));
   if (vocabulary->is_spelled) CHL_TRY(gather_characters(vocabulary));
-  if (b->follows_lm) {
-    CHL_TRY(add_lm_words(b));
-  } else if (!vocabulary->is_spelled) {
-    CHL_TRY(add_lexicon_words(&unlisted, b));
-  }
-  if (lm != NULL) CHL_TRY(check_lm_words(b));
-  if (lm != NULL && unlisted.count > 0) {
-    chl_warn("%zu words of the lexicon%s are not in the LM%s, such as %s; each takes %s",
-             unlisted.count, vocabulary->units->lexicon.origin.text, lm->origin.text,
-             unlisted.examples,
-             lm->unknown != CHL_NO_WORD ? "the score of <unk>" : "a unigram probability of 1e-7");
-  }
+  CHL_TRY(list_words(b));
+  if (lm != NULL) CHL_TRY(fit_lm(b));
   if (!vocabulary->is_spelled && b->list.entries.size == 0) {
     return chl_fail(CHL_INVALID, "these units need a lexicon or an LM to make words");
   }
@@ -251,7 +317,7 @@ chl_status chl_vocabulary_init(chl_vocabulary *out, const chl_units *units, cons
   chl_tree_entries_clear(&b.list);
   chl_tree_entries_clear(&b.trial);
   chl_spellings_clear(&b.spellings);
-  chl_vec_clear(&b.flipped);
+  chl_vec_clear(&b.in_case);
   chl_vec_clear(&b.is_usable);
   return status;
 }
@@ -260,6 +326,7 @@ void chl_vocabulary_clear(chl_vocabulary *vocabulary) {
   chl_prefix_tree_clear(&vocabulary->tree);
   chl_vec_clear(&vocabulary->letters.costs);
   chl_vec_clear(&vocabulary->texts);
+  chl_intern_clear(&vocabulary->recased);
   chl_intern_clear(&vocabulary->other_words);
   chl_intern_clear(&vocabulary->characters);
   *vocabulary = (chl_vocabulary){0};

@@ -4,6 +4,7 @@
 #ifndef CHL_SEARCH_VOCABULARY_H
 #define CHL_SEARCH_VOCABULARY_H
 
+#include "base/letters.h"
 #include "lang/units.h"
 #include "lm/store.h"
 #include "search/letter_model.h"
@@ -25,13 +26,15 @@ typedef struct {
   chl_prefix_tree tree;
   chl_letter_model letters;        // If words are spelled and there is an LM.
   CHL_VEC(const uint8_t *) texts;  // By unit, if words are spelled; empty if it spells nothing.
+  chl_letter_case lm_case;         // In which the LM is read, to suit the units.
+  chl_intern recased;              // Its words in that case, unless it is read as written.
   chl_intern other_words;
   chl_intern characters;  // Of the tokens, if words are spelled.
   bool has_ascii[128];    // The same, for speed.
 } chl_vocabulary;
 
-// Borrows the units and the LM, which may be NULL. Words that cannot be used get a warning. Gives
-// CHL_INVALID if the LM does not fit the units, as when only one of them is in capitals.
+// Borrows the units and the LM, which may be NULL. Words that cannot be used get a warning, and
+// so does an LM that has to be read in the other case. Gives CHL_INVALID if none of its words fits.
 CHL_MUST_USE chl_status chl_vocabulary_init(chl_vocabulary *out, const chl_units *units,
                                             const chl_lm *lm);
 void chl_vocabulary_clear(chl_vocabulary *vocabulary);

@@ -97,7 +97,7 @@ def test_the_lattice_commands_agree_with_every_other_output(run, tmp_path):
 
 
 def test_boosts_for_all_and_for_one(run, tmp_path):
-    (tmp_path / "all").write_text("THE BAT\n\nlower case\n")
+    (tmp_path / "all").write_text("THE BAT\n\nlater 2nd\n")
     (tmp_path / "some").write_text("bat OLD CAT 6\nabsent HAT\n")
     result = run(with_options("--boost=all --boost-by-key=some"))
     assert result.text == "cat THE BAT\nbat OLD CAT\nnew HELLO COWARD\n"
@@ -122,10 +122,54 @@ def test_bad_options_are_refused(run, option, message):
     assert message in run(with_options(option), status=1).log
 
 
-def test_an_lm_in_the_wrong_case_is_named(run, tmp_path):
-    (tmp_path / "lm").write_text(arpa({"the": -1, "cat": -1, "A": -1}))
-    log = run(DECODE, status=1).log
-    assert "the LM (lm) is in small letters and the tokens (tokens) in capitals" in log
+def test_an_lm_in_the_other_case_is_read_in_the_models(run, tmp_path):
+    options = "--scores=ark,t:scores --write-words=words --lattices=ark:lattices"
+    run(with_options(options))
+    expected = [(tmp_path / name).read_bytes() for name in ("scores", "words", "lattices")]
+    (tmp_path / "lm").write_text(ANIMALS.lower())
+    result = run(with_options(options))
+    assert result.text == TEXT
+    assert "the LM (lm) is in small letters and the tokens (tokens) in capitals" in result.log
+    assert [(tmp_path / name).read_bytes() for name in ("scores", "words", "lattices")] == expected
+
+
+def test_case_is_matched_beyond_ascii(run, tmp_path):
+    tokens = ["<pad>", "|", *"äöü"]
+    (tmp_path / "tokens").write_text("\n".join(tokens))
+    (tmp_path / "lm").write_text(arpa({"ÄÖ": -1, "ÄÜ": -3}))
+    (tmp_path / "outputs").write_text(text_archive({"a": frames("ä ü/ö", tokens)}))
+    assert run(DECODE).text == "a äö\n"
+
+
+def test_stray_capitals_among_word_pieces_do_not_hide_the_case(run, tmp_path):
+    tokens = ["<pad>", "▁", "▁the", "▁cat", "▁bat", "▁hello", "▁world", *"THECAB"]
+    (tmp_path / "tokens").write_text("\n".join(tokens))
+    (tmp_path / "outputs").write_text(text_archive({"a": frames("▁the ▁bat/▁cat", tokens)}))
+    assert run(DECODE).text == "a the cat\n"
+    (tmp_path / "boost").write_text("BAT\n")
+    assert run(with_options("--boost=boost")).text == "a the bat\n"
+
+
+def test_an_lm_with_a_word_in_both_cases_is_refused(run, tmp_path):
+    (tmp_path / "lm").write_text(arpa({"the": -1, "cat": -1, "The": -1}))
+    assert 'in capitals, but the LM (lm) has both "The" and "the"' in run(DECODE, status=1).log
+
+
+def test_boosted_words_may_be_in_any_case(run, tmp_path):
+    (tmp_path / "boost").write_text("the Bat 20\n")
+    assert run(with_options("--boost=boost")).text == TEXT.replace("THE CAT", "THE BAT")
+
+
+def test_the_turtles_dictionary_and_lm(run, tmp_path, shared):
+    """The dictionary is in small letters, and the LM in capitals."""
+    folder = shared / "public" / "turtle"
+    lines = (folder / "turtle.dic").read_text().splitlines()
+    phones = ["<pad>", *sorted({phone for line in lines for phone in line.split()[1:]})]
+    (tmp_path / "tokens").write_text("\n".join(phones))
+    said = frames("G OW F AO R W ER T _ T EH N M IY T ER Z", phones)
+    (tmp_path / "outputs").write_text(text_archive({"a": said}))
+    files = f"--lexicon={folder}/turtle.dic --lm={folder}/turtle.lm"
+    assert run(f"decode --tokens=tokens {files} ark:outputs").text == "a go forward ten meters\n"
 
 
 def word_errors(chainlat, text, reference):

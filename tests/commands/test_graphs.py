@@ -268,9 +268,11 @@ def test_other_peoples_dictionaries(chainlat, kaldi, shared, tmp_path, lexicon, 
     chainlat("prepare-lang", dictionary, lines[0][0], lang)
     assert not any(word.endswith("(2)") for word in labels_of(lang / "words.txt"))
     model = (shared / "public" / arpa).read_bytes()
-    if "turtle" in arpa:
-        assert "differ in case" in make_grammar(chainlat, "-", lang, stdin=model, status=1).log
     make_grammar(chainlat, "-", lang, stdin=model.lower())
+    if "turtle" in arpa:
+        expected = (lang / "G.fst").read_bytes()
+        assert "differ in case" in make_grammar(chainlat, "-", lang, stdin=model).log
+        assert (lang / "G.fst").read_bytes() == expected
     kaldi("gmm-init-mono", lang / "topo", 2, tmp_path / "final.mdl", tmp_path / "tree")
     chainlat("mkgraph", lang, tmp_path, tmp_path / "graph")
     theirs = kaldi_graph(kaldi, lang, tmp_path, tmp_path / "kaldi")

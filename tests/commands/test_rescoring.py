@@ -195,6 +195,13 @@ THREE = ARPA.replace("2=2\n", "2=2\nngram 3=N\n").replace("\\end", "\\3-grams:\n
             ARPA.replace("2=2", "2=3").replace("a b\n", "a b\n-3 a b\n"),
             "1 n-grams that are repeated",
         ),
+        (
+            ARPA.replace("a\t", "A\t")
+            .replace("a\n", "A\n")
+            .replace("a b", "A B")
+            .replace("\tb", "\tB"),
+            "in case",
+        ),
         (ARPA.replace("2=2", "2=7"), "announces 7 2-grams, but there are 2"),
         (ARPA.replace("1=4", "1=5").replace("-2\tb", "-2 b\n-1 zz"), 'lacks, such as "zz"'),
     ],
@@ -227,7 +234,7 @@ def test_gzip_and_odd_probabilities(run, tmp_path):
     [
         (ARPA[:-12], "cut short"),
         ("iARPA\n" + ARPA, "compile-lm --text=yes"),
-        (ARPA.replace("a\t", "A\t").replace("\tb", "\tB"), 'differ in case: 2 words, such as "A"'),
+        (ARPA.replace("-2\tb", "-2 A\n-2 B\n-2 C"), 'has both "a" and "A"'),
         (ARPA.replace("a\t", "x\t").replace("\tb", "\ty"), "has none of the model's words"),
         (ARPA.replace("<s>", "c"), "lacks the symbol that begins a sentence"),
         (ARPA.replace("</s>", "c"), "lacks the symbol that ends a sentence"),

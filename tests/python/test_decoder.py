@@ -145,10 +145,9 @@ def test_a_lexicon_and_an_lm_that_disagree(lm, tmp_path, caplog):
         assert result.score == pytest.approx(0.25 * math.log(10) * (unlisted - 2), abs=1e-3)
     assert 'such as "CAT"' in caplog.text
     assert 'such as "HAT"; each takes a unigram' in caplog.text
-    with pytest.raises(
-        chainlat.InvalidError, match=r"small letters and the lexicon .* in capitals"
-    ):
-        chainlat.Decoder(LETTERS, lm(arpa({"the": -1})), lexicon=tmp_path / "lexicon")
+    small = chainlat.Decoder(LETTERS, lm(arpa({"the": -1})), lexicon=tmp_path / "lexicon")
+    assert "is in small letters and the lexicon" in caplog.text
+    assert small.decode(outputs).score == pytest.approx(0.65 * math.log(10) * -9, abs=1e-3)
 
 
 def test_words_that_cannot_be_spelled_are_counted(lm, caplog):
