@@ -1,6 +1,6 @@
 """The LF-MMI loss of transcripts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -62,4 +62,5 @@ class TranscriptLoss(ChainLoss):
         )
 
 
-_pack_eagerly = torch.compiler.disable(pack_transcripts)
+_pack_eagerly: Callable[..., PackedSupervision]
+_pack_eagerly = torch.compiler.disable(pack_transcripts)  # type: ignore[no-untyped-call]
