@@ -8,6 +8,9 @@
 //
 // A row cannot be cut to the q near its own least D: a path that is behind at one state may make
 // fewer errors after it. Nor does the method of edit_distance.c apply, as a graph has no diagonals.
+//
+// A confusion network whose slots can be skipped defeats the bound, and gets D from
+// slot_distances.h.
 #include "lat/oracle.h"
 
 #include "base/interrupt.h"
@@ -18,6 +21,7 @@
 #include "fst/sort.h"
 #include "lat/oracle_bound.h"
 #include "lat/prepare.h"
+#include "lat/slot_distances.h"
 #include "prof/range.h"
 
 enum { FIRST_SLACK = 16, FAR = INT32_MAX / 2 };
@@ -40,9 +44,11 @@ typedef struct {
   chl_ints blocks;   // The first state of each.
   chl_ints scratch;  // By q; all FAR between uses.
   chl_ints order;
+  chl_slot_distances *slots;  // In place of the rows, or NULL.
 } search;
 
 static int32_t distance_at(const search *s, int32_t state, int32_t q) {
+  if (s->slots != NULL) return q >= 0 ? chl_slot_distance(s->slots, state, q) : FAR;
   const row *r = &s->rows.data[state];
   return q >= r->first && q < r->end ? r->distance[q - r->first] : FAR;
 }
@@ -194,7 +200,11 @@ static chl_status trace_back(chl_oracle *out, search *s) {
   out->errors = (chl_word_errors){.words = s->length};
   out->words.size = 0;
   for (position at = {s->final, s->length}; at.state != s->graph.start || at.q > 0;) {
-    CHL_TRY(reopen_block(s, at.state));
+    if (s->slots != NULL) {
+      chl_slot_distances_seek(s->slots, at.state, at.q);
+    } else {
+      CHL_TRY(reopen_block(s, at.state));
+    }
     const int32_t word = step_back(&at, &out->errors, s);
     if (word != CHL_EPSILON) CHL_TRY(chl_vec_push(&out->words, word));
   }
@@ -230,6 +240,10 @@ static chl_status find_oracle(chl_oracle *out, search *s, const chl_fst *lattice
   s->reference = out->reference.data;
   s->length = (int32_t)out->reference.size;
   CHL_TRY(make_word_graph(s, lattice, wildcards));
+  if (chl_is_skippable_network(&s->graph)) {
+    CHL_TRY(chl_slot_distances_new(&s->slots, &s->graph, chl_span_of(&out->reference)));
+    return trace_back(out, s);
+  }
   CHL_TRY(chl_vec_resize_zeroed(&s->rows, (size_t)s->graph.num_states));
   for (int32_t q = 0; q <= s->length; q++) CHL_TRY(chl_vec_push(&s->scratch, FAR));
   CHL_TRY(chl_vec_resize_zeroed(&s->errors_after, (size_t)s->length + 1));
@@ -249,6 +263,7 @@ chl_status chl_lattice_oracle(chl_oracle *out, const chl_fst *lattice, chl_span 
   search s = {.block_cells = block_cells};
   const chl_status status = find_oracle(out, &s, lattice, reference, wildcards);
   for (size_t i = 0; i < s.rows.size; i++) free_row(&s.rows.data[i]);
+  chl_slot_distances_free(s.slots);
   chl_fst_clear(&s.graph);
   chl_fst_clear(&s.reversed);
   chl_vec_clear(&s.rows);

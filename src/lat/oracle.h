@@ -16,7 +16,8 @@ typedef struct {
 // The lattice may be of either kind, and cyclic. `wildcards` holds the int32_t words to ignore, on
 // both sides. The result is exact. Time is about the arcs times the errors that
 // chl_bound_oracle_errors does not foresee; distances beyond `block_cells` are worked out again
-// instead of kept. Fails as chl_lattice_trim does.
+// instead of kept. For a confusion network with epsilons, see slot_distances.h. Fails as
+// chl_lattice_trim does.
 CHL_MUST_USE chl_status chl_lattice_oracle(chl_oracle *out, const chl_fst *lattice,
                                            chl_span reference, const chl_intern *wildcards,
                                            size_t block_cells);

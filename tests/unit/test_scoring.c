@@ -10,6 +10,7 @@
 #include "lat/oracle_bound.h"
 #include "lat/oracle_path.h"
 #include "lat/posteriors.h"
+#include "lat/slot_distances.h"
 #include "support/check.h"
 
 enum { NUM_CASES = 2000, MAX_STATES = 7, MAX_FRAMES = 2 * MAX_STATES, NUM_IDS = 3 };
@@ -265,6 +266,47 @@ static void bounds_and_blocks_leave_the_oracle_exact(UNUSED_STATE) {
   chl_fst_clear(&lattice);
 }
 
+// Three slots in four can be skipped, or all if `skips_all`.
+static void make_network(chl_fst *out, chl_ints *truth, chl_random *random, bool skips_all) {
+  chl_builder builder = {.kind = CHL_FST_COMPACT_LATTICE};
+  const int32_t slots = 4 + draw(random, 400), vocabulary = 2 + draw(random, 60);
+  const int32_t percent_spoken = draw(random, 130);
+  truth->size = 0;
+  chl_builder_ensure_states(&builder, slots + 1);
+  for (int32_t slot = 0; slot < slots; slot++) {
+    const bool skips = skips_all || slot % 4 != 3;
+    int32_t word = 1 + draw(random, vocabulary);
+    if (skips) add_arc(&builder, slot, slot + 1, CHL_EPSILON, CHL_WEIGHT_ONE);
+    for (int32_t arcs = !skips + draw(random, 3); arcs > 0; arcs--) {
+      word = 1 + draw(random, vocabulary);
+      add_arc(&builder, slot, slot + 1, word, CHL_WEIGHT_ONE);
+    }
+    for (int32_t left = percent_spoken; draw(random, 100) < left; left -= 100) {
+      assert_ok(chl_vec_push(truth, draw(random, 5) > 0 ? word : 1 + draw(random, vocabulary)));
+    }
+  }
+  chl_builder_set_final(&builder, slots, CHL_WEIGHT_ONE);
+  assert_ok(chl_builder_finish(out, &builder));
+}
+
+static void confusion_networks_get_the_errors_of_the_whole_table(UNUSED_STATE) {
+  chl_fst network = {0};
+  chl_ints truth = {0};
+  chl_oracle oracle = {0};
+  for (uint64_t seed = 0; seed < 300; seed++) {
+    make_network(&network, &truth, &(chl_random){seed}, seed % 2 == 0);
+    assert_true(chl_is_skippable_network(&network));
+    assert_ok(chl_lattice_oracle(&oracle, &network, chl_span_of(&truth), &(chl_intern){0}, 0));
+    const int32_t expected = plain_oracle(&network, chl_span_of(&truth));
+    assert_int_equal(chl_total_errors(&oracle.errors), expected);
+    assert_int_equal(edit_distance(chl_span_of(&truth), chl_span_of(&oracle.words)), expected);
+    assert_int_equal(plain_oracle(&network, chl_span_of(&oracle.words)), 0);
+  }
+  chl_oracle_clear(&oracle);
+  chl_vec_clear(&truth);
+  chl_fst_clear(&network);
+}
+
 // The reference is the best path, with a word changed or dropped now and then.
 static void scattered_errors_are_foreseen_and_never_overcounted(UNUSED_STATE) {
   chl_fst lattice = {0}, best = {0};
@@ -435,6 +477,7 @@ int main(void) {
       cmocka_unit_test(the_oracle_is_the_nearest_path),
       cmocka_unit_test(mbr_bounds_the_risk_and_orders_times),
       cmocka_unit_test(bounds_and_blocks_leave_the_oracle_exact),
+      cmocka_unit_test(confusion_networks_get_the_errors_of_the_whole_table),
       cmocka_unit_test(scattered_errors_are_foreseen_and_never_overcounted),
       cmocka_unit_test(a_band_gives_the_bins_of_the_whole_table),
       cmocka_unit_test(a_band_that_loses_the_hypothesis_says_so),
