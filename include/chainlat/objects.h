@@ -26,6 +26,7 @@
 //   chl_NAME_writer_open(chl_NAME_writer **out, wspecifier, flags)
 //   chl_NAME_writer_put(writer, key, const TYPE *object)
 //   chl_NAME_reader_close(reader), chl_NAME_lookup_close(lookup), chl_NAME_writer_close(writer)
+//   chl_NAME_writer_abandon(writer)
 //
 // Matrices and vectors also have:
 //
@@ -105,6 +106,9 @@ typedef struct chl_transition_model chl_transition_model;
   CHL_TYPED chl_##NAME##_writer_put(chl_##NAME##_writer *writer, const char *key,       \
                                     const TYPE *object) {                               \
     return chl_table_write((chl_table_writer *)writer, key, object);                    \
+  }                                                                                     \
+  CHL_TYPED chl_##NAME##_writer_abandon(chl_##NAME##_writer *writer) {                  \
+    return chl_table_writer_abandon((chl_table_writer *)writer);                        \
   }
 
 #define CHL_ARRAY(NAME, TYPE, NUMBER)                              \

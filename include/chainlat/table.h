@@ -90,6 +90,9 @@ CHL_API CHL_MUST_USE chl_status chl_table_writer_open(chl_table_writer **out,
 CHL_API CHL_MUST_USE chl_status chl_table_write(chl_table_writer *writer, const char *key,
                                                 const void *object);
 CHL_API CHL_MUST_USE chl_status chl_table_writer_close(chl_table_writer *writer);
+// Closes a table whose job has failed. It keeps its records, but readers refuse it as unfinished
+// unless they have the option "p".
+CHL_API CHL_MUST_USE chl_status chl_table_writer_abandon(chl_table_writer *writer);
 
 #ifdef __cplusplus
 }

@@ -49,7 +49,7 @@ def _find_library() -> Path:
     )
 
 
-def _check_status(status: int, *_: object) -> bool:
+def check_status(status: int, *_: object) -> bool:
     """Returns False at the end of the input, and True after any other success."""
     _interrupt.raise_pending()
     if status not in (status_abi.OK, status_abi.END):
@@ -66,6 +66,10 @@ class _Library:
     def __init__(self, path: Path) -> None:
         self._symbols = ctypes.CDLL(str(path))
 
+    def unchecked(self, name: str) -> Callable[..., int]:
+        """For the hottest calls: ctypes converts nothing, and the caller checks the status."""
+        return self._symbols[name]
+
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in _abi.PROTOTYPES:
             raise AttributeError(name)
@@ -73,7 +77,7 @@ class _Library:
         function = self._symbols[name]
         function.argtypes = arguments
         if result is common_abi.Status:
-            function.errcheck = _check_status  # type: ignore[assignment]
+            function.errcheck = check_status  # type: ignore[assignment]
         else:
             function.restype = result
         setattr(self, name, function)
@@ -127,6 +131,10 @@ class Handle:
             self._free(pointer)
 
     __del__ = close
+
+    def free_with(self, free: Callable[..., Any]) -> None:
+        """Replaces the function that `close` calls."""
+        self._free = free
 
     def __enter__(self) -> "Handle":
         return self

@@ -157,8 +157,18 @@ class _OpenTable:
             self._handle.__exit__(*exception)
 
 
+def _is_failure(error: BaseException | None) -> bool:
+    if isinstance(error, SystemExit):
+        return error.code not in (None, 0)
+    return error is not None and not isinstance(error, GeneratorExit)
+
+
 class TableWriter(_OpenTable, Generic[T]):
-    """Writes a record for each `writer[key] = value`. Use it in a `with` statement."""
+    """Writes a record for each `writer[key] = value`. Use it in a `with` statement.
+
+    If an exception or Ctrl-C ends the block before `close` is called, readers refuse the table as
+    unfinished. Its records are kept, and "ark,p:" reads them.
+    """
 
     def __init__(
         self, wspecifier: StrPath, record_type: RecordType[T], *, allow_commands: bool = False
@@ -171,6 +181,11 @@ class TableWriter(_OpenTable, Generic[T]):
         record = self._type._to_object(value)
         with self._lock:
             lib.chl_table_write(self._open_handle(), encode(key), record)
+
+    def __exit__(self, *exception: Any) -> None:
+        if _is_failure(exception[1]):
+            self._handle.free_with(lib.chl_table_writer_abandon)
+        super().__exit__(*exception)
 
 
 class TableLookup(_OpenTable, Generic[T]):

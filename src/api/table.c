@@ -82,3 +82,8 @@ chl_status chl_table_write(chl_table_writer *writer, const char *key, const void
 chl_status chl_table_writer_close(chl_table_writer *writer) {
   return chl_writer_close((chl_writer *)writer, CHL_OK);
 }
+
+chl_status chl_table_writer_abandon(chl_table_writer *writer) {
+  chl_writer_abandon((chl_writer *)writer);
+  return chl_table_writer_close(writer);
+}

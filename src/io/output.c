@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "base/number.h"
 #include "io/sink.h"
+#include "io/unfinished.h"
 
 struct chl_output_sink {
   chl_sink stream;
@@ -88,6 +89,16 @@ chl_status chl_output_flush(chl_output *out) {
 
 void chl_output_retract(chl_output *out, uint64_t offset) {
   out->buffer.size = (size_t)(offset - out->flushed);
+}
+
+// The marker goes out as data, so that it also reaches a command's file.
+void chl_output_abandon(chl_output *out) {
+  if (out->sink == NULL || out->sink->stream.is_terminal) return;
+  size_t size;
+  const char *marker = chl_unfinished_marker(&size);
+  chl_output_write(out, marker, size);
+  // After a failure nothing more is written, so closing must not remove the marker that is there.
+  if (out->status != CHL_OK) out->sink->stream.is_marked = false;
 }
 
 chl_status chl_output_close(chl_output *out, chl_status status) {

@@ -35,6 +35,9 @@ void chl_output_retract(chl_output *out, uint64_t offset);
 // For messages: the path, the command, "standard output" or "memory".
 const char *chl_output_name(const chl_output *out);
 
+// Makes the output end with the marker of an unfinished file once it is closed. Write nothing more.
+void chl_output_abandon(chl_output *out);
+
 // Closes the output and frees its buffer. If `status` is a failure, drops what was not committed
 // and returns it, keeping its message; otherwise returns any failure of the output or its command.
 CHL_MUST_USE chl_status chl_output_close(chl_output *out, chl_status status);

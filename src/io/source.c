@@ -49,6 +49,17 @@ chl_status chl_source_open(chl_source *source, const chl_name *name) {
   return chl_context(open_descriptor(source), "cannot read %s", source->name);
 }
 
+static size_t size_before_marker(chl_source *source, const uint8_t *bytes, size_t size) {
+  const size_t marker_size = chl_unfinished_suffix(bytes, size);
+  source->is_at_marker = marker_size > 0;
+  return size - marker_size;
+}
+
+static chl_status unfinished(void) {
+  return chl_fail(CHL_FORMAT,
+                  "the file is unfinished: its writer failed or was killed, or is still running");
+}
+
 static chl_status read_descriptor(size_t *got, chl_source *source, uint8_t *bytes, size_t size) {
   CHL_TRY(chl_check_interrupt());
   CHL_TRY(chl_pipe_end_acquire(&source->pipe));
@@ -58,9 +69,7 @@ static chl_status read_descriptor(size_t *got, chl_source *source, uint8_t *byte
     if (errno != EINTR) return chl_fail(CHL_IO, "cannot read: %s", strerror(errno));
     CHL_TRY(chl_check_interrupt_now());
   }
-  const size_t marker_size = chl_unfinished_suffix(bytes, (size_t)count);
-  source->is_at_marker = marker_size > 0;
-  *got = (size_t)count - marker_size;
+  *got = size_before_marker(source, bytes, (size_t)count);
   source->position += *got;
   return CHL_OK;
 }
@@ -70,13 +79,19 @@ static chl_status read_raw(size_t *got, void *context, uint8_t *bytes, size_t si
   *got = 0;
   if (!source->is_at_marker) CHL_TRY(read_descriptor(got, source, bytes, size));
   if (*got > 0) return CHL_OK;
-  if (source->is_at_marker) {
-    return chl_fail(CHL_FORMAT,
-                    "the file is unfinished: its writer was killed, or is still running");
-  }
+  if (source->is_at_marker) return unfinished();
   // A command that failed is the cause of whatever is missing, so learn of it now.
   chl_child_wait(&source->child, &source->failure);
   return source->failure.status;
+}
+
+// A table that was abandoned while it was piped to gzip has the marker inside.
+static chl_status read_gzip(size_t *got, chl_source *source, uint8_t *bytes, size_t size) {
+  *got = 0;
+  if (source->is_at_marker) return unfinished();
+  CHL_TRY(chl_gzip_read(got, source->gzip, bytes, size));
+  *got = size_before_marker(source, bytes, *got);
+  return *got == 0 && source->is_at_marker ? unfinished() : CHL_OK;
 }
 
 static chl_status read_decompressed(size_t *got, chl_source *source, uint8_t *bytes, size_t size) {
@@ -86,7 +101,7 @@ static chl_status read_decompressed(size_t *got, chl_source *source, uint8_t *by
     if (!chl_is_gzip(bytes, *got)) return CHL_OK;
     CHL_TRY(chl_gzip_new(&source->gzip, bytes, *got, read_raw, source));
   }
-  if (source->gzip != NULL) return chl_gzip_read(got, source->gzip, bytes, size);
+  if (source->gzip != NULL) return read_gzip(got, source, bytes, size);
   return read_raw(got, source, bytes, size);
 }
 

@@ -35,6 +35,8 @@ CHL_MUST_USE chl_status chl_writer_open(chl_writer **out, const char *wspecifier
                                         const chl_codec *codec, uint32_t flags);
 // Writes the whole record or none of it.
 CHL_MUST_USE chl_status chl_writer_put(chl_writer *writer, const char *key, const void *object);
+// Before closing: leaves the archive and its list marked as unfinished.
+void chl_writer_abandon(chl_writer *writer);
 CHL_MUST_USE chl_status chl_writer_close(chl_writer *writer, chl_status status);
 
 #endif

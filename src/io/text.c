@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "base/number.h"
+#include "base/utf8.h"
 
 chl_status chl_word_copy(chl_chars *out, chl_word word) {
   CHL_TRY(chl_vec_reserve(out, word.length + 1));
@@ -76,12 +77,9 @@ chl_status chl_scan_float(float *out, chl_input *in) {
 // The length of the printable UTF-8 character at `bytes`, or 0.
 static size_t printable_length(const uint8_t *bytes, size_t size) {
   if (bytes[0] < 0x80) return bytes[0] >= ' ' && bytes[0] != 0x7f;
-  const size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-  if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || length > size) return 0;
-  for (size_t i = 1; i < length; i++) {
-    if ((bytes[i] & 0xc0) != 0x80) return 0;
-  }
-  return length;
+  char ended[5] = {0};  // The longest character, and a zero.
+  const char *next = memcpy(ended, bytes, CHL_MIN(size, sizeof ended - 1));
+  return chl_next_letter(&next) == CHL_NOT_UTF8 ? 0 : (size_t)(next - ended);
 }
 
 const char *chl_quote(char out[CHL_QUOTE_SIZE], chl_word word) {

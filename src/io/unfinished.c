@@ -22,6 +22,11 @@ chl_status chl_restart_unfinished(int fd) {
 
 chl_status chl_mark_finished(int fd) { return truncate_to(fd, lseek(fd, 0, SEEK_CUR)); }
 
+const char *chl_unfinished_marker(size_t *size) {
+  *size = MARKER_SIZE;
+  return marker;
+}
+
 size_t chl_unfinished_suffix(const uint8_t *bytes, size_t size) {
   return size >= MARKER_SIZE && memcmp(bytes + size - MARKER_SIZE, marker, MARKER_SIZE) == 0
              ? MARKER_SIZE

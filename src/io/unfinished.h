@@ -21,6 +21,9 @@ CHL_MUST_USE chl_status chl_restart_unfinished(int fd);
 // Ends the file at its position.
 CHL_MUST_USE chl_status chl_mark_finished(int fd);
 
+// Lends the marker itself.
+const char *chl_unfinished_marker(size_t *size);
+
 // The size of the marker if `bytes` end with it, and otherwise 0.
 size_t chl_unfinished_suffix(const uint8_t *bytes, size_t size);
 

@@ -108,6 +108,12 @@ chl_status chl_writer_put(chl_writer *writer, const char *key, const void *objec
       "key %.200s", key);
 }
 
+void chl_writer_abandon(chl_writer *writer) {
+  if (writer == NULL) return;
+  chl_output_abandon(&writer->archive);
+  chl_output_abandon(&writer->list);
+}
+
 chl_status chl_writer_close(chl_writer *writer, chl_status status) {
   if (status == CHL_END) status = CHL_OK;
   if (writer == NULL) return status;

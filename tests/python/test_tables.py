@@ -185,3 +185,48 @@ def test_bad_arcs_are_explained(change, message):
     good = {"sources": [0], "destinations": [1], "labels": [1], "final_costs": [np.inf, 0]}
     with pytest.raises(ValueError, match=message):
         chainlat.Graph(**good | change)
+
+
+def write_until(error, wspecifier, count):
+    def records():
+        yield from ((f"key{i}", [i]) for i in range(count))
+        raise error
+
+    with pytest.raises(type(error)):
+        chainlat.write_table(wspecifier, chainlat.ALIGNMENT, records(), allow_commands=True)
+
+
+def keys_of(rspecifier):
+    return [key for key, _ in chainlat.read_table(rspecifier, chainlat.ALIGNMENT)]
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), ZeroDivisionError(), SystemExit(1)])
+@pytest.mark.parametrize("count", [0, 3, 10_000])
+@pytest.mark.parametrize("form", ["ark:{}", "ark,t:{}", "ark,f:{}", "ark,t:| gzip -c >{}"])
+def test_a_table_left_by_an_exception_is_unfinished(tmp_path, form, count, error):
+    path = tmp_path / "out"
+    write_until(error, form.format(path), count)
+    with pytest.raises(chainlat.Error, match="is unfinished"):
+        keys_of(f"ark:{path}")
+    assert keys_of(f"ark,p:{path}") == [f"key{i}" for i in range(count)]
+
+
+def test_so_is_its_list(tmp_path):
+    write_until(KeyboardInterrupt(), f"ark,scp:{tmp_path}/a.ark,{tmp_path}/a.scp", 3)
+    with pytest.raises(chainlat.Error, match="is unfinished"):
+        keys_of(tmp_path / "a.scp")
+
+
+@pytest.mark.parametrize("error", [SystemExit(), SystemExit(0), GeneratorExit()])
+def test_a_table_left_by_an_orderly_exit_is_finished(tmp_path, error):
+    write_until(error, tmp_path / "out", 1)
+    assert keys_of(tmp_path / "out") == ["key0"]
+
+
+def test_closing_inside_the_block_finishes_the_table(tmp_path):
+    writer = chainlat.TableWriter(tmp_path / "out", chainlat.ALIGNMENT)
+    writer["a"] = [1]
+    with pytest.raises(ValueError, match="closed"), writer:  # noqa: PT012
+        writer.close()
+        writer["b"] = [2]
+    assert keys_of(tmp_path / "out") == ["a"]

@@ -79,4 +79,5 @@ PROTOTYPES: Prototypes = {
     "chl_table_writer_open": (Status, POINTER(TableWriter), c_char_p, c_int32, c_uint32),
     "chl_table_write": (Status, TableWriter, c_char_p, c_void_p),
     "chl_table_writer_close": (Status, TableWriter),
+    "chl_table_writer_abandon": (Status, TableWriter),
 }
