@@ -294,7 +294,7 @@ class Units:
 
     @cached_property
     def denominator(self) -> Denominator:
-        if self._info.denominator is None:
+        if not self._info.denominator:
             raise ValueError("these units have no denominator: make them from transcripts")
         graph = Graph._copy_of(self._info.denominator)
         return Denominator(graph, self.num_outputs, exact=self._info.exact)

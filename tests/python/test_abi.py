@@ -58,12 +58,18 @@ def test_prototypes_are_those_of_the_headers():
     scalars |= {f"{n}_t": getattr(ctypes, f"c_{n}") for n in ("int32", "int64", "uint32", "uint64")}
     scalars |= {"size_t": ctypes.c_size_t, "void": None, "chl_status": common_abi.Status}
     scalars |= {"chl_batch_shape": loss_abi.BatchShape}
+    handles = re.findall(r"typedef struct (\w+) \1;", text)
 
     for name, prototype in _abi.PROTOTYPES.items():
         result, arguments = declared[name]
         parts = [result, *([] if arguments == "void" else arguments.split(","))]
         for part, kind in zip(parts, prototype, strict=True):
-            if "*" in part:
+            pointee = re.search(r"(chl_\w+) \*(?:const )?(\*?)", part)
+            if pointee and pointee[1] in handles:
+                handle = kind._type_ if pointee[2] else kind
+                assert issubclass(handle, common_abi.Opaque), (name, part)
+                assert c_name(handle) == pointee[1], (name, part)
+            elif "*" in part:
                 assert kind not in scalars.values(), (name, part)
             else:
                 assert kind is scalars[part.split()[0]], (name, part)

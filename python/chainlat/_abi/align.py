@@ -3,10 +3,20 @@
 import ctypes
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_float, c_int32, c_size_t, c_void_p
 
-from .common import PointerOut, Prototypes, Sized, SizeOut, Status, fields
+from .common import Opaque, PointerOut, Prototypes, Sized, SizeOut, Status, fields
 from .loss import Tensor
+from .units import Units
 
 WILDCARD, EXTRA_SPEECH = -2, -3
+
+
+class Aligner(Opaque): ...
+
+
+class Alignment(Opaque): ...
+
+
+class CtcAligner(Opaque): ...
 
 
 class AlignOptions(Sized):
@@ -58,22 +68,22 @@ class CtcAlignCall(Sized):
 
 
 PROTOTYPES: Prototypes = {
-    "chl_aligner_new": (Status, PointerOut, c_void_p, POINTER(AlignOptions)),
-    "chl_aligner_free": (None, c_void_p),
-    "chl_aligner_column_units": (c_void_p, c_void_p),
-    "chl_align": (Status, PointerOut, c_void_p, c_void_p, c_int32, c_int32, c_char_p),
-    "chl_alignment_free": (None, c_void_p),
-    "chl_alignment_get": (Status, POINTER(AlignmentView), c_void_p),
+    "chl_aligner_new": (Status, POINTER(Aligner), Units, POINTER(AlignOptions)),
+    "chl_aligner_free": (None, Aligner),
+    "chl_aligner_column_units": (c_void_p, Aligner),
+    "chl_align": (Status, POINTER(Alignment), Aligner, c_void_p, c_int32, c_int32, c_char_p),
+    "chl_alignment_free": (None, Alignment),
+    "chl_alignment_get": (Status, POINTER(AlignmentView), Alignment),
     "chl_alignment_format": (
         Status,
         PointerOut,
-        c_void_p,
+        Alignment,
         c_char_p,
         c_char_p,
         POINTER(AlignmentStyle),
     ),
-    "chl_ctc_aligner_new": (Status, PointerOut, c_int32, c_int32),
-    "chl_ctc_aligner_free": (None, c_void_p),
-    "chl_ctc_align_workspace_size": (Status, SizeOut, c_void_p, POINTER(CtcAlignCall)),
-    "chl_ctc_align": (Status, c_void_p, POINTER(CtcAlignCall)),
+    "chl_ctc_aligner_new": (Status, POINTER(CtcAligner), c_int32, c_int32),
+    "chl_ctc_aligner_free": (None, CtcAligner),
+    "chl_ctc_align_workspace_size": (Status, SizeOut, CtcAligner, POINTER(CtcAlignCall)),
+    "chl_ctc_align": (Status, CtcAligner, POINTER(CtcAlignCall)),
 }

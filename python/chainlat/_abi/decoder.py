@@ -16,6 +16,7 @@ from ctypes import (
 
 from .common import Opaque, Prototypes, Sized, Status, fields
 from .table import Fst, TransitionModel
+from .units import Units
 
 
 class Boost(Opaque): ...
@@ -58,7 +59,7 @@ class Hypothesis(Sized):
 _AFTER_GRAPH = (TransitionModel, c_char_p, c_void_p, c_size_t, c_uint32)
 
 PROTOTYPES: Prototypes = {
-    "chl_decoder_new": (Status, POINTER(Decoder), c_void_p, c_char_p, c_uint32),
+    "chl_decoder_new": (Status, POINTER(Decoder), Units, c_char_p, c_uint32),
     "chl_decoder_from_graph": (Status, POINTER(Decoder), Fst, *_AFTER_GRAPH),
     "chl_decoder_from_graph_file": (Status, POINTER(Decoder), c_char_p, *_AFTER_GRAPH),
     "chl_decoder_free": (None, Decoder),

@@ -3,9 +3,13 @@
 import ctypes
 from ctypes import POINTER, c_bool, c_double, c_float, c_int32, c_size_t, c_void_p
 
-from .common import PointerOut, Prototypes, Sized, SizeOut, Status, fields
+from .common import Opaque, PointerOut, Prototypes, Sized, SizeOut, Status, fields
+from .table import DiscSupervision, TransitionModel
 
 CRITERION_MMI, CRITERION_SMBR, CRITERION_MPFE = range(3)
+
+
+class DiscLoss(Opaque): ...
 
 
 class DiscConfig(Sized):
@@ -26,9 +30,9 @@ class DiscResult(ctypes.Structure):
 
 
 PROTOTYPES: Prototypes = {
-    "chl_disc_loss_new": (Status, PointerOut, c_void_p, POINTER(DiscConfig)),
-    "chl_disc_loss_free": (None, c_void_p),
-    "chl_disc_loss_num_pdfs": (c_int32, c_void_p),
-    "chl_disc_loss_prepare": (Status, PointerOut, SizeOut, c_void_p, c_void_p),
-    "chl_disc_loss_compute": (Status, POINTER(DiscResult), c_void_p, c_void_p, c_void_p),
+    "chl_disc_loss_new": (Status, POINTER(DiscLoss), TransitionModel, POINTER(DiscConfig)),
+    "chl_disc_loss_free": (None, DiscLoss),
+    "chl_disc_loss_num_pdfs": (c_int32, DiscLoss),
+    "chl_disc_loss_prepare": (Status, PointerOut, SizeOut, DiscLoss, DiscSupervision),
+    "chl_disc_loss_compute": (Status, POINTER(DiscResult), c_void_p, DiscLoss, c_void_p),
 }

@@ -4,6 +4,7 @@ import ctypes
 from ctypes import POINTER, c_double, c_float, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 
 from .common import Opaque, PointerOut, Prototypes, Sized, SizeOut, Status, fields
+from .table import Fst, Supervision
 
 BACKEND_CPU, BACKEND_CUDA, BACKEND_REFERENCE = range(1, 4)
 FLOAT32, FLOAT16, BFLOAT16 = range(3)
@@ -56,11 +57,11 @@ class LossCall(Sized):
 PROTOTYPES: Prototypes = {
     "chl_batch_new": (Status, POINTER(Batch), c_int32),
     "chl_batch_free": (None, Batch),
-    "chl_batch_add_graph": (Status, Batch, c_void_p, c_int32, c_float, c_void_p),
-    "chl_batch_add_supervision": (Status, Batch, c_void_p, c_void_p),
+    "chl_batch_add_graph": (Status, Batch, Fst, c_int32, c_float, c_void_p),
+    "chl_batch_add_supervision": (Status, Batch, Supervision, c_void_p),
     "chl_batch_get_shape": (BatchShape, Batch),
     "chl_batch_pack": (Status, PointerOut, SizeOut, Batch),
-    "chl_loss_new": (Status, POINTER(Loss), c_void_p, c_int32, POINTER(LossConfig)),
+    "chl_loss_new": (Status, POINTER(Loss), Fst, c_int32, POINTER(LossConfig)),
     "chl_loss_free": (None, Loss),
     "chl_loss_workspace_size": (
         Status,

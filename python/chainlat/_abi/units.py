@@ -1,8 +1,9 @@
 """chainlat/units.h"""
 
-from ctypes import POINTER, c_bool, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_int32, c_int64, c_size_t, c_uint32
 
 from .common import Opaque, Prototypes, Sized, Status, fields
+from .loss import Batch
 from .table import Fst
 
 TOPOLOGY_BIPHONE, TOPOLOGY_MONOPHONE, TOPOLOGY_CTC, TOPOLOGY_KALDI = range(4)
@@ -33,7 +34,7 @@ class UnitsInfo(Sized):
     _fields_ = fields(
         (c_int32, "topology num_units num_outputs"),
         (c_int64, "num_words num_unknown_words"),
-        (c_void_p, "denominator"),
+        (Fst, "denominator"),
         (c_bool, "exact"),
     )
 
@@ -57,5 +58,5 @@ PROTOTYPES: Prototypes = {
         Units,
         c_char_p,
     ),
-    "chl_batch_reset": (None, c_void_p),
+    "chl_batch_reset": (None, Batch),
 }
