@@ -61,7 +61,7 @@ def run_lightning(sample, folder):
     def fit(loader, epochs, checkpoint=None, **options):
         quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar"], False)
         trainer = lightning.Trainer(
-            accelerator="cpu", devices=2, strategy="ddp", max_epochs=epochs, **quiet, **options
+            accelerator="cpu", devices=2, strategy="ddp", max_epochs=epochs, **quiet | options
         )
         trainer.fit(module := Module(loader), ckpt_path=checkpoint)
         trainer.save_checkpoint(folder / "last.ckpt")
@@ -76,6 +76,17 @@ def run_lightning(sample, folder):
         "lightning resumed": fit(EgsLoader(make_dataset(sample)), 1),
     }
     runs["lightning resumed"] += fit(EgsLoader(make_dataset(sample)), 2, folder / "last.ckpt")
+
+    # From checkpoints at the start of an epoch, and on both sides of its end.
+    steps = folder / "steps"
+    save = lightning.pytorch.callbacks.ModelCheckpoint(
+        steps, "{step}", every_n_train_steps=1, save_top_k=-1, auto_insert_metric_name=False
+    )
+    whole = fit(EgsLoader(make_dataset(sample)), 2, callbacks=save, enable_checkpointing=True)
+    runs["lightning inside an epoch"] = [
+        whole[:step] + fit(EgsLoader(make_dataset(sample)), 2, steps / f"{step}.ckpt")
+        for step in (1, len(whole) // 2 - 1, len(whole) // 2, len(whole) // 2 + 1)
+    ]
     return runs
 
 
@@ -145,6 +156,11 @@ def test_each_rank_gets_its_share_of_each_epoch(ranks, sample, run, dtype):
             dataset.set_epoch(epoch)
             expected += [[f"torch.{dtype}", *batch.keys] for batch in dataset]
         assert runs[run] == expected
+
+
+def test_lightning_resumes_inside_an_epoch_at_the_next_minibatch(ranks):
+    for runs in ranks:
+        assert runs["lightning inside an epoch"] == 4 * [runs["lightning resumed"]]
 
 
 def test_a_plain_data_loader_under_accelerate_gets_a_warning(ranks):

@@ -1,7 +1,9 @@
 """A DataLoader that knows where it is in training."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
+from types import FrameType
 from typing import Any
 
 from torch.utils.data import DataLoader
@@ -12,6 +14,22 @@ _RESUMED_WITHOUT_STATE = (
     "Lightning resumed without restoring the loader, so its first epoch has the minibatches of "
     "epoch 0: call `loader.set_epoch(trainer.current_epoch)` in `train_dataloader`"
 )
+_LIGHTNING_FETCHERS = ("lightning.pytorch.loops.fetchers", "pytorch_lightning.loops.fetchers")
+
+
+def _is_lightning_prefetching() -> bool:
+    """Whether the minibatch being asked for will wait in Lightning's queue while another trains.
+
+    Lightning fetches one ahead from a loader with no length, but saves the loader's state as if
+    it had not. It gives no sign of that but its place on the stack.
+    """
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_globals.get("__name__") in _LIGHTNING_FETCHERS:
+            fetcher = frame.f_locals.get("self")
+            return getattr(fetcher, "prefetch_batches", 0) == 1
+        frame = frame.f_back
+    return False
 
 
 class EgsLoader(DataLoader[Any]):
@@ -50,7 +68,7 @@ class EgsLoader(DataLoader[Any]):
             self._next_pass = (epoch, 0)
 
     def state_dict(self) -> dict[str, int]:
-        """The epoch and step of the minibatch after the last one given."""
+        """The epoch and step of the minibatch after the last one trained on."""
         return dict(zip(("epoch", "step"), self._position, strict=True))
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
@@ -60,8 +78,9 @@ class EgsLoader(DataLoader[Any]):
         epoch, step = self._position = self._next_pass
         self._next_pass = (epoch + 1, 0)
         self.dataset.set_epoch(epoch, step)
+        waiting = int(_is_lightning_prefetching())
         for batch in super().__iter__():
             step += 1
-            self._position = (epoch, step)
+            self._position = (epoch, step - waiting)
             yield batch
         self._position = self._next_pass
