@@ -32,6 +32,7 @@ SHAPES = {
     "letters": Shape(32, 750, 32, 220),
     "word-pieces": Shape(32, 400, 500, 80),
     "phones": Shape(32, 400, 72, 150),
+    "least": Shape(1, 1, 2, 1),
     "tiny": Shape(2, 20, 10, 4),
     "unbatched": Shape(0, 100, 32, 25),
     "many-short": Shape(1024, 32, 40, 8),
@@ -98,6 +99,7 @@ def main() -> None:
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS[:1])
     parser.add_argument("--seconds", type=float, default=0.5, help="the least to time each row for")
     parser.add_argument("--turn", type=int, default=1, help="steps of one loss before the other's")
+    parser.add_argument("--reduction", choices=["mean", "sum"], default="mean")
     args = parser.parse_args()
     device = torch.device(args.device)
     torch.set_num_threads(1)
@@ -108,7 +110,7 @@ def main() -> None:
     for name in args.shapes:
         for form in args.forms:
             inputs = make_inputs(SHAPES[name], form, device)
-            theirs, ours = median_times(inputs, args.seconds, args.turn)
+            theirs, ours = median_times((*inputs, 0, args.reduction), args.seconds, args.turn)
             cells = [name, form, f"{1e3 * theirs:.3f}", f"{1e3 * ours:.3f}", f"{theirs / ours:.1f}"]
             cells += [f"{error:.0e}" for error in errors(*inputs)]
             print("|", " | ".join(cells), "|", flush=True)

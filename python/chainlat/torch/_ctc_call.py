@@ -1,7 +1,7 @@
 """One call of the C library's CTC loss, on torch's memory and current stream.
 
-A small loss takes the GPU less time than this module takes the host, so it makes no view, copy or
-call of torch's that it can avoid.
+A small loss takes less time to compute than this module takes to start it. So it makes no view,
+copy or call of torch's that it can avoid, and gives C packed bytes, which ctypes need not convert.
 """
 
 import ctypes
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from .._abi import ctc as ctc_abi
 from .._abi import loss as loss_abi
-from .._library import Handle, lib
+from .._library import Handle, check_status, lib
 from ..errors import InvalidError
 
 Lengths = Tensor | Sequence[int] | int
@@ -28,11 +28,25 @@ ELEMENT_TYPES = {
 }
 _WIDTHS = {torch.int32: 4, torch.int64: 8}
 
-# The fields of a chl_ctc_call, flattened: packing them is faster than making nested structures.
-_CALL = struct.Struct("I5iI" + "Piqq" + 3 * "Pii" + "qqPPNP")
+# A chl_tensor, and a chl_ctc_call: its sizes, log_probs, the integers and the loss, and then the
+# workspace and the stream.
+_TENSOR = struct.Struct("Piqq")
+_CALL = struct.Struct("I5iI" + _TENSOR.format + 3 * "Pii" + "qqP" + "PNP")
+_LOG_PROBS, _WORKSPACE, _WORKSPACE_SIZE, _STREAM = slice(7, 11), -3, -2, -1
+
+# On the CPU, a workspace of up to this many bytes is not worth making a tensor for, nor trimming.
+_SMALL = 1 << 14
+_ONE_BYTE = array("B", [0])
+
+_workspace_size = lib.unchecked("chl_ctc_workspace_size")
+_forward = lib.unchecked("chl_ctc_forward")
+_backward = lib.unchecked("chl_ctc_backward")
 
 # The fields of a chl_ctc_integers, and then the object that owns their memory.
 _Integers = tuple[int, int, bool, "Tensor | array[int]"]
+
+# After log_probs: targets, input_lengths, target_lengths, blank, CHL_REDUCE_* and CHL_CTC_* flags.
+Arguments = tuple[Tensor, Lengths, Lengths, int, int, int]
 
 
 class ArgumentError(InvalidError, RuntimeError):
@@ -49,16 +63,18 @@ def loss_type(log_probs: Tensor) -> torch.dtype:
     return torch.float64 if log_probs.dtype is torch.float64 else torch.float32
 
 
-def _view(tensor: Tensor) -> loss_abi.Tensor:
-    strides = tensor.stride()
-    return loss_abi.Tensor(tensor.data_ptr(), ELEMENT_TYPES[tensor.dtype], strides[-2], strides[0])
+def _raise(status: int) -> None:
+    try:
+        check_status(status)
+    except InvalidError as error:
+        raise ArgumentError(*error.args) from None
 
 
-def _read_tensor(tensor: Tensor, device: torch.device) -> _Integers:
-    """As int32 or int64, on the host or on `device`, with no gaps in the last dimension."""
+def _read_tensor(tensor: Tensor, log_probs: Tensor) -> _Integers:
+    """As int32 or int64, contiguous, on the host or on the device of `log_probs`."""
     on_device = not tensor.is_cpu
-    if on_device and tensor.device != device:
-        tensor, on_device = tensor.to(device), device.type == "cuda"
+    if on_device and tensor.device != log_probs.device:
+        tensor, on_device = tensor.to(log_probs.device), log_probs.is_cuda
     if (width := _WIDTHS.get(tensor.dtype)) is None:
         tensor, width = tensor.long(), 8
     if not tensor.is_contiguous():
@@ -66,11 +82,11 @@ def _read_tensor(tensor: Tensor, device: torch.device) -> _Integers:
     return tensor.data_ptr(), width, on_device, tensor
 
 
-def _read_lengths(lengths: Lengths, name: str, sequences: int, device: torch.device) -> _Integers:
+def _read_lengths(lengths: Lengths, name: str, sequences: int, log_probs: Tensor) -> _Integers:
     if isinstance(lengths, Tensor):
-        if lengths.is_floating_point():
+        if lengths.dtype.is_floating_point:
             raise ArgumentError(f"{name} must be integers, not {lengths.dtype}")
-        integers, count = _read_tensor(lengths, device), lengths.numel()
+        integers, count = _read_tensor(lengths, log_probs), lengths.numel()
     else:
         try:
             values = array("q", (lengths,) if isinstance(lengths, int) else lengths)
@@ -95,35 +111,29 @@ class Call:
     `log_probs` has 2 or 3 dimensions, of which the last is contiguous.
     """
 
-    __slots__ = ("_backend", "_call")
+    __slots__ = ("_backend", "_fields", "_small_workspace")
 
-    def forward(
-        self,
-        log_probs: Tensor,
-        targets: Tensor,
-        input_lengths: Lengths,
-        target_lengths: Lengths,
-        blank: int,
-        reduction: int,
-        flags: int,
-    ) -> tuple[Tensor, Tensor]:
-        """Returns the loss and the workspace."""
-        device, shape = log_probs.device, log_probs.shape
+    def forward(self, log_probs: Tensor, arguments: Arguments) -> tuple[Tensor, Tensor | None]:
+        """Returns the loss, and the workspace unless it is small."""
+        targets, input_lengths, target_lengths, blank, reduction, flags = arguments
+        shape, is_cpu = log_probs.shape, log_probs.is_cpu
         is_batched = len(shape) == 3
-        sequences = shape[1] if is_batched else 1
-        if log_probs.is_cuda:
-            self._backend = _backend(loss_abi.BACKEND_CUDA, device.index, 0)
-            stream = torch._C._cuda_getCurrentRawStream(device.index)
-        elif log_probs.is_cpu:
+        frames, sequences, classes = shape if is_batched else (shape[0], 1, shape[1])
+        if is_cpu:
             self._backend, stream = _backend(loss_abi.BACKEND_CPU, 0, torch.get_num_threads()), 0
+        elif log_probs.is_cuda:
+            self._backend = _backend(loss_abi.BACKEND_CUDA, log_probs.get_device(), 0)
+            stream = torch._C._cuda_getCurrentRawStream(log_probs.get_device())
         else:
-            raise ArgumentError(f"the CTC loss runs on the CPU and on CUDA, not on {device}")
-        if max(shape) >= 2**31 or not 0 <= blank < shape[-1]:
+            raise ArgumentError(
+                f"the CTC loss runs on the CPU and on CUDA, not on {log_probs.device}"
+            )
+        if frames | sequences | classes >= 2**31 or not 0 <= blank < classes:
             raise ArgumentError(f"blank is {blank}, but log_probs has shape {tuple(shape)}")
 
-        frame_counts = _read_lengths(input_lengths, "input_lengths", sequences, device)
-        label_counts = _read_lengths(target_lengths, "target_lengths", sequences, device)
-        labels = _read_tensor(targets, device)
+        frame_counts = _read_lengths(input_lengths, "input_lengths", sequences, log_probs)
+        label_counts = _read_lengths(target_lengths, "target_lengths", sequences, log_probs)
+        labels = _read_tensor(targets, log_probs)
         target_shape = targets.shape
         if len(target_shape) != 1 and (len(target_shape) != 2 or target_shape[0] != sequences):
             raise ArgumentError(
@@ -133,49 +143,71 @@ class Call:
         num_labels = width = target_shape[-1]
         if is_batched and len(target_shape) == 1:
             flags |= ctc_abi.CTC_CONCATENATED
-        elif not label_counts[2]:
+        elif frames * sequences * width > _SMALL if is_cpu else not label_counts[2]:
             num_labels = _needed_width(width, label_counts)
 
         loss_shape = (sequences,) if is_batched and reduction == ctc_abi.REDUCE_NONE else ()
-        loss = torch.empty(loss_shape, dtype=loss_type(log_probs), device=device)
-        strides = log_probs.stride()
-        fields = _CALL.pack(
-            *(_CALL.size, shape[0], sequences, shape[-1], blank, reduction, flags),
-            *(log_probs.data_ptr(), ELEMENT_TYPES[log_probs.dtype], strides[-2], strides[0]),
-            *frame_counts[:3],
-            *label_counts[:3],
-            *labels[:3],
-            *(num_labels, width, loss.data_ptr(), 0, 0, stream),
-        )
-        self._call = call = ctc_abi.CtcCall.from_buffer_copy(fields)
-        size = ctypes.c_size_t()
-        try:
-            lib.chl_ctc_workspace_size(size, self._backend, call)
-            workspace = torch.empty(size.value, dtype=torch.uint8, device=device)
-            call.workspace, call.workspace_size = workspace.data_ptr(), size.value
-            lib.chl_ctc_forward(self._backend, call)
-        except InvalidError as error:
-            raise ArgumentError(*error.args) from None
+        element_type, strides = ELEMENT_TYPES[log_probs.dtype], log_probs.stride()
+        if element_type == loss_abi.FLOAT32:  # Naming a type takes time.
+            loss = log_probs.new_empty(loss_shape)
+        else:
+            loss = log_probs.new_empty(loss_shape, dtype=loss_type(log_probs))
+        # fmt: off
+        self._fields = fields = [
+            _CALL.size, frames, sequences, classes, blank, reduction, flags,
+            log_probs.data_ptr(), element_type, strides[-2], strides[0],
+            frame_counts[0], frame_counts[1], frame_counts[2],
+            label_counts[0], label_counts[1], label_counts[2],
+            labels[0], labels[1], labels[2],
+            num_labels, width, loss.data_ptr(), 0, 0, stream,
+        ]
+        # fmt: on
+        backend, answer = self._backend._as_parameter_, ctypes.c_size_t()
+        if status := _workspace_size(ctypes.byref(answer), backend, _CALL.pack(*fields)):
+            _raise(status)
+        fields[_WORKSPACE_SIZE] = size = answer.value
+        if is_cpu and size <= _SMALL:
+            workspace, self._small_workspace = None, _ONE_BYTE * (size + 15)
+            fields[_WORKSPACE] = (self._small_workspace.buffer_info()[0] + 15) & ~15
+        else:
+            workspace = log_probs.new_empty(size, dtype=torch.uint8)
+            fields[_WORKSPACE] = workspace.data_ptr()
+        if status := _forward(backend, _CALL.pack(*fields)):
+            _raise(status)
         return loss, workspace
 
     def backward(
-        self, log_probs: Tensor, workspace: Tensor, loss_gradient: Tensor | None
+        self, log_probs: Tensor, workspace: Tensor | None, loss_gradient: Tensor | None
     ) -> Tensor:
         """The tensors may have moved since `forward`, as autograd's hooks can offload them."""
-        call = self._call
-        call.log_probs, call.workspace = _view(log_probs), workspace.data_ptr()
-        if log_probs.is_cuda:
-            call.stream = torch._C._cuda_getCurrentRawStream(log_probs.get_device())
+        fields, element_type, strides = (
+            self._fields,
+            ELEMENT_TYPES[log_probs.dtype],
+            log_probs.stride(),
+        )
+        fields[_LOG_PROBS] = log_probs.data_ptr(), element_type, strides[-2], strides[0]
+        if workspace is not None:
+            fields[_WORKSPACE] = workspace.data_ptr()
+            if workspace.is_cuda:
+                fields[_STREAM] = torch._C._cuda_getCurrentRawStream(log_probs.get_device())
         gradient = empty_gradient(log_probs)
+        strides = gradient.stride()
         address, stride = None, 0
         if loss_gradient is not None:
             address = loss_gradient.data_ptr()
             stride = loss_gradient.stride(0) if loss_gradient.dim() else 0
-        lib.chl_ctc_backward(_view(gradient), self._backend, call, address, stride)
+        if status := _backward(
+            _TENSOR.pack(gradient.data_ptr(), element_type, strides[-2], strides[0]),
+            self._backend._as_parameter_,
+            _CALL.pack(*fields),
+            ctypes.c_void_p(address),
+            ctypes.c_int64(stride),
+        ):
+            check_status(status)
         return gradient
 
 
 def empty_gradient(log_probs: Tensor) -> Tensor:
     """In the layout of `log_probs` if that is dense, which saves later steps a copy."""
     gradient = torch.empty_like(log_probs)
-    return gradient if gradient.stride(-1) == 1 else log_probs.new_empty(log_probs.shape)
+    return gradient if gradient.stride()[-1] == 1 else log_probs.new_empty(log_probs.shape)

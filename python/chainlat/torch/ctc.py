@@ -10,7 +10,15 @@ import torch
 from torch import Tensor
 
 from .._abi import ctc as ctc_abi
-from ._ctc_call import ELEMENT_TYPES, ArgumentError, Call, Lengths, empty_gradient, loss_type
+from ._ctc_call import (
+    ELEMENT_TYPES,
+    ArgumentError,
+    Arguments,
+    Call,
+    Lengths,
+    empty_gradient,
+    loss_type,
+)
 
 _REDUCTIONS = {"none": ctc_abi.REDUCE_NONE, "mean": ctc_abi.REDUCE_MEAN, "sum": ctc_abi.REDUCE_SUM}
 
@@ -44,7 +52,8 @@ def ctc_loss(
         raise ValueError(f"{reduction} is not a valid value for reduction")
     if not isinstance(log_probs, Tensor) or not isinstance(targets, Tensor):
         raise TypeError("log_probs and targets must be tensors")
-    if log_probs.dim() not in (2, 3) or log_probs.dtype not in ELEMENT_TYPES:
+    strides = log_probs.stride()
+    if len(strides) not in (2, 3) or log_probs.dtype not in ELEMENT_TYPES:
         raise ArgumentError(
             "log_probs must be floating-point [frames, sequences, classes] or [frames, classes], "
             f"but is {log_probs.dtype} {list(log_probs.shape)}"
@@ -53,14 +62,14 @@ def ctc_loss(
     flags = ctc_abi.CTC_ZERO_INFINITY if zero_infinity else 0
     if not needs_gradient:
         flags |= ctc_abi.CTC_LOSS_ONLY
-    if log_probs.stride(-1) != 1:
+    if strides[-1] != 1:
         log_probs = log_probs.contiguous()
     arguments = (targets, input_lengths, target_lengths, blank, _REDUCTIONS[reduction], flags)
     if _is_traced(log_probs):
-        return _traced_loss(log_probs, *arguments)
+        return _traced_loss(log_probs, arguments)
     if needs_gradient:
         return _Loss.apply(log_probs, arguments)  # type: ignore[no-any-return]
-    return Call().forward(log_probs, *arguments)[0]
+    return Call().forward(log_probs, arguments)[0]
 
 
 class CTCLoss(torch.nn.CTCLoss):
@@ -77,9 +86,9 @@ class _Loss(torch.autograd.Function):
     """The gradient is written in the backward pass, already scaled, so float16 rounds it once."""
 
     @staticmethod
-    def forward(ctx: Any, log_probs: Tensor, arguments: tuple[Any, ...]) -> Tensor:
+    def forward(ctx: Any, log_probs: Tensor, arguments: Arguments) -> Tensor:
         ctx.call = call = Call()
-        loss, workspace = call.forward(log_probs, *arguments)
+        loss, workspace = call.forward(log_probs, arguments)
         ctx.save_for_backward(log_probs, workspace)
         return loss
 
@@ -121,15 +130,8 @@ def _is_traced(log_probs: Tensor) -> bool:
     )
 
 
-def _traced_loss(
-    log_probs: Tensor,
-    targets: Tensor,
-    input_lengths: Lengths,
-    target_lengths: Lengths,
-    blank: int,
-    reduction: int,
-    flags: int,
-) -> Tensor:
+def _traced_loss(log_probs: Tensor, arguments: Arguments) -> Tensor:
+    targets, input_lengths, target_lengths, blank, reduction, flags = arguments
     frames, labels = (
         lengths if isinstance(lengths, Tensor) else torch.tensor(lengths)
         for lengths in (input_lengths, target_lengths)
@@ -179,7 +181,7 @@ def _losses(
     """Each sequence's loss, its weight in the mean, and the gradient, which may be empty."""
     call, rows = Call(), log_probs if log_probs.stride(-1) == 1 else log_probs.contiguous()
     losses, workspace = call.forward(
-        rows, targets, input_lengths, target_lengths, blank, ctc_abi.REDUCE_NONE, flags
+        rows, (targets, input_lengths, target_lengths, blank, ctc_abi.REDUCE_NONE, flags)
     )
     weights = target_lengths.to(losses.dtype).clamp(min=1).reciprocal().reshape(losses.shape)
     weights = weights.to(losses.device, non_blocking=losses.is_cuda).contiguous()
