@@ -7,7 +7,7 @@
 
 typedef struct {
   const char *name;
-  const chl_cuda_strategy *strategy;  // NULL to make the request of all.
+  const chl_cuda_strategy *strategy;  // NULL if the request is for every strategy.
   chl_cuda_request request;
 } plan;
 
@@ -33,10 +33,25 @@ static chl_status find_plan(const plan **out) {
     if (strcmp(name != NULL ? name : "", (*out)->name) == 0) return CHL_OK;
   }
   return chl_fail(CHL_INVALID,
-                  "CHAINLAT_CUDA_PLAN is %s, not team, team-narrow, team-streamed, "
-                  "team-unstaged, dense, "
-                  "dense-streamed, block, block-streamed, plain or refused",
+                  "CHAINLAT_CUDA_PLAN is %s, not team, team-narrow, team-streamed, team-unstaged, "
+                  "dense, dense-streamed, block, block-streamed, plain or refused",
                   name);
+}
+
+static chl_status open_choice(chl_cuda_choice *choice, chl_cuda_setup setup) {
+  choice->state = chl_alloc_zeroed(1, choice->strategy->state_size);
+  if (choice->state == NULL) return CHL_NOMEM;
+  setup.arrays = &(chl_cuda_arrays){0};
+  setup.arena = &(chl_arena){0};
+  const chl_status status = choice->strategy->open(choice->state, &setup);
+  chl_vec_clear(&setup.arrays->bytes);
+  chl_arena_clear(setup.arena);
+  return status;
+}
+
+static void close_choice(const chl_cuda_choice *choice) {
+  if (choice->state != NULL) choice->strategy->close(choice->state);
+  chl_free(choice->state);
 }
 
 // A strategy that cannot take the graph is left out.
@@ -44,13 +59,13 @@ static chl_status offer(chl_cuda_choices *choices, const chl_cuda_strategy *stra
                         chl_cuda_setup setup, const plan *asked) {
   if (asked->strategy == NULL || asked->strategy == strategy) setup.request = asked->request;
   chl_cuda_choice choice = {.strategy = strategy, .forced = setup.request.forced};
-  const chl_status status = strategy->open(&choice.state, &setup);
+  const chl_status status = open_choice(&choice, setup);
   if (status == CHL_OK) {
     choices->items[choices->count++] = choice;
     return CHL_OK;
   }
   if (status == CHL_LIMIT) chl_log(1, "no %s strategy: %s", strategy->name, chl_error_message());
-  strategy->close(choice.state);
+  close_choice(&choice);
   return status == CHL_LIMIT ? CHL_OK : status;
 }
 
@@ -89,8 +104,6 @@ chl_status chl_cuda_choices_init(chl_cuda_choices *out, const chl_cuda_device *d
 }
 
 void chl_cuda_choices_clear(chl_cuda_choices *choices) {
-  for (int i = 0; i < choices->count; i++) {
-    choices->items[i].strategy->close(choices->items[i].state);
-  }
+  for (int i = 0; i < choices->count; i++) close_choice(&choices->items[i]);
   *choices = (chl_cuda_choices){0};
 }

@@ -17,13 +17,19 @@ typedef struct {
   chl_gpu_stream stream;  // Our own: for uploading the graph, then for the numerator.
 } chl_cuda_device;
 
-// What CHAINLAT_CUDA_PLAN asks of one strategy. The handicaps are for tests: with little of the
-// device, small graphs take the paths of large ones.
+// What CHAINLAT_CUDA_PLAN asks of one strategy. The other flags are for tests: they withhold part
+// of the device, so that small graphs run the code of large ones.
 typedef struct {
   bool forced;  // Take the graph if at all possible, however badly it suits.
   bool few_blocks, little_shared, unstaged;
   bool too_many_blocks;  // As if the driver gave this process a part of the device.
 } chl_cuda_request;
+
+// Arrays on their way to one block of device memory.
+typedef struct {
+  chl_bytes bytes;
+  chl_status status;
+} chl_cuda_arrays;
 
 // Lent to a strategy while it opens.
 typedef struct {
@@ -31,6 +37,8 @@ typedef struct {
   const chl_den_graph *graph;
   const chl_den_matrix *matrix;  // Not for the plain strategy.
   chl_cuda_request request;
+  chl_cuda_arrays *arrays;  // Empty, for the strategy to fill and upload.
+  chl_arena *arena;         // For temporaries.
 } chl_cuda_setup;
 
 // The state of one call.
@@ -48,10 +56,11 @@ typedef struct {
 
 typedef struct {
   const char *name;
-  float least_leak;  // With a smaller coefficient it could underflow.
-  // Gives CHL_LIMIT if the strategy cannot take this graph on this device. `close` accepts whatever
-  // a failed `open` left in *self.
-  chl_status (*open)(void **self, const chl_cuda_setup *setup);
+  float least_leak;   // With a smaller coefficient it could underflow.
+  size_t state_size;  // Of `self`, which the caller allocates, zeroes and frees.
+  // Gives CHL_LIMIT if the strategy cannot take this graph on this device. `close` must be called
+  // even if `open` fails.
+  chl_status (*open)(void *self, const chl_cuda_setup *setup);
   void (*close)(void *self);
   // A rough time for one frame of a minibatch, in clock cycles. The quickest strategy is chosen.
   double (*frame_cycles)(const void *self, int32_t sequences);
@@ -67,12 +76,6 @@ typedef struct {
 
 extern const chl_cuda_strategy chl_team_strategy, chl_dense_strategy, chl_block_strategy,
     chl_plain_strategy;
-
-// Arrays on their way to one block of device memory.
-typedef struct {
-  chl_bytes bytes;
-  chl_status status;
-} chl_cuda_arrays;
 
 // Appends `size` zeroed bytes at a multiple of 128, and returns their offset.
 size_t chl_cuda_arrays_extend(chl_cuda_arrays *arrays, size_t size);

@@ -31,7 +31,7 @@ typedef struct {
   bool forces_unstaged;
   chl_intern pdf_pairs;
   chl_ints classes, lines;
-  chl_cuda_arrays arrays;
+  chl_cuda_arrays *arrays;
 } scratch;
 
 static chl_status classify_by_pdfs(scratch *work) {
@@ -70,14 +70,14 @@ static chl_status cut_direction(team *self, scratch *work, bool backward, int32_
                             false,        capacity,      capacity - for_numerator};
     chl_team_cut *cut = &self->cuts[backward][teams - 1];
     const int32_t team_size = self->blocks / teams;
-    const size_t size_before = work->arrays.bytes.size;
-    CHL_TRY(chl_cut_for_team(cut, &work->arrays, &input, team_size));
+    const size_t size_before = work->arrays->bytes.size;
+    CHL_TRY(chl_cut_for_team(cut, work->arrays, &input, team_size));
     if (backward) continue;
     const double cycles = chl_unstaged_cycles(&work->groups, team_size);
     input.unstaged = work->forces_unstaged ? isfinite(cycles) : cycles < cut->turn_cycles;
     if (!input.unstaged) continue;
-    work->arrays.bytes.size = size_before;
-    CHL_TRY(chl_cut_for_team(cut, &work->arrays, &input, team_size));
+    work->arrays->bytes.size = size_before;
+    CHL_TRY(chl_cut_for_team(cut, work->arrays, &input, team_size));
   }
   return CHL_OK;
 }
@@ -110,29 +110,26 @@ static chl_status prepare(team *self, scratch *work, const chl_cuda_request *req
   CHL_TRY(classify_by_pdfs(work));
   CHL_TRY(cut_direction(self, work, true, capacity));
   CHL_TRY(cut_direction(self, work, false, capacity));
-  return chl_cuda_arrays_upload(&self->graph, &work->arrays, self->device);
+  return chl_cuda_arrays_upload(&self->graph, work->arrays, self->device);
 }
 
-static chl_status team_open(void **out, const chl_cuda_setup *setup) {
-  team *self = *out = chl_alloc_zeroed(1, sizeof *self);
-  if (self == NULL) return CHL_NOMEM;
+static chl_status team_open(void *opaque, const chl_cuda_setup *setup) {
+  team *self = opaque;
   self->device = setup->device;
-  scratch work = {.matrix = setup->matrix, .forces_unstaged = setup->request.unstaged};
+  scratch work = {
+      .matrix = setup->matrix, .arrays = setup->arrays, .forces_unstaged = setup->request.unstaged};
   const chl_status status = prepare(self, &work, &setup->request);
   chl_row_groups_clear(&work.groups);
   chl_intern_clear(&work.pdf_pairs);
   chl_vec_clear(&work.classes);
   chl_vec_clear(&work.lines);
-  chl_vec_clear(&work.arrays.bytes);
   return status;
 }
 
 static void team_close(void *opaque) {
   team *self = opaque;
-  if (self == NULL) return;
   chl_gpu_buffer_clear(&self->graph);
   chl_gpu_module_free(self->module);
-  chl_free(self);
 }
 
 static int32_t count_teams(int32_t sequences) { return (sequences - 1) / CHL_TEAM_SEQUENCES + 1; }
@@ -244,6 +241,7 @@ static chl_status team_differentiate(chl_cuda_run *run, const void *opaque) {
 
 const chl_cuda_strategy chl_team_strategy = {.name = "team",
                                              .least_leak = CHL_SAFE_LEAK,
+                                             .state_size = sizeof(team),
                                              .open = team_open,
                                              .close = team_close,
                                              .frame_cycles = team_frame_cycles,

@@ -5,7 +5,7 @@
 
 enum {
   MOST_ENTRIES = 1 << 25,  // Keeps the arrays' sizes within 32 bits.
-  // Of emissions: so many share one wait for the outputs, if there is room.
+  // The emissions that are loaded at once, if there is room. Their frames share one wait.
   LEAST_STAGED_BYTES = 4 << 10,
   MOST_STAGED_BYTES = 24 << 10,
   // What a frame costs a block, in clock cycles, as fitted on Hopper.
@@ -100,8 +100,9 @@ static chl_status too_large(const chl_den_matrix *matrix) {
                   matrix->num_pdfs);
 }
 
-static chl_status prepare(block *self, chl_cuda_arrays *arrays, chl_arena *arena,
-                          const chl_cuda_setup *setup) {
+static chl_status block_open(void *opaque, const chl_cuda_setup *setup) {
+  block *self = opaque;
+  chl_cuda_arrays *arrays = setup->arrays;
   const chl_cuda_device *device = setup->device;
   const chl_den_matrix *matrix = setup->matrix;
   const int64_t least_bytes = 12 * (int64_t)matrix->num_states + 8 * (int64_t)matrix->num_pdfs;
@@ -110,8 +111,8 @@ static chl_status prepare(block *self, chl_cuda_arrays *arrays, chl_arena *arena
     return too_large(matrix);
   }
   direction_offsets at[2];
-  CHL_TRY(write_direction(&at[0], arrays, arena, matrix, false));
-  CHL_TRY(write_direction(&at[1], arrays, arena, matrix, true));
+  CHL_TRY(write_direction(&at[0], arrays, setup->arena, matrix, false));
+  CHL_TRY(write_direction(&at[1], arrays, setup->arena, matrix, true));
   CHL_TRY(chl_trellis_of_matrix(&self->trellis, arrays, setup,
                                 (int32_t *[]){at[0].sliced.places, at[1].sliced.places}));
   CHL_TRY(chl_cuda_arrays_upload(&self->trellis.graph, arrays, device));
@@ -125,22 +126,6 @@ static chl_status prepare(block *self, chl_cuda_arrays *arrays, chl_arena *arena
   self->cycles = FRAME_CYCLES + (double)SLICE_CYCLES * slices +
                  (double)(resident ? SHARED_STEP_CYCLES : GLOBAL_STEP_CYCLES) * steps;
   return CHL_OK;
-}
-
-static chl_status block_open(void **out, const chl_cuda_setup *setup) {
-  block *self = *out = chl_alloc_zeroed(1, sizeof *self);
-  if (self == NULL) return CHL_NOMEM;
-  chl_cuda_arrays arrays = {0};
-  chl_arena arena = {0};
-  const chl_status status = prepare(self, &arrays, &arena, setup);
-  chl_vec_clear(&arrays.bytes);
-  chl_arena_clear(&arena);
-  return status;
-}
-
-static void block_close(void *self) {
-  if (self != NULL) chl_gpu_buffer_clear(&((block *)self)->trellis.graph);
-  chl_free(self);
 }
 
 static double block_frame_cycles(const void *opaque, int32_t sequences) {
@@ -170,14 +155,11 @@ static chl_status block_recurse(chl_cuda_run *run, const void *opaque) {
   return chl_trellis_recurse(run, &self->trellis, &self->kernel, &launch, &run->plan.block);
 }
 
-static chl_status block_differentiate(chl_cuda_run *run, const void *self) {
-  return chl_trellis_differentiate(run, &((const block *)self)->trellis, NULL);
-}
-
 const chl_cuda_strategy chl_block_strategy = {.name = "block",
+                                              .state_size = sizeof(block),
                                               .open = block_open,
-                                              .close = block_close,
+                                              .close = chl_trellis_close,
                                               .frame_cycles = block_frame_cycles,
                                               .take_parts = block_take_parts,
                                               .recurse = block_recurse,
-                                              .differentiate = block_differentiate};
+                                              .differentiate = chl_trellis_differentiate_matrix};

@@ -99,8 +99,9 @@ static chl_status check_suitability(const chl_cuda_setup *setup) {
   return chl_fail(CHL_LIMIT, "the matrix is sparse");
 }
 
-static chl_status prepare(dense *self, chl_cuda_arrays *arrays, chl_arena *arena,
-                          const chl_cuda_setup *setup) {
+static chl_status dense_open(void *opaque, const chl_cuda_setup *setup) {
+  dense *self = opaque;
+  chl_cuda_arrays *arrays = setup->arrays;
   const chl_cuda_device *device = setup->device;
   CHL_TRY(check_suitability(setup));
   self->blocks = device->gpu.multiprocessors;
@@ -111,8 +112,8 @@ static chl_status prepare(dense *self, chl_cuda_arrays *arrays, chl_arena *arena
                                    self->blocks + setup->request.too_many_blocks, CHL_DENSE_THREADS,
                                    (void *[]){&idle.job, &idle.pass, &idle.trellis, &idle.plan}));
   chl_split_matrix split[2];
-  CHL_TRY(chl_split_dense(&split[0], arrays, &setup->matrix->incoming, arena));
-  CHL_TRY(chl_split_dense(&split[1], arrays, &setup->matrix->outgoing, arena));
+  CHL_TRY(chl_split_dense(&split[0], arrays, &setup->matrix->incoming, setup->arena));
+  CHL_TRY(chl_split_dense(&split[1], arrays, &setup->matrix->outgoing, setup->arena));
   CHL_TRY(chl_trellis_of_matrix(&self->trellis, arrays, setup,
                                 (int32_t *[]){split[0].places, split[1].places}));
   CHL_TRY(chl_cuda_arrays_upload(&self->trellis.graph, arrays, device));
@@ -128,22 +129,6 @@ static chl_status prepare(dense *self, chl_cuda_arrays *arrays, chl_arena *arena
   }
   if (isfinite(divide(self, 2).cycles)) return CHL_OK;
   return chl_fail(CHL_LIMIT, "a block's share of the dense product is too large");
-}
-
-static chl_status dense_open(void **out, const chl_cuda_setup *setup) {
-  dense *self = *out = chl_alloc_zeroed(1, sizeof *self);
-  if (self == NULL) return CHL_NOMEM;
-  chl_cuda_arrays arrays = {0};
-  chl_arena arena = {0};
-  const chl_status status = prepare(self, &arrays, &arena, setup);
-  chl_vec_clear(&arrays.bytes);
-  chl_arena_clear(&arena);
-  return status;
-}
-
-static void dense_close(void *self) {
-  if (self != NULL) chl_gpu_buffer_clear(&((dense *)self)->trellis.graph);
-  chl_free(self);
 }
 
 static double dense_frame_cycles(const void *opaque, int32_t sequences) {
@@ -194,14 +179,11 @@ static chl_status dense_recurse(chl_cuda_run *run, const void *opaque) {
   return chl_trellis_recurse(run, &self->trellis, &self->kernel, &launch, plan);
 }
 
-static chl_status dense_differentiate(chl_cuda_run *run, const void *self) {
-  return chl_trellis_differentiate(run, &((const dense *)self)->trellis, NULL);
-}
-
 const chl_cuda_strategy chl_dense_strategy = {.name = "dense",
+                                              .state_size = sizeof(dense),
                                               .open = dense_open,
-                                              .close = dense_close,
+                                              .close = chl_trellis_close,
                                               .frame_cycles = dense_frame_cycles,
                                               .take_parts = dense_take_parts,
                                               .recurse = dense_recurse,
-                                              .differentiate = dense_differentiate};
+                                              .differentiate = chl_trellis_differentiate_matrix};

@@ -29,7 +29,9 @@ static void list_arcs(int64_t *begin, chl_plain_arc *arcs, const chl_den_graph *
   }
 }
 
-static chl_status prepare(plain *self, chl_cuda_arrays *arrays, const chl_cuda_setup *setup) {
+static chl_status plain_open(void *opaque, const chl_cuda_setup *setup) {
+  plain *self = opaque;
+  chl_cuda_arrays *arrays = setup->arrays;
   const chl_cuda_device *device = setup->device;
   const chl_den_graph *graph = setup->graph;
   CHL_TRY(chl_gpu_kernel_find(&self->kernel, &device->gpu, device->module, "chl_plain_recursions"));
@@ -52,20 +54,6 @@ static chl_status prepare(plain *self, chl_cuda_arrays *arrays, const chl_cuda_s
   }
   self->plan.initial = (const float *)(base + initial);
   return CHL_OK;
-}
-
-static chl_status plain_open(void **out, const chl_cuda_setup *setup) {
-  plain *self = *out = chl_alloc_zeroed(1, sizeof *self);
-  if (self == NULL) return CHL_NOMEM;
-  chl_cuda_arrays arrays = {0};
-  const chl_status status = prepare(self, &arrays, setup);
-  chl_vec_clear(&arrays.bytes);
-  return status;
-}
-
-static void plain_close(void *self) {
-  if (self != NULL) chl_gpu_buffer_clear(&((plain *)self)->trellis.graph);
-  chl_free(self);
 }
 
 static double plain_frame_cycles(const void *opaque, int32_t sequences) {
@@ -99,8 +87,9 @@ static chl_status plain_differentiate(chl_cuda_run *run, const void *opaque) {
 }
 
 const chl_cuda_strategy chl_plain_strategy = {.name = "plain",
+                                              .state_size = sizeof(plain),
                                               .open = plain_open,
-                                              .close = plain_close,
+                                              .close = chl_trellis_close,
                                               .frame_cycles = plain_frame_cycles,
                                               .take_parts = plain_take_parts,
                                               .recurse = plain_recurse,

@@ -50,6 +50,8 @@ chl_status chl_trellis_of_matrix(chl_trellis_host *out, chl_cuda_arrays *arrays,
   return find_kernels(out, setup->device, "chl_matrix_derivative");
 }
 
+void chl_trellis_close(void *self) { chl_gpu_buffer_clear(&((chl_trellis_host *)self)->graph); }
+
 static size_t slot_bytes(const chl_trellis_host *self) {
   return sizeof(chl_extended) * ((size_t)self->num_states + CHL_SLOT_EXTRAS);
 }
@@ -101,7 +103,8 @@ chl_status chl_trellis_recurse(chl_cuda_run *run, const chl_trellis_host *self,
   return chl_gpu_run(&self->sums, &sums, (void *[]){&run->job, pass, &run->trellis});
 }
 
-// Clearing and adding the copies must cost less than the terms do.
+// More copies mean fewer collisions, but clearing and summing them must stay cheaper than adding
+// the posteriors.
 static chl_histograms lay_out_histograms(const chl_trellis_host *self, int32_t num_pdfs) {
   enum { FRAMES = CHL_DERIVATIVE_FRAMES };
   const int32_t room = self->device->gpu.shared_per_block / (int32_t)sizeof(int32_t) - 2 * FRAMES;
@@ -127,4 +130,8 @@ chl_status chl_trellis_differentiate(chl_cuda_run *run, const chl_trellis_host *
       .stream = run->job.call.stream};
   return chl_gpu_run(&self->derivative, &launch,
                      (void *[]){&run->job, &run->pass, &run->trellis, &layout, plan});
+}
+
+chl_status chl_trellis_differentiate_matrix(chl_cuda_run *run, const void *self) {
+  return chl_trellis_differentiate(run, self, NULL);
 }

@@ -4,11 +4,12 @@
 
 #include "loss/cuda/strategy.h"
 
+// The first member of each of these strategies' state.
 typedef struct {
   const chl_cuda_device *device;
   chl_gpu_kernel sums, derivative;
   int32_t num_states;
-  size_t terms;                          // That make up one frame's posteriors.
+  size_t terms;                          // The states or arcs that a frame's posteriors sum over.
   size_t final, states[2], beta_places;  // Offsets in `graph`.
   chl_gpu_buffer graph;                  // The strategy's own arrays too.
 } chl_trellis_host;
@@ -20,6 +21,8 @@ CHL_MUST_USE chl_status chl_trellis_of_graph(chl_trellis_host *out, chl_cuda_arr
 CHL_MUST_USE chl_status chl_trellis_of_matrix(chl_trellis_host *out, chl_cuda_arrays *arrays,
                                               const chl_cuda_setup *setup,
                                               int32_t *const places[2]);
+// A strategy's `close`.
+void chl_trellis_close(void *self);
 
 // A wave for strategies with a block for each sequence and direction.
 int32_t chl_trellis_wave(const chl_trellis_host *self, const chl_batch_shape *shape);
@@ -36,5 +39,7 @@ CHL_MUST_USE chl_status chl_trellis_recurse(chl_cuda_run *run, const chl_trellis
 // `plan` is the last argument of a strategy's own derivative kernel.
 CHL_MUST_USE chl_status chl_trellis_differentiate(chl_cuda_run *run, const chl_trellis_host *self,
                                                   void *plan);
+// The `differentiate` of a strategy that works on the matrix.
+CHL_MUST_USE chl_status chl_trellis_differentiate_matrix(chl_cuda_run *run, const void *self);
 
 #endif
