@@ -289,9 +289,9 @@ static chl_status attempt(chl_fst *out, double *beam, const chl_fst *lattice, do
   return CHL_OK;
 }
 
-// A limit stops an attempt early because it also carries the paths beyond the beam that it reaches:
-// they swell subsets, and keep apart states that would otherwise be one. So a narrower attempt, rid
-// of them, can get further.
+// An attempt that hits a limit has spent memory on paths beyond the beam that it finally reaches:
+// they swell subsets, and keep apart states that would otherwise be one. So an attempt on an input
+// pruned to a narrower beam can get further.
 static chl_status attempt_narrower(chl_fst *out, double *beam, const chl_fst *lattice,
                                    const chl_determinize_options *options) {
   chl_fst_make_empty(out);

@@ -2,7 +2,8 @@
 #include "ctc/cuda/gradient.cuh"
 #include "ctc/cuda/recursion.cuh"
 
-// More than its blocks have, which holds it to the registers that let four of them run together.
+// A launch bound above the block size limits the registers, so that four blocks fit a
+// multiprocessor.
 constexpr int GRADIENT_BOUND = 4 * CHL_CTC_ROWS * CHL_WARP;
 
 #define KERNELS_FOR(suffix, Format)                                              \

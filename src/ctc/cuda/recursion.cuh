@@ -157,7 +157,8 @@ struct Recursion {
     for (int32_t round = 0; round < rounds; round++, meet()) {
       const int32_t begin = first_pair + (round - warp) * CHL_CTC_CHUNK;
       if (begin < warp_pair || begin >= end) continue;
-      // A wait for one load is a wait for all in flight, so the old are used before any new starts.
+      // Waiting for one load waits for all that are in flight. So this chunk's values are used
+      // before the next chunk's loads start.
       Value x[CHL_CTC_CHUNK];
 #pragma unroll
       for (int k = 0; k < CHL_CTC_CHUNK; k++) x[k] = exp_scaled(Format::widen(next.labels[k]));

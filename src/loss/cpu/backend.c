@@ -68,9 +68,9 @@ static const chl_cpu_kernels *kernels_for(const cpu_backend *self, size_t count)
   return kernels[0];
 }
 
-// Each worker needs alphas of its own, so a tight memory limit must use fewer workers. The limit
-// shortens the interval towards the square root of the frames, where a step saves next to nothing.
-// So each of those last steps also drops a worker.
+// Each worker needs alphas of its own, so a tight memory limit must use fewer workers. loss.c meets
+// a limit by shortening the checkpoint interval towards the square root of the frames. The last few
+// steps of that save almost nothing, so each of them also drops a worker.
 static size_t allowed_workers(const cpu_backend *self, int32_t frames, int32_t interval) {
   const int32_t spare = interval - chl_shortest_interval(frames);
   const size_t most = interval == frames ? SIZE_MAX : 1 + (size_t)CHL_MAX(spare, 0);

@@ -81,7 +81,7 @@ INLINE vec load_emissions(bundle *begin, const bundle *end, const frame *f) {
 
 // Finds the alphas of `states` at time t + 1. Returns the largest magnitudes of the outputs read.
 static vec forward_frame(const chl_band_numerator *numerator, int32_t t, chl_state_range states) {
-  const chl_band_numerator n = *numerator;  // So that no store can change it.
+  const chl_band_numerator n = *numerator;  // A copy, so no store aliases it.
   const frame f = frame_at(&n, t);
   float *mantissas = n.mantissas + slot_at(&n, t + 1),
         *exponents = n.exponents + slot_at(&n, t + 1);
@@ -187,7 +187,7 @@ static void recompute_segment(const chl_band_numerator *n, int32_t end) {
 }
 
 static void backward_frame(chl_band_numerator *numerator, int32_t t) {
-  const chl_band_numerator n = *numerator;  // So that no store can change it.
+  const chl_band_numerator n = *numerator;  // A copy, so no store aliases it.
   if (t + 1 < n.task->frames && (t + 1) % n.interval == 0) recompute_segment(&n, t + 1);
   const frame f = frame_at(&n, t);
   const float *next_mantissas = n.mantissas + slot_at(&n, t + 1);

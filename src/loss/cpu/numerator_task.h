@@ -7,8 +7,9 @@
 // A sequence has its cells for this many times beyond the slots of checkpoints.h.
 enum { CHL_SPARE_TIMES = 36 };
 
-// Occupancy is only ever shared out, so leaving some behind changes no posterior by more than that.
-// Most states of a long utterance have far less than this, which is itself far below rounding.
+// The backward pass skips states with less occupancy than this, as most of a long utterance's are.
+// It only divides occupancy among arcs, so no posterior changes by more than the amount skipped,
+// which is far below rounding.
 #define CHL_NEGLIGIBLE_OCCUPANCY 1e-15f
 
 typedef struct {

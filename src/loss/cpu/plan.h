@@ -1,6 +1,6 @@
 // The denominator laid out for the CPU kernels: the matrices of den_matrix.h in the groups of
-// row_groups.h, with the states renumbered in the order that the forward pass meets them: it has
-// too little arithmetic to hide writing them out of order.
+// row_groups.h, with the states renumbered in the order that the forward pass meets them. That pass
+// does too little arithmetic to hide the cache misses of scattered writes.
 #ifndef CHL_LOSS_CPU_PLAN_H
 #define CHL_LOSS_CPU_PLAN_H
 

@@ -6,7 +6,7 @@
 #include "loss/cuda/extended.cuh"
 #include "loss/sequence.h"
 
-// Loading and converting are apart, so that several loads can be in flight.
+// Loading and converting are separate steps, so that several loads can be in flight.
 DEVICE uint32_t load_output_bits(const chl_gpu_job &job, int32_t sequence, int32_t t, int32_t pdf) {
   const chl_tensor &outputs = job.call.outputs;
   const int64_t index = row_start(outputs, sequence, t) + pdf;

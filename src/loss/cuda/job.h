@@ -36,7 +36,7 @@ typedef struct {
 CHL_PORTABLE int32_t chl_beta_slots(int32_t interval) { return interval + 1; }
 CHL_PORTABLE int32_t chl_beta_slot(int32_t t, int32_t interval) { return t % (interval + 1); }
 
-// How many times of alphas and betas together are kept.
+// The slots for alphas and betas together. Each holds the values of one time.
 CHL_PORTABLE int64_t chl_trellis_slots(int32_t frames, int32_t interval) {
   return chl_alpha_slots(frames, interval) + chl_beta_slots(interval);
 }

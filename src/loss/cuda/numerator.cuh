@@ -4,8 +4,9 @@
 //   beta(t, i)      = sum over arcs i -> j of prob * exp(output(t, pdf)) * beta(t + 1, j)
 //
 // The two are one recursion, over incoming or outgoing arcs. Each runs in a block of its own, with
-// a thread for each state. Its time is the latency of one frame after another, so all that a frame
-// reads is in registers or shared memory if it fits. The posteriors then take all frames at once.
+// a thread for each state. Frames must follow one another, so latency sets the speed: all that a
+// frame reads is kept in registers or shared memory if it fits. A second kernel then finds the
+// posteriors of all frames in parallel.
 #include "loss/cuda/sweep.cuh"
 
 constexpr int ARC_BATCH = 3;  // As many as enter a state of a CTC graph.
@@ -258,7 +259,8 @@ struct NumeratorFrame {
     // Most states are far from where the utterance can be at this time, and need no visit.
     float negligible = total.exponent - 48;
     if (fabsf(total.exponent) > 0x1p22f) {
-      // Such exponents are rounded, so only the very terms that the total divides add up to it.
+      // Exponents this large are rounded, so the total must be summed from the same terms that it
+      // will divide.
       negligible = -INFINITY;
       total = extended_zero();
       for (int32_t state = next.begin + lane_index(); state < next.end; state += CHL_WARP) {

@@ -1,5 +1,6 @@
-// What the kernels share that run the forward and the backward recursion side by side, in blocks of
-// their own. Both directions store their values at every time, and a later kernel multiplies them.
+// Shared by the kernels that run the forward and the backward recursion at the same time, in
+// separate blocks. Both directions store their values at every time, and a later kernel multiplies
+// them.
 #ifndef CHL_LOSS_CUDA_SWEEP_CUH
 #define CHL_LOSS_CUDA_SWEEP_CUH
 
@@ -55,8 +56,9 @@ DEVICE TwoTimes<uint32_t> two_addresses(uint32_t offset, uint32_t bytes) {
   return {pinned(shared_address(offset)), pinned(shared_address(offset + bytes))};
 }
 
-// The block calls put(k * width + i, output that load(k, i) gave) for `frames` frames k and `width`
-// outputs i. Each thread has several loads in flight, and many frames share the wait for them.
+// Loads `width` outputs of each of `frames` frames, with the whole block. Output i of frame k comes
+// from load(k, i), and its value goes to put(k * width + i, value). Each thread has several loads
+// in flight, and many frames share the wait for them.
 template <typename Load, typename Put>
 DEVICE void stage_outputs(const chl_gpu_job &job, int32_t frames, int32_t width, Load load,
                           Put put) {

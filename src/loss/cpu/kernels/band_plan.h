@@ -40,7 +40,8 @@ static bool place_arrays(planner *p) {
   const int64_t slots = chl_alpha_slots(task->frames, n->interval);
   const size_t alphas = (size_t)slots * row_length(n) + 2 * (size_t)WIDTH;
   const size_t occupancies = 2 * row_length(n) + 2 * (size_t)WIDTH;
-  // A longer sequence may need one slot fewer, the posteriors take a time, and aligning takes some.
+  // Allows for a longer sequence needing one slot fewer, for the posteriors' share of the cells,
+  // and for alignment.
   const int64_t room = chl_sequence_cells(&task->graph.sizes) * (slots + CHL_SPARE_TIMES - 2) * 8 -
                        (int64_t)(2 * alphas + occupancies + (size_t)n->num_tiles + 1) * 4 -
                        CACHE_LINE;

@@ -101,7 +101,7 @@ INLINE void finish_alpha(state_sum *total, const chl_forward_step *step, const c
 }
 
 INLINE chl_lanes forward_as(const chl_forward_step *arguments, float *kept) {
-  _Alignas(CACHE_LINE) chl_forward_step step = *arguments;  // So that no store can change it.
+  _Alignas(CACHE_LINE) chl_forward_step step = *arguments;  // A copy, so no store aliases it.
   step.kept = kept;
   const size_t num_states = (size_t)step.plan->num_states;
   const chl_cpu_group *group = step.plan->incoming.groups;
@@ -188,7 +188,7 @@ INLINE void prefetch_for_beta(const chl_backward_step *step, const chl_cpu_row *
 
 INLINE chl_backward_sums backward_as(const chl_backward_step *arguments, size_t stride,
                                      bool guarded) {
-  _Alignas(CACHE_LINE) chl_backward_step step = *arguments;  // So that no store can change it.
+  _Alignas(CACHE_LINE) chl_backward_step step = *arguments;  // A copy, so no store aliases it.
   step.stride = stride;
   step.guarded = guarded;
   const size_t num_states = (size_t)step.plan->num_states;

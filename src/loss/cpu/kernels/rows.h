@@ -57,7 +57,7 @@ INLINE void write_tile_as(const chl_write_step *step, int32_t type, size_t lane,
 }
 
 static void write_rows(const chl_write_step *arguments) {
-  const chl_write_step step = *arguments;  // So that no store can change it.
+  const chl_write_step step = *arguments;  // A copy, so no store aliases it.
   const int32_t type = step.derivative.type;
   for (size_t pdf = 0; pdf < (size_t)step.derivative.num_pdfs; pdf += WIDTH) {
     const size_t left = (size_t)step.derivative.num_pdfs - pdf;

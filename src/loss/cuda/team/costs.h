@@ -14,7 +14,7 @@ enum {
   CHL_UNSTAGED_STEP_CYCLES = 23,
   CHL_LONE_UNSTAGED_STEP_CYCLES = 150,
   CHL_SOURCE_CYCLES = 2,
-  CHL_EXPOSED_SOURCE_CYCLES = 3,  // Besides, if the part is not resident and so has no late lines.
+  CHL_EXPOSED_SOURCE_CYCLES = 3,  // Extra, if the part is not resident and so has no late lines.
   CHL_EARLY_CYCLES = 1200,        // Until the early lines are there.
   CHL_LATE_LINE_CYCLES = 10,      // For the sync warp alone.
   CHL_PDF_CYCLES = 6,
@@ -23,7 +23,7 @@ enum {
   CHL_RELOAD_BYTES_PER_CYCLE = 32,
 };
 
-// Besides its steps. It costs more if its own lines are not kept in shared memory.
+// A group's cost on top of its steps. It is more if its own lines are not kept in shared memory.
 static inline int chl_group_cycles(bool backward, bool resident) {
   return backward ? (resident ? 85 : 113) : (resident ? 45 : 57);
 }

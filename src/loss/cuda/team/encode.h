@@ -1,4 +1,4 @@
-// Shares a tile's groups among the warps, and writes it in the form of team_layout.h.
+// Shares a tile's groups among the warps, and writes it in the form of layout.h.
 #ifndef CHL_LOSS_CUDA_TEAM_ENCODE_H
 #define CHL_LOSS_CUDA_TEAM_ENCODE_H
 

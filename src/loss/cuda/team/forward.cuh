@@ -77,7 +77,7 @@ DEVICE void forward_worker(const TeamBlock &block, Part &part) {
         part, t, alpha, block.alpha(t + 1), block.emissions(t, block.quad()), block.shares(t)};
     alpha = frame.next_alpha;
     RESIDENT ? resident_turn(part, frame) : streamed_turn(part, frame);
-    // When recomputing, the room for the sums holds the backward pass's.
+    // When recomputing, plan.sums is in use by the backward pass, and the scales are already known.
     block.store_share(t + 1, frame.total, !pass.recomputing);
     end_turn();
   }
@@ -142,13 +142,14 @@ DEVICE void run_forward(const chl_gpu_job &job, const chl_gpu_pass &pass,
   }
 }
 
-// The bound is above the launch's threads, to leave registers for the numerator's kernel.
+// The launch bound exceeds the block's threads. That limits their registers, and so leaves some for
+// the numerator's kernel.
 KERNEL(chl_team_forward, CHL_TEAM_THREADS + CHL_NUMERATOR_THREADS, const chl_gpu_job job,
        const chl_gpu_pass pass, const chl_team_plan plan) {
   run_forward<false>(job, pass, plan);
 }
 
-// This needs those registers for its loads.
+// This variant needs all the registers, for its loads from global memory.
 KERNEL(chl_team_forward_unstaged, CHL_TEAM_THREADS, const chl_gpu_job job, const chl_gpu_pass pass,
        const chl_team_plan plan) {
   run_forward<true>(job, pass, plan);

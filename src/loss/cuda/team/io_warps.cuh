@@ -117,7 +117,7 @@ struct IoWarp {
     return k % 2 == 0 ? low : high + (low < 0);
   }
 
-  // `penalised` has only the rows that need their penalties' derivative: often none.
+  // `penalised` has only the rows whose derivative includes a penalty, which is often none.
   DEVICE Patch derivative(const int4 (&sums)[4], float4 weights, const Rows &penalised, int32_t pdf,
                           uint32_t (&totals)[4]) const {
     Patch values = {};

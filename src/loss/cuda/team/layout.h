@@ -58,8 +58,8 @@ typedef struct {
   int32_t num_early_sources;
 } chl_team_tile;
 
-// A warp's steps are those of its slices, then of its groups. Each one's are taken in pairs; if
-// their number is odd, the first is a pair by itself.
+// A warp's steps are those of its slices, then of its groups. The steps of each are taken in pairs;
+// if their number is odd, the first is a pair by itself.
 //
 // Offsets in bytes. The tile's arrays are stored, and copied to shared memory, up to `lines`.
 typedef struct {
@@ -110,8 +110,9 @@ typedef struct {
   int32_t num_rows;   // The states, rounded up to whole groups.
   uint32_t arrivals;  // What each team's counter holds at the launch.
   int32_t num_slots;  // Of alphas.
-  // Two, or one if the last alphas serve as the other. A row has read its own just before it first
-  // writes there, and without checkpoints nothing else needs them.
+  // The arrays in `entries`: two, or one if the last time's alphas serve as the second. A row reads
+  // its own alpha there just before it overwrites it, and without checkpoints nothing else needs
+  // it.
   int32_t num_entry_sets;
 
   uint32_t *counters;   // For each team, a line apart.

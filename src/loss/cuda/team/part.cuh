@@ -42,7 +42,8 @@ struct Part {
     }
   }
 
-  // A quarter stages four lines from `line` on, up to `end`. These are their states.
+  // The states of the four lines from `line` on, which one quarter of a warp will stage. None are
+  // staged from `end` on.
   DEVICE int4 sources(const char *arrays, int line, int end) const {
     return line < end ? *array_at<int4>(arrays, layout().sources + 4 * line) : int4{};
   }
@@ -55,7 +56,7 @@ struct Part {
     if (line + 3 < end) copy_async(to + 3 * CHL_LINE_BYTES, &vector[states.w]);
   }
 
-  // `line` is this quarter's first, among so many warps.
+  // WARPS warps share the lines up to `end`. `line` is this quarter's first.
   template <int WARPS>
   DEVICE void stage_all(const char *arrays, int line, int end, const Lines<float4> &vector) const {
     constexpr int STRIDE = 16 * WARPS;

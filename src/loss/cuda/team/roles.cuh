@@ -2,11 +2,13 @@
 //
 // The team works in steps, called turns: one for each frame, and a few at the ends. In a turn:
 //   - the sync warp waits at the team's barrier, releases the other warps, and stages the late
-//   lines;
+//     lines;
 //   - the workers stage the early lines, and multiply;
 //   - the I/O warps turn outputs into emissions and posteriors into derivatives, for other frames;
 //   - the sync warp meets them all and arrives at the barrier, which publishes what the block
-//   wrote.
+//     wrote.
+//
+// To "stage" a line is to copy it to shared memory. layout.h defines lines, parts and tiles.
 #ifndef CHL_LOSS_CUDA_TEAM_ROLES_CUH
 #define CHL_LOSS_CUDA_TEAM_ROLES_CUH
 
@@ -80,7 +82,7 @@ struct TeamBlock {
 
   DEVICE bool is_worker() const { return warp < CHL_TEAM_WORKERS; }
   DEVICE bool is_sync_warp() const { return warp == CHL_TEAM_WORKERS; }
-  // The first eight workers also find a frame's scalars, each for the quad with its number.
+  // The first eight workers also compute a frame's scale and leak term: worker k for quad k.
   DEVICE bool finds_scalars() const { return warp < QUADS; }
 
   DEVICE int team() const { return blockIdx.y; }
@@ -143,7 +145,7 @@ struct TeamBlock {
   }
 
   // The blocks' shares of the team's sum at time `t`, for the quad with this warp's number. Loading
-  // and adding are apart, so that the warp can start other loads between them.
+  // and adding are separate, so that the warp can start other loads between them.
   DEVICE const float4 *shares(int32_t t) const { return pinned(sums(t, warp) + lane_index()); }
   DEVICE Shares load_shares(const float4 *stored) const {
     Shares shares = {};

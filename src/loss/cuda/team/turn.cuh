@@ -2,13 +2,15 @@
 //
 // A Frame holds one turn's arrays and does the work for each row:
 //   vector, x, shares       what the matrix multiplies, the emissions, the blocks' last sums
-//   publish_scalars(shares) puts the frame's scalars in the header
+//   publish_scalars(shares) puts the frame's scale and leak term in the header
+//   begin_tile()            reads them from there
 //   is_unstaged()           whether the lines are read from global memory
-//   begin_tile()            reads them
 //   enter_tile(), leave_tile()  are called only for a part of several tiles
 //   fetch_own(state)        starts the loads that do not depend on other blocks
 //   begin_row(row, own)     turns everything fetched into the terms that the row will need
-//   finish_row(terms, own, product)
+//   finish_row(terms, own, product)  stores the row's new value
+//
+// A row's "own" line is its state's value from the previous turn, which its self-loop needs.
 #ifndef CHL_LOSS_CUDA_TEAM_TURN_CUH
 #define CHL_LOSS_CUDA_TEAM_TURN_CUH
 
@@ -108,12 +110,12 @@ DEVICE void run_direct(const Part &part, Frame &frame) {
   const chl_team_row row = load_row(array_at<chl_team_row>(part.stored(), 0) + quarter_index());
   fetch(frame, row);
   const auto terms = frame.begin_row(row, 0);
-  __syncwarp();  // Threads that repeat a short line's last quad read what the others will
-                 // overwrite.
+  // Threads that repeat a short line's last quad read what the others will overwrite.
+  __syncwarp();
   frame.finish_row(terms, 0, product);
 }
 
-// For any part.
+// For a part that does not stay in shared memory: its tiles are loaded one after another.
 template <typename Frame>
 DEVICE void streamed_turn(Part &part, Frame &frame) {
   const TeamBlock &block = part.block;

@@ -2,7 +2,8 @@
 // within the block and none between blocks. It suits small graphs, whose whole matrix stays in
 // shared memory; a larger one is read from L2 at every frame. matrix_row.cuh has the arithmetic.
 //
-// The time goes in issuing instructions, so addresses are worked out once and pinned.
+// Issuing instructions limits the speed, so addresses are worked out once and kept in registers
+// with `pinned`. A "full" value is an extended number, as opposed to a scaled float.
 #include "loss/cuda/trellis/block_layout.h"
 #include "loss/cuda/trellis/matrix_row.cuh"
 
@@ -42,7 +43,7 @@ struct BlockRecursion {
   const BlockArray<float4, RESIDENT> weights{layout.weights, lane_index()};
   const BlockArray<uint2, RESIDENT> columns{layout.columns, lane_index()};
 
-  // Addresses in shared memory. Forward, a row keeps what it sent.
+  // Addresses in shared memory. The forward pass needs no `kept`, as it would equal `sent`.
   TwoTimes<uint32_t> warp_sums = two_addresses(0, CHL_BLOCK_HEADER_BYTES / 2);
   TwoTimes<uint32_t> sent = two_addresses(CHL_BLOCK_HEADER_BYTES, 4 * (n + 1));
   const uint32_t kept = pinned(shared_address(CHL_BLOCK_HEADER_BYTES + 8 * (n + 1)));
@@ -53,7 +54,7 @@ struct BlockRecursion {
   TwoTimes<Extended *> full_kept = two_arrays(full_array(2));
   Extended *stored = nullptr;  // This time's slot of the trellis.
   // Stores to global memory are slow. With a safe leak the full values are hardly ever read, so
-  // they are not stored, and forward the trellis has them anyway.
+  // they are not stored. The forward pass can read them from the trellis instead.
   const bool stores_full =
       !has_safe_leak(job) && (BACKWARD || layout.full_sent_offset != CHL_NOT_IN_SHARED);
   TimeScalars time = {};
@@ -87,7 +88,7 @@ struct BlockRecursion {
     sums.y += weight.w * sent_by(column.y, 1);
   }
 
-  // Returns how many.
+  // Loads those steps, and returns how many there are.
   DEVICE int hold_steps() {
     const chl_block_slice first = warp < layout.num_slices ? slices[warp] : chl_block_slice{};
     const uint32_t padding = n * 0x10001U;
@@ -212,8 +213,9 @@ struct BlockRecursion {
     });
   }
 
-  // Makes those of the time before readable, if a row may need them. Backward, every row includes
-  // the leak, so none will if that can be trusted and nothing is near to overflowing.
+  // Makes the previous time's full values readable, if a row may need them. In the backward pass
+  // every row's sum includes the leak term. So no row needs them if that term is far above
+  // underflow and the scale has not jumped.
   DEVICE void find_full_values() {
     if (!BACKWARD) full_sent.before = stored;
     const bool all_trusted = is_trusted(time.leak) && time.scale - time.old_scale < 64;
@@ -278,7 +280,7 @@ struct BlockRecursion {
         if (keeps_extras && !BACKWARD) stored[n + CHL_SLOT_ZERO] = extended_zero();
         if (keeps_extras) stored[n + CHL_SLOT_SCALE] = {1, time.scale};
         RowSums sums = {};
-        // Warps take the slices there and back again, which pairs long ones with short ones.
+        // Slices are dealt to the warps in a zigzag, which pairs long ones with short ones.
 #pragma unroll 1
         for (int32_t k = warp, gap = first_gap; k < layout.num_slices;
              k += gap, gap = round - gap) {

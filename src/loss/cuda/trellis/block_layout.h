@@ -1,8 +1,8 @@
 // The data that block.cuh and its host code share.
 //
-// The matrix is in the sliced ELLPACK format. Rows
-// are sorted by length and cut into slices, which a warp multiplies with a lane for each row, or
-// several lanes if the rows are long. In a *step*, each lane takes four entries.
+// The matrix is in the sliced ELLPACK format. Rows are sorted by length and cut into slices, which
+// a warp multiplies with a lane for each row, or several lanes if the rows are long. In a *step*,
+// each lane takes four entries.
 #ifndef CHL_LOSS_CUDA_TRELLIS_BLOCK_LAYOUT_H
 #define CHL_LOSS_CUDA_TRELLIS_BLOCK_LAYOUT_H
 

@@ -5,13 +5,12 @@
 #include "base/macros.h"
 
 enum {
-  // A slice costs a warp about as much as this many steps besides, so rows are not spread thinner.
+  // A slice's overhead is about this many steps, so a row's lanes get no fewer.
   LEAST_STEPS = 4,
   BUSY_WARPS = 8,  // Enough to hide the latency of shared memory.
   BANKS = 32,
-  // The entries that a lane looks through for one in a free bank, and the most steps of a matrix
-  // for which that pays: a larger one waits for L2 instead.
-  LOOK_AHEAD = 32,
+  LOOK_AHEAD = 32,  // Entries that a lane searches for one in a free bank.
+  // A matrix with more steps is limited by L2, not by bank conflicts, and is not reordered.
   MOST_ORDERED_STEPS = 512,
 };
 

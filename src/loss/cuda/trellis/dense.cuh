@@ -3,10 +3,11 @@
 // some rows, and at every time, or *turn*, reads the floats that all the others have sent.
 // matrix_row.cuh has the arithmetic.
 //
-// There is no barrier between blocks, as one would take longer than the product. No value is
-// negative, so its sign bit carries a tag that changes each time its place is written, and a reader
-// polls the values themselves. Two places take turns. A block overwrites one only after it has read
-// every block's sums of the turn between, which they send once they have finished with that place.
+// There is no barrier between blocks, as one would take longer than the product. Instead a reader
+// polls the values themselves. None is negative, so the sign bit is free to carry a tag, which
+// flips each time that the value is written. Even and odd turns write to different buffers. Turn t
+// may safely overwrite that of turn t - 2, because the block has by then received every block's
+// sums of turn t - 1, which they send only after reading it.
 #include "loss/cuda/quads.cuh"
 #include "loss/cuda/trellis/dense_layout.h"
 #include "loss/cuda/trellis/matrix_row.cuh"
@@ -36,7 +37,7 @@ struct DenseRecursion {
   const chl_trellis &trellis;
   const chl_dense_plan &plan;
   int32_t place_in_pass, sequence, frames;  // Of this thread's sequence; -1 frames if it has none.
-  Sweep sweep;                              // Of the team's longest.
+  Sweep sweep;                              // Of the team's longest sequence.
 
   const chl_dense_direction &matrix = plan.directions[BACKWARD];
   const chl_dense_share &share = plan.shares[BACKWARD];
@@ -156,8 +157,8 @@ struct DenseRecursion {
     return sums;
   }
 
-  // Adds the sums of `count` lines, and the tops of the `count` after them. Each quarter of the
-  // warp takes every fourth.
+  // Returns the sum of `count` lines, and the maximum of the `count` lines after them. Each quarter
+  // of the warp takes every fourth line.
   DEVICE RowSums add_lines(uint32_t array, int32_t count) const {
     RowSums sums = {};
 #pragma unroll 4
@@ -168,8 +169,9 @@ struct DenseRecursion {
     return add_quarters(sums);
   }
 
-  // Returns compute(sent, kept), which reads full values of the turn before, once all that it read
-  // had arrived. Checking afterwards lets its loads overlap.
+  // Returns compute(sent, kept), where the two functions read the previous turn's full values. It
+  // is repeated until every value that it read had the right tag. Checking the tags afterwards lets
+  // the loads overlap.
   template <typename Compute>
   DEVICE Extended with_full_values(Compute compute) const {
     for (;; keep_polling()) {
@@ -281,7 +283,7 @@ struct DenseRecursion {
     return weights;
   }
 
-  // Moves `stored` on to this time's slot, and sees to the scale and the slots' extras.
+  // Moves `stored` on to this time's slot, sets the scale, and writes the CHL_SLOT_* values.
   DEVICE void enter_slot(Extended *&stored, Extended *first_slot) {
     const bool active = sweep.t <= frames;
     const bool keeps_extras =

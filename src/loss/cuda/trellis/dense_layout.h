@@ -40,7 +40,7 @@ typedef struct {
   int32_t warp_sums, rows, kept, products, weights;
 } chl_dense_share;
 
-// The lines that a team exchanges: the states' floats, then each block's sum and top.
+// The lines that a team exchanges: the states' floats, then each block's sum and maximum.
 CHL_PORTABLE int32_t chl_dense_lines(int32_t num_states, int32_t team_size) {
   return num_states + 2 * team_size;
 }

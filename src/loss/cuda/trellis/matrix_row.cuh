@@ -10,16 +10,17 @@
 //             It sends g(t - 1) = xe * b(t), and keeps h(t - 1) = xl * s * b(t).
 //
 // Every value is held twice: in full, as in extended.cuh, and as a float in units of 2^scale, where
-// the scale follows the largest value of the time before. A row is computed from the floats. All
-// that underflow can have taken from each of them is 2^-126, so a result well above that is right.
-// Any other row is computed again from the full values. That is rare with a leak, which keeps every
-// state near the largest, and common without one if the outputs are peaky.
+// the scale follows the largest value of the time before. A row is computed from the floats.
+// Underflow has changed each of them by at most 2^-126, so a result well above that is right, or
+// "trusted". Any other row is computed again from the full values. That is rare with a leak, which
+// keeps every state near the largest, and common without one if the outputs are peaky.
 #ifndef CHL_LOSS_CUDA_TRELLIS_MATRIX_ROW_CUH
 #define CHL_LOSS_CUDA_TRELLIS_MATRIX_ROW_CUH
 
 #include "loss/cuda/trellis/trellis.cuh"
 
-// Underflow can have cost such a sum no more than 2^-54 of it, for each unit of weight in it.
+// In a sum of at least this, the relative error from underflow is at most 2^-54 times the row's
+// total weight.
 constexpr float LEAST_FLOAT = 0x1p-72f;
 
 DEVICE bool is_trusted(float sum, float least = LEAST_FLOAT) {
@@ -34,7 +35,7 @@ struct Emissions {
   Extended entry, loop;  // xe and xl, of the frame before the time.
 };
 
-// Over the floats of some rows: total or d, and the largest.
+// Some rows' share of total(t) or d(t), and the largest of their floats.
 struct __attribute__((aligned(8))) RowSums {
   float sum;
   int32_t top;  // As bits, which have the order of the floats.
@@ -64,7 +65,7 @@ struct MatrixRow {
   float loop_prob, initial, entry_leak;
   Emissions x;
 
-  // Returns whether the value can be trusted.
+  // Computes the row in floats. Returns false if underflow may have made the value wrong.
   DEVICE bool from_floats(const chl_gpu_job &job, Extended &value, const TimeScalars &time,
                           float product, float kept) const {
     if (BACKWARD) {
@@ -110,9 +111,9 @@ DEVICE Extended first_value(const chl_trellis &trellis, int32_t i) {
   return extended(BACKWARD ? state.final : state.initial);
 }
 
-// total or d of the time before, in full, or zero if there is no leak. sent(i) and kept(i) give
-// that time's full values; they are needed only if nearly all probability has vanished within one
-// frame.
+// The previous time's total or d as an extended number, or zero if there is no leak. sent(i) and
+// kept(i) give that time's full values; they are needed only if nearly all probability has vanished
+// within one frame.
 template <bool BACKWARD, typename Sent, typename Kept>
 DEVICE Extended full_sum(const chl_gpu_job &job, const chl_trellis &trellis,
                          const TimeScalars &time, Sent sent, Kept kept) {

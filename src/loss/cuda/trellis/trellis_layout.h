@@ -14,7 +14,7 @@ enum {
   CHL_SLOT_EXTRAS,
 };
 
-enum { CHL_DERIVATIVE_FRAMES = 4 };  // That a block takes at a time.
+enum { CHL_DERIVATIVE_FRAMES = 4 };  // A block of the derivative kernel takes this many at once.
 
 // Where such a block sums the posteriors of each pdf: int32_t[copy][frame][window]. Lanes that add
 // to one address take turns, and many states share a pdf, so neighbouring lanes use different
