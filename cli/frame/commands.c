@@ -24,6 +24,7 @@ extern const cli_command cli_graph_commands[];
 extern const cli_command cli_latgen_commands[];
 extern const cli_command cli_rescore_commands[];
 extern const cli_command cli_combine_commands[];
+extern const cli_command cli_boost_commands[];
 
 const cli_family cli_families[] = {
     {"Decoding", cli_decode_commands},
@@ -41,6 +42,7 @@ const cli_family cli_families[] = {
     {"Pruning lattices", cli_prune_commands},
     {"Combining lattices", cli_combine_commands},
     {"Rescoring lattices", cli_rescore_commands},
+    {"Boosting lattices", cli_boost_commands},
     {"Discriminative training", cli_discriminative_commands},
     {"Aligning lattices", cli_align_commands},
     {"Posteriors and confidence", cli_confidence_commands},
