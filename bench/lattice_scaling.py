@@ -5,6 +5,7 @@ Kaldi is not run, since its MBR tables alone would take 7 GiB.
 """
 
 import gzip
+import random
 import shlex
 import subprocess
 import tempfile
@@ -85,6 +86,20 @@ def write_inputs(folder: Path, texts: list[str], an4: Path, program: Path) -> di
     }
 
 
+def write_network(folder: Path, slots: int, program: Path) -> dict[str, Path]:
+    """A confusion network whose slots have two words and an epsilon, and a noisy reference."""
+    draws, vocabulary = random.Random(0), range(1, 5001)
+    words = iter(draws.choices(vocabulary, [1 / rank for rank in vocabulary], k=3 * slots))
+    lines, reference = ["network "], ["network"]
+    for slot, (first, second, absent) in enumerate(zip(words, words, words, strict=True)):
+        lines += [f"{slot} {slot + 1} {word} 1,1,1" for word in (0, first, second)]
+        reference += draws.choices([[str(first)], [str(absent)], []], [60, 5, 35])[0]
+    files = {name: folder / f"{name}{slots}" for name in ("lattices", "ids")}
+    copy(program, "\n".join([*lines, str(slots), "\n"]).encode(), f"ark:{files['lattices']}")
+    files["ids"].write_text(" ".join(reference) + "\n")
+    return files
+
+
 def growth(program: Path, lines: list[str], inputs: list[dict[str, Path]]) -> list[str]:
     """The time and the memory, each before and after."""
     small, large = (
@@ -128,6 +143,12 @@ def main() -> None:
             rows.append([f"`{name}`", *growth(program, lines, deep)])
         print()
         print_table(["From n = 1,000 to 10,000", "ms", "MiB"], rows)
+
+        networks = [write_network(Path(folder), slots, program) for slots in (4000, 40000)]
+        lines = 2 * [f"lattice-oracle {CASES['lattice-oracle']}"]
+        rows = [["`lattice-oracle`", *growth(program, lines, networks)]]
+        print()
+        print_table(["From 4,000 slots to 40,000", "ms", "MiB"], rows)
 
 
 if __name__ == "__main__":
