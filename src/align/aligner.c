@@ -2,6 +2,7 @@
 
 #include "align/filler.h"
 #include "align/text_search.h"
+#include "base/letters.h"
 #include "base/macros.h"
 #include "base/sized.h"
 #include "io/text.h"
@@ -152,23 +153,25 @@ static chl_status align_written(chl_alignment *out, const chl_aligner *aligner,
   return status;
 }
 
-chl_status chl_align_transcript(chl_alignment *out, const chl_aligner *aligner, chl_outputs outputs,
-                                const chl_tokens *words) {
-  chl_alignment_clear(out);
-  CHL_TRY(chl_vec_assign(&out->written.text, words->text.data, words->text.size));
-  CHL_TRY(chl_vec_assign(&out->written.starts, words->starts.data, words->starts.size));
-  return align_written(out, aligner, outputs);
-}
-
 static chl_status split_words(chl_tokens *words, const char *text) {
-  for (size_t length; *text != '\0'; text += CHL_MAX(length, 1)) {
-    for (length = 0; text[length] != '\0' && !chl_is_space(text[length]);) length++;
+  for (const char *word; (word = chl_next_written_word(&text)) != NULL;) {
+    const size_t length = (size_t)(text - word);
     if (length >= CHL_MAX_WORD) {
       return chl_fail(CHL_LIMIT, "a word has %zu bytes; the limit is %d", length, CHL_MAX_WORD - 1);
     }
-    if (length > 0) CHL_TRY(chl_tokens_add(words, text, length));
+    CHL_TRY(chl_tokens_add(words, word, length));
   }
   return CHL_OK;
+}
+
+chl_status chl_align_transcript(chl_alignment *out, const chl_aligner *aligner, chl_outputs outputs,
+                                const chl_tokens *words) {
+  chl_alignment_clear(out);
+  // A table parts words at ASCII's white space alone.
+  for (size_t i = 0; i < words->starts.size; i++) {
+    CHL_TRY(split_words(&out->written, chl_tokens_at(words, i)));
+  }
+  return align_written(out, aligner, outputs);
 }
 
 chl_status chl_align(chl_alignment **out, const chl_aligner *aligner, const float *outputs,

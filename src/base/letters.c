@@ -47,6 +47,26 @@ const char *chl_case_name(chl_letter_case in_case) {
   return in_case == CHL_CAPITALS ? "capitals" : "small letters";
 }
 
+// iswspace would not do: it leaves out the no-break spaces.
+static bool is_space(int32_t letter) {
+  if (letter < 0x80) return letter == ' ' || (letter >= '\t' && letter <= '\r');
+  return letter == 0x85 || letter == 0xa0 || letter == 0x1680 ||
+         (letter >= 0x2000 && letter <= 0x200a) || letter == 0x2028 || letter == 0x2029 ||
+         letter == 0x202f || letter == 0x205f || letter == 0x3000;
+}
+
+const char *chl_next_written_word(const char **text) {
+  const char *word = NULL;
+  for (const char *next = *text; *next != '\0'; *text = next) {
+    if (!is_space(chl_next_letter(&next))) {
+      if (word == NULL) word = *text;
+    } else if (word != NULL) {
+      break;
+    }
+  }
+  return word;
+}
+
 // iswpunct would not do: it also takes spoken signs, and the combining marks of Indic and Thai.
 bool chl_is_punctuation(int32_t letter) {
   static const int32_t ranges[][2] = {

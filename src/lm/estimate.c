@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/letters.h"
 #include "base/macros.h"
 #include "io/output.h"
 
@@ -36,15 +37,13 @@ static chl_status add_sentence_marks(chl_ngram_counts *counts) {
 }
 
 chl_status chl_ngram_counts_add(chl_ngram_counts *counts, const char *sentence) {
-  static const char spaces[] = " \t\n\v\f\r";
   if (chl_intern_count(&counts->words) == 0) CHL_TRY(add_sentence_marks(counts));
   chl_ints *ids = &counts->sentence;
   ids->size = 0;
   CHL_TRY(chl_vec_push(ids, BEGIN));
-  for (size_t length; *(sentence += strspn(sentence, spaces)) != '\0'; sentence += length) {
+  for (const char *word; (word = chl_next_written_word(&sentence)) != NULL;) {
     int32_t id;
-    length = strcspn(sentence, spaces);
-    CHL_TRY(chl_intern_add(&id, &counts->words, sentence, length));
+    CHL_TRY(chl_intern_add(&id, &counts->words, word, (size_t)(sentence - word)));
     if (id > END) CHL_TRY(chl_vec_push(ids, id));
   }
   CHL_TRY(chl_vec_push(ids, END));

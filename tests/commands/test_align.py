@@ -111,6 +111,12 @@ def test_the_blank_may_be_last_and_the_separator_vary(align, separator):
     assert (spans(rows), rows[0][5]) == (frames_of("GO ON"), "1.000")
 
 
+def test_any_white_space_parts_words(align):
+    outputs = speak("MR HALE IS IN")
+    written = align({"a": (outputs, "Mr.\u00a0Hale\u3000is \u2009 in")})
+    assert written.text == align({"a": (outputs, "Mr. Hale is in")}).text
+
+
 def test_word_pieces(align):
     tokens = ["<blk>", "▁", "▁he", "llo", "▁the", "x", "H", "e"]
     outputs = emit([0, 2, 3, 0, 1, 5, 0, 4, 4, 0], len(tokens))

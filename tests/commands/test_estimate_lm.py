@@ -21,6 +21,10 @@ def probability(model, history, word):
     return 10 ** model.get(history, (0, 0))[1] * probability(model, history[1:], word)
 
 
+def test_any_white_space_parts_words(chainlat):
+    assert estimate(chainlat, "u a\u00a0b\u3000 c\u2009\n") == estimate(chainlat, "u a b c\n")
+
+
 def test_a_small_bigram_is_as_worked_by_hand(chainlat):
     """Too few counts for the formula, so half of each count up to 3 is freed."""
     model = estimate(chainlat, "u1 a b\nu2 a\n", "--order=2")
