@@ -116,7 +116,7 @@ def test_a_bad_recording_fails_alone_by_key(recipe, exp, tmp_path, capsys, caplo
     assert capsys.readouterr().out.startswith("good ")
     for fault in (
         "gone: .*absent.wav: No such file",
-        "noise: .*not recognised",
+        "noise: .*not recognised; .* ffmpeg",
         "broken: .*status 3",
     ):
         assert re.search(f"key {fault}", caplog.text)
@@ -126,6 +126,8 @@ def test_a_bad_recording_fails_alone_by_key(recipe, exp, tmp_path, capsys, caplo
     ("segments", "message"),
     [
         ("a test 0 1\na test 1 2\n", "segments, line 2: the key a is repeated"),
+        ("a test 0 1\n\ufeffa test 1 2\n", "segments, line 2: the key a is repeated"),
+        ("a test 0 1\0\n", "segments, line 1: a zero byte"),
         ("", "segments is empty"),
         ("a test 1\n", "key a: expected a recording and two times"),
         ("a other 0 1\n", "key a: wav.scp has no recording other"),

@@ -32,9 +32,12 @@ def read_keyed(path: Path) -> dict[str, str]:
     """The rest of each line, by its first word."""
     table: dict[str, str] = {}
     try:
-        with path.open(encoding="utf-8-sig") as lines:
+        with path.open(encoding="utf-8") as lines:
             for number, line in enumerate(lines, 1):
-                key, *rest = line.split(None, 1) or [""]
+                if "\0" in line:
+                    raise DataError(f"{path}, line {number}: a zero byte; it must be UTF-8 text")
+                # Files that were joined have a byte-order mark on a later line.
+                key, *rest = line.removeprefix("\ufeff").split(None, 1) or [""]
                 if key in table:
                     raise DataError(f"{path}, line {number}: the key {key} is repeated")
                 if key:
@@ -101,7 +104,8 @@ class Recordings:
         except subprocess.CalledProcessError as error:
             cause = f"exit status {error.returncode}"
         except soundfile.LibsndfileError as error:
-            cause = error.error_string
+            advice = "a command in wav.scp can convert it: ffmpeg -i FILE -f wav - |"
+            cause = f"{error.error_string.rstrip('.')}; {advice}"
         except OSError as error:
             cause = f"{error.strerror}; relative paths start from the working directory"
         else:

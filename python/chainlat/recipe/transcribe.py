@@ -70,7 +70,9 @@ def run(args: argparse.Namespace) -> None:
             continue
         words = [word.text for word in stream.finish().words]
         hypotheses[utterance.key] = text = ("" if recognizer.unspaced else " ").join(words)
-        print(f"{utterance.key} {text}".rstrip(), flush=True)
+        line = f"{utterance.key} {text}".rstrip() + "\n"
+        sys.stdout.buffer.write(line.encode(errors="surrogateescape"))  # UTF-8 in any locale.
+        sys.stdout.buffer.flush()
     if references:
         report(references, hypotheses)
     if failures:
