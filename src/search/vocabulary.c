@@ -228,7 +228,14 @@ static bool is_spelled_by_stray_capitals(const builder *b) {
       count_cases(&pieces, chl_unit_text(units, unit));
     }
   }
-  if (pieces.capitals == 0 || pieces.small < 2 * pieces.capitals) return false;
+  if (pieces.capitals == 0) return false;
+  // The words that a model was trained on, if they are known, tell its case better.
+  const chl_intern *trained = &units->lexicon.words;
+  if (chl_intern_count(trained) > 0) pieces = (case_count){0};
+  for (int32_t word = 0; word < chl_intern_count(trained); word++) {
+    count_cases(&pieces, chl_intern_key(trained, word, NULL));
+  }
+  if (pieces.small <= 2 * pieces.capitals) return false;
   for (int32_t word = 0; word < lm->num_words; word++) {
     if (!is_mark(lm, word)) count_cases(&words, chl_lm_word(lm, word));
   }

@@ -150,6 +150,14 @@ def test_a_lexicon_and_an_lm_that_disagree(lm, tmp_path, caplog):
     assert small.decode(outputs).score == pytest.approx(0.65 * math.log(10) * -9, abs=1e-3)
 
 
+@pytest.mark.parametrize("text", ["THE CAT", "the cat"])
+def test_an_lm_takes_the_case_that_pieces_were_trained_in(lm, shared, caplog, text):
+    model = shared / "public" / "sentencepiece" / "test_model.model"
+    units = chainlat.Units.from_transcripts([text], pieces=model)
+    chainlat.Decoder(units, lm(arpa({"THE": -1, "CAT": -1})))
+    assert ("are read in small letters" in caplog.text) == text.islower()
+
+
 def test_words_that_cannot_be_spelled_are_counted(lm, caplog):
     chainlat.Decoder(LETTERS, lm(arpa({"THE": -1, "CAT": -1, "É": -1, "A.": -1})))
     assert "2 of the 4 words" in caplog.text
