@@ -73,6 +73,8 @@ def _all_joined(transcripts: Iterable[Transcript]) -> list[bytes]:
 
 def _token_list(tokens: Sequence[str] | Mapping[str, int] | Tokenizer) -> list[str]:
     vocabulary = tokens.get_vocab() if isinstance(tokens, Tokenizer) else tokens
+    if hasattr(vocabulary, "tokenizer"):  # A Hugging Face processor.
+        return _token_list(vocabulary.tokenizer)
     if not isinstance(vocabulary, Mapping):
         return list(vocabulary)
     if sorted(vocabulary.values()) != list(range(len(vocabulary))):
@@ -138,7 +140,7 @@ class Units:
         lexicon: Lexicon | None = None,
         pieces: StrPath | None = None,
         tokens: Tokens | None = None,
-        topology: Topology = "biphone",
+        topology: Topology | None = None,
         lm_order: int = 2,
         silence: bool | str = True,
         blank: str | int | None = None,
@@ -151,11 +153,16 @@ class Units:
             lexicon: A file in Kaldi's, CMU's or the Montreal aligner's form, or each word's phones.
             pieces: A SentencePiece model. For CTC a blank is added after its pieces.
             tokens: Those of an existing model, as for `from_tokens`.
-            topology: "biphone" or "monophone" for a chain model, or "ctc".
+            topology: "biphone" or "monophone" for a chain model, or "ctc". By default "ctc" with
+                `tokens`, "monophone" with `pieces`, and otherwise "biphone".
             lm_order: Of the units' n-gram in the denominator, at most 4. 0 gives plain CTC.
             silence: Whether a chain model has optional silence, or the name of its phone.
             blank: Among `tokens`, as for `from_tokens`.
         """
+        if topology is None and tokens is not None:
+            topology = "ctc"
+        elif topology is None:
+            topology = "biphone" if pieces is None else "monophone"
         if topology not in _TOPOLOGIES[:3]:
             raise ValueError(f"topology must be 'biphone', 'monophone' or 'ctc', not {topology!r}")
         if not 0 <= lm_order <= 4:

@@ -13,6 +13,8 @@
 enum { DEFAULT_ORDER = 2, KALDI_ORDER = 4, KALDI_EXTRA_STATES = 2000 };
 // CTC's rule for repeats needs an arc for each pair of units, whatever the order.
 enum { MAX_CTC_UNITS = 1025 };
+// Biphones need a state for each pair, and two outputs.
+enum { MAX_BIPHONE_UNITS = 600 };
 
 typedef struct {
   chl_units *units;
@@ -88,6 +90,10 @@ static chl_status make(maker *m, int32_t order) {
     return chl_fail(CHL_LIMIT,
                     "CTC with an LM takes at most %d units, not %d; use plain CTC or monophones",
                     MAX_CTC_UNITS, num_units);
+  }
+  if (m->units->has_left_context && num_units > MAX_BIPHONE_UNITS) {
+    return chl_fail(CHL_LIMIT, "biphones take at most %d units, not %d; use monophones or CTC",
+                    MAX_BIPHONE_UNITS, num_units);
   }
   if (order != CHL_NO_UNIT_LM) return make_exact_denominator(m, order > 0 ? order : DEFAULT_ORDER);
   CHL_TRY(make_free_loop(&training->unit_lm, num_units));

@@ -37,7 +37,10 @@ static chl_status add_line(reader *r) {
   if (chl_next_word(&number, &rest)) {
     float score;
     if (chl_next_word(&surplus, &rest) || !chl_parse_float(&score, number.text, number.length)) {
-      return chl_fail(CHL_FORMAT, "expected a token, alone or with its number");
+      return chl_fail(CHL_FORMAT,
+                      strchr(r->line.data, '\r') != NULL
+                          ? "a carriage return inside the line; end lines with LF or CRLF"
+                          : "expected a token, alone or with its number");
     }
     r->has_scores |= score < 0;
     if (score >= 0 && !chl_parse_int32(&column, number.text, number.length)) {

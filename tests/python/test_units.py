@@ -5,6 +5,7 @@ import json
 import logging
 import math
 import pickle
+import types
 from collections import defaultdict
 from pathlib import Path
 
@@ -188,6 +189,7 @@ def test_tokens_of_every_form_agree(text, tmp_path):
         ("a\nb\na\n", '"a" is both token 0 and token 2'),
         ("a 0\nb\n", '"b" has no number'),
         ("a 0\nb c 1\n", "line 2.*expected a token"),
+        ("a 0\rb 1\r", "a carriage return inside the line"),
         ('{"eng": {"a": 0}}', "one vocabulary alone"),
         ('{"a": 0, "b', "ends early"),
         ("", "at least two tokens"),
@@ -251,6 +253,19 @@ def test_unknown_words_are_counted_and_replaced(caplog):
     assert readings(Units.from_transcripts(["a b [noise]"], silence=False), "[noise]", 1) == {
         "<unk>"
     }
+
+
+def test_the_default_topology_suits_the_units(shared):
+    model = shared / "public" / "sentencepiece" / "test_model.model"
+    assert Units.from_transcripts(["the cat"], pieces=model).topology == "monophone"
+    assert Units.from_transcripts(["a b"], tokens=["<pad>", "|", "a", "b"]).num_outputs == 4
+    with pytest.raises(chainlat.LimitError, match="biphones take at most 600 units, not 1001"):
+        Units.from_transcripts(["the cat"], pieces=model, topology="biphone")
+
+
+def test_a_processor_gives_its_tokenizers_tokens():
+    processor = types.SimpleNamespace(tokenizer={"a": 1, "<pad>": 0})
+    assert Units.from_tokens(processor).names == ("<pad>", "a")
 
 
 def test_a_difference_of_case_is_named():
