@@ -140,6 +140,14 @@ def test_bad_segments_are_named(segments, message, tmp_path):
         audio.read_utterances(tmp_path / "data")
 
 
+@pytest.mark.parametrize(
+    ("name", "cause"), [("gpu", ": Expected"), ("cuda:99", ", but torch finds")]
+)
+def test_a_device_that_is_not_there_is_named(name, cause):
+    with pytest.raises(audio.DataError, match=f"--device={name}{cause}"):
+        experiment.choose_device(name)
+
+
 def test_a_killed_run_resumes_to_the_same_bits(recipe, tmp_path, monkeypatch):
     command = ("train", "--epochs=2", "--batch-size=4", subset(tmp_path / "data", "train", 13))
     recipe(*command, tmp_path / "whole")

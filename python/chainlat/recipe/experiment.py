@@ -1,4 +1,4 @@
-"""The files of the folder EXP, which docs/recipe.md lists."""
+"""The files of the folder EXP, which docs/recipe.md lists, and the device that runs it."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,16 @@ import torch
 from .audio import DataError
 
 VERSION = 1
+
+
+def choose_device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError as error:
+        raise DataError(f"--device={name}: {error}") from None
+    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
+        raise DataError(f"--device={name}, but torch finds {count} GPUs")
+    return device
 
 
 def save(path: Path, **contents: Any) -> None:

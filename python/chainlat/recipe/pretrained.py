@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import Units
 from .audio import DataError, Recordings, Utterance
+from .experiment import choose_device
 
 # In seconds. A window's outputs are kept, and a margin on each side gives them their context.
 WINDOW, MARGIN = 20.0, 2.5
@@ -26,7 +27,7 @@ class PretrainedRecognizer:
         except ModuleNotFoundError:
             cause = "is no folder of the recipe's, and a Hugging Face model needs transformers"
             raise DataError(f"{model} {cause}: pip install transformers") from None
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.device = choose_device(device)
         try:
             self._network = AutoModelForCTC.from_pretrained(model).to(self.device).eval()
             self._extract = AutoFeatureExtractor.from_pretrained(model)

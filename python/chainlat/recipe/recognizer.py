@@ -28,7 +28,7 @@ class Recognizer:
         self.rate: int = saved["rate"]
         self.unspaced: bool = saved["unspaced"]
         self.units = Units.load(exp / "units", lexicon=lexicon)
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.device = experiment.choose_device(device)
         self.network = Network(self.units.num_outputs)
         self.network.load_state_dict(saved["network"])
         self.network.to(self.device).eval()

@@ -169,7 +169,7 @@ class Trainer:
 def run(args: argparse.Namespace) -> None:
     if args.epochs < 1 or args.batch_size < 1 or args.seed < 0:
         raise DataError("--epochs and --batch-size must be positive, and --seed not negative")
-    device = torch.device(args.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    device = experiment.choose_device(args.device)
     if "WORLD_SIZE" in os.environ:  # Under torchrun.
         if device.type == "cuda":
             torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
