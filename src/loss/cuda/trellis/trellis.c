@@ -76,7 +76,7 @@ void chl_trellis_take_parts(chl_cuda_run *run, chl_workspace *workspace,
   const size_t slots = (size_t)chl_trellis_slots(shape->frames, run->job.interval);
   run->trellis = (chl_trellis){
       .num_states = self->num_states,
-      .slots = chl_workspace_take(workspace, "denominator:trellis", wave * slots, slot_bytes(self)),
+      .slots = chl_workspace_take(workspace, "denominator:alpha", wave * slots, slot_bytes(self)),
       .final = (const float *)(graph + self->final),
       .states = {(const chl_den_state *)(graph + self->states[0]),
                  (const chl_den_state *)(graph + self->states[1])},
