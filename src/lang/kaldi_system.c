@@ -35,7 +35,7 @@ static const chl_hmm_state *chain_state(const chl_topology *topology, int32_t ph
 // Returns whether the system is a chain model with at most one phone of left context.
 static bool fill_columns(chl_units *units, const chl_kaldi_system *kaldi) {
   const size_t count = kaldi->phones.size;
-  for (size_t i = 0; i < units->columns.size; i++) {
+  for (size_t i = 0; count > 0 && i < units->columns.size; i++) {
     const int32_t left = i < count ? 0 : kaldi->phones.data[i / count - 1];
     const int32_t pair[] = {left, kaldi->phones.data[i % count]};
     const int32_t *window = units->has_left_context ? pair : pair + 1;
