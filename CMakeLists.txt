@@ -26,11 +26,9 @@ if(CHAINLAT_WERROR)
   add_compile_options(-Werror)
 endif()
 if(CHAINLAT_SANITIZE)
-  add_compile_options(-fsanitize=${CHAINLAT_SANITIZE} -fno-sanitize-recover=all -g -UNDEBUG)
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g1") # Enough for a stack trace, and much quicker to compile.
+  add_compile_options(-fsanitize=${CHAINLAT_SANITIZE} -fno-sanitize-recover=all -UNDEBUG)
   add_link_options(-fsanitize=${CHAINLAT_SANITIZE})
-endif()
-if(CHAINLAT_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 include(cmake/Library.cmake)

@@ -13,6 +13,12 @@ elseif(CHAINLAT_AARCH64)
 endif()
 set(avx2_flags -mavx2 -mfma -mf16c)
 set(avx512_flags -mavx512f -mfma -mf16c)
+if(CHAINLAT_FUZZ)
+  # Tracing the comparisons of these loops is slow, and leads a fuzzer nowhere.
+  foreach(isa ${isas})
+    list(APPEND ${isa}_flags -fno-sanitize=fuzzer-no-link)
+  endforeach()
+endif()
 
 # A variant of `file` for each number of lanes that follows `isa`, if the target has that set.
 function(add_vector_variants file isa)

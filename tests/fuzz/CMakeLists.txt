@@ -3,16 +3,23 @@ file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 file(GLOB helpers CONFIGURE_DEPENDS *.c)
 list(FILTER helpers EXCLUDE REGEX "/fuzz_[^/]*$")
 
+add_library(fuzz_support STATIC ${helpers})
+target_link_libraries(fuzz_support PUBLIC chainlat_internal)
+if(CHAINLAT_FUZZ)
+  target_compile_options(fuzz_support PUBLIC -fsanitize=fuzzer-no-link)
+  target_compile_options(chainlat_objects PRIVATE -fsanitize=fuzzer-no-link)
+endif()
+
 foreach(source ${targets})
   get_filename_component(name ${source} NAME_WE)
   if(CHAINLAT_FUZZ)
-    add_executable(${name} ${source} ${helpers})
+    add_executable(${name} ${source})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   else()
     # Only compiled, so that warnings and the linters see it.
-    add_library(${name} OBJECT ${source} ${helpers})
+    add_library(${name} OBJECT ${source})
   endif()
-  target_link_libraries(${name} PRIVATE chainlat_internal)
+  target_link_libraries(${name} PRIVATE fuzz_support)
 endforeach()
 
 # The option grammar is the program's, not the library's.
