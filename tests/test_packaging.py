@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -17,7 +18,9 @@ pytestmark = pytest.mark.skipif(
     reason="set CHAINLAT_TEST_PACKAGING=1 to pip install",
 )
 
-WITHOUT_KERNELS = "--config-settings=cmake.define.CHAINLAT_CUDA=OFF"
+# The same folder and flags as CI's own build, so that ccache, if it is in use, has every object.
+SETTINGS = ["build-dir=build", "cmake.define.CHAINLAT_WERROR=ON", "cmake.define.CHAINLAT_CUDA=OFF"]
+INSTALL = ["-m", "pip", "install", *(f"--config-settings={setting}" for setting in SETTINGS)]
 USE_THE_PACKAGE = """
 import importlib.metadata, importlib.resources, sys
 import chainlat
@@ -31,6 +34,7 @@ print(chainlat.Denominator(sys.argv[1]).num_pdfs)
 
 def run(*command, cwd):
     env = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "CHAINLAT_BUILD")}
+    env |= {"TMPDIR": str(cwd), "CCACHE_BASEDIR": str(cwd)}
     result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
@@ -44,7 +48,7 @@ def test_the_package_and_program_work_outside_the_checkout(source, sample, tmp_p
     if source == "sdist":
         run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, ROOT, cwd=tmp_path)
         [target] = tmp_path.glob("*.tar.gz")
-    run(programs / "pip", "install", WITHOUT_KERNELS, target, cwd=tmp_path)
+    run(programs / "python", *INSTALL, target, cwd=tmp_path)
 
     assert (
         run(programs / "python", "-c", USE_THE_PACKAGE, sample / "den.fst", cwd=tmp_path).stdout
@@ -60,7 +64,10 @@ def test_the_installed_recipe_learns_the_digits(tmp_path):
     (packages,) = (tmp_path / "env" / "lib").glob("*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     python = tmp_path / "env" / "bin" / "python"
-    run(python, "-m", "pip", "install", WITHOUT_KERNELS, f"{ROOT}[recipe]", cwd=tmp_path)
+    source = shutil.copytree(
+        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns("build*", ".*")
+    )
+    run(python, *INSTALL, f"{source}[recipe]", cwd=tmp_path)
     (tmp_path / "data").symlink_to(ROOT / "data")
     recipe = (python, "-m", "chainlat.recipe")
     run(*recipe, "train", "--epochs=8", "data/digits/train", "exp", cwd=tmp_path)
