@@ -21,11 +21,14 @@ demo:
 	@cat $(BUILD)/words.txt
 	$(BUILD)/chainlat compute-wer --print-args=false ark:data/digits/test/text ark:$(BUILD)/words.txt
 
-test:
+quick: CTEST_FLAGS = --label-exclude slow
+quick: PYTEST_FLAGS = -m "not slow"
+quick test:
 	scripts/install-tools test $(VENV)
 	$(MAKE) all CMAKE_FLAGS="-DCHAINLAT_TESTS=ON $(CMAKE_FLAGS)"
-	cd $(BUILD) && ctest --output-on-failure --parallel $(JOBS)
-	CHAINLAT_BUILD=$(BUILD) $(VENV)/bin/python -m pytest -ra -n $(JOBS) --maxprocesses 4 --dist loadgroup tests
+	cd $(BUILD) && ctest --output-on-failure --parallel $(JOBS) $(CTEST_FLAGS)
+	CHAINLAT_BUILD=$(BUILD) $(VENV)/bin/python -m pytest -ra -n $(JOBS) --maxprocesses 4 \
+	  --dist loadgroup $(PYTEST_FLAGS) tests
 
 # Needs KALDI_BIN and the workloads: see docs/performance.md.
 bench: all

@@ -9,6 +9,18 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# Tests run side by side, so an idle thread that spins takes the core that its team is waiting for.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Comparing with Kaldi, reading the real data and starting ranks all take seconds."""
+    for item in items:
+        if {"kaldi", "shared", "torchrun"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 class Programs:
     """Runs the commands of one toolkit: `chainlat("lattice-copy", "ark:a", "ark,t:-").stdout`."""
