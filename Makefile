@@ -21,7 +21,7 @@ demo:
 	@cat $(BUILD)/words.txt
 	$(BUILD)/chainlat compute-wer --print-args=false ark:data/digits/test/text ark:$(BUILD)/words.txt
 
-quick: CTEST_FLAGS = --label-exclude slow
+quick: CTEST_FLAGS = --exclude-regex emulated
 quick: PYTEST_FLAGS = -m "not slow"
 quick test:
 	scripts/install-tools test $(VENV)

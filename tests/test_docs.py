@@ -73,6 +73,7 @@ def run_page(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples_of, PAGES)), ids=name_of)
+@pytest.mark.slow
 def test_the_examples_run(page, build, tmp_path):
     code = "".join(code for *_, code in examples_of(page))
     if re.search(r"import torch|chainlat\.torch|examples/train\.py", code):

@@ -102,6 +102,7 @@ print(result.objective[0])
     assert float(run_python(released, build, program, sample)) == pytest.approx(kaldis, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_python_keeps_its_names_and_arguments(released, build):
     modules = ["chainlat", "chainlat.profile"]
     modules += ["chainlat.torch"] if importlib.util.find_spec("torch") else []

@@ -312,6 +312,7 @@ def cap_memory():
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
 
 
+@pytest.mark.slow
 def test_damage_gets_one_message_within_the_memory_cap(case):
     generator = random.Random(1)
     for place in case.inputs:

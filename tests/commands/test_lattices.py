@@ -323,6 +323,7 @@ def test_determinization_keeps_to_its_memory(build, tmp_path):
     assert 5_000_000 < peak(20_000_000) - peak(1) <= 20_000_000
 
 
+@pytest.mark.slow
 def test_a_lattice_for_an_hour_of_audio(chainlat, run, sample, tmp_path):
     text = (sample / "lat.txt").read_text()
     paths = compact_lattices(run("lattice-1best", text).out).values()

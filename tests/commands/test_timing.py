@@ -247,6 +247,7 @@ def test_compute_wer_modes(chainlat, tmp_path):
     assert "key b" in chainlat("compute-wer", *args, stdin=guesses, status=1).log
 
 
+@pytest.mark.slow
 def test_score_warns_when_the_mbr_band_cannot_widen(chainlat, tmp_path):
     """The band is then 64 slots wide, and one path skips 200 words."""
     states, words = 2**20 + 1, 200
@@ -296,6 +297,7 @@ def test_published_error_rates(chainlat, shared, name, weight, result, tmp_path)
     assert result in chainlat("compute-wer", f"ark:{tmp_path}/text", best).text
 
 
+@pytest.mark.slow
 def test_an_hour_long_lattice_gives_what_its_parts_give(chainlat, system, lattices, tmp_path):
     def results(text, references):
         (tmp_path / "references").write_text(references)

@@ -41,6 +41,7 @@ def test_two_ranks_train_on_a_kaldi_folder_with_ivectors(torchrun, scored, sampl
     assert (state["network"]["input_dim"], state["total_steps"]) == (43, 3 * 8)
 
 
+@pytest.mark.slow
 def test_the_recipe_learns_and_resumes_exactly(python, sample, tmp_path):
     options = ("--device=cpu", "--epochs=8", "--hidden-dim=32", "--layers=2", "--batch-size=8")
     printed = python("examples/train.py", sample, tmp_path / "whole", *options)

@@ -91,6 +91,7 @@ def test_datasets_keep_their_rank_and_position(load):
     assert next(iter(load("torch.DiscriminativeEgsDataset"))).keys == load("torch.Minibatch").keys
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_the_recipe_resumes_as_it_did(python, sample, tmp_path):
     torch = pytest.importorskip("torch")
     pytest.importorskip("matplotlib")

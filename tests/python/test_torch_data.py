@@ -109,6 +109,7 @@ def test_batch_sizes(egs):
 
 @pytest.mark.parametrize(("start_method", "workers"), [("fork", 3), ("spawn", 1)])
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
+@pytest.mark.slow
 def test_workers_change_nothing_even_when_resuming(egs, start_method, workers):
     dataset = EgsDataset([egs, egs], 4, shuffle_buffer=10)
     loader = DataLoader(

@@ -18,6 +18,8 @@ from torch.utils.data import DataLoader  # noqa: E402
 
 from chainlat.torch import ChainLoss, EgsDataset, EgsLoader  # noqa: E402
 
+pytestmark = pytest.mark.xdist_group("frameworks")  # One worker launches the ranks, once.
+
 BATCH_SIZE = 4
 
 

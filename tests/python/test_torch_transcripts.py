@@ -47,6 +47,7 @@ def test_the_loss_falls_to_zero_and_no_further(topology):
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.slow
 def test_workers_can_compile(start):
     units = chainlat.Units.from_transcripts(TEXTS)
     collate = functools.partial(chainlat_torch.pack_transcripts, units, lengths=LENGTHS)
