@@ -70,6 +70,10 @@ typedef struct {
   float acoustic_scale;
   int32_t min_active;  // The beam widens to keep this many hypotheses.
   float beam_delta;    // Added to a beam that max_active or min_active has set, for the next frame.
+
+  // On a GPU: the most hypotheses to try in one frame, or 0 for a number that suits max_active. A
+  // search that needs more narrows its beam.
+  int32_t room;
 } chl_search_options;
 
 // Fills in the options that suit the decoder. `out->size` must be set.
@@ -112,6 +116,7 @@ typedef struct {
   int64_t num_frames;
   int64_t num_silent_frames;  // Since the last speech.
   bool is_complete;           // It is finished, and ends where a sentence may.
+  bool is_narrowed;           // It outgrew its room on a GPU, and narrowed its beam.
 } chl_hypothesis;
 
 // Lends the best words so far, until the search is next changed.
@@ -135,6 +140,48 @@ CHL_API CHL_MUST_USE chl_status chl_search_lattice(chl_fst *out, chl_search *sea
 // Lends the spelling of a word of the lattice until the next call, or returns NULL. The ids of
 // words outside the LM hold for this utterance alone.
 CHL_API const char *chl_search_word(chl_search *search, int32_t id);
+
+// A decoder's graph, or its lexicon and LM, on a GPU. There it feeds many searches at once, to the
+// same effect as chl_search_feed. It borrows the decoder, and one thread at a time may use it.
+typedef struct chl_cuda_decoder chl_cuda_decoder;
+
+CHL_API CHL_MUST_USE chl_status chl_cuda_decoder_new(chl_cuda_decoder **out,
+                                                     const chl_decoder *decoder,
+                                                     int32_t cuda_device);
+CHL_API void chl_cuda_decoder_free(chl_cuda_decoder *decoder);
+
+// The arrays are on the host, and have an entry for each search.
+typedef struct {
+  uint32_t size;
+  int32_t count;
+  chl_search *const *searches;  // Started with the same options. Their boosts may differ.
+  const void *const *outputs;   // Where its first frame lies on the device.
+  const int32_t *lengths;       // In frames.
+  // Receives NULL or, if its outputs have a NaN or plus infinity, a message that the search lends.
+  // That search is then left as it was, and the others go on.
+  const char **refusals;
+
+  int32_t type;  // Of the outputs: CHL_FLOAT32, CHL_FLOAT16 or CHL_BFLOAT16.
+  int32_t columns;
+  int64_t frame_stride;  // In elements.
+  bool finish;           // Also end the utterances, so that only their results leave the device.
+
+  size_t memory_limit;  // On the workspace, or 0. Fewer searches then run at once.
+  int32_t num_threads;  // That read the results on the host. 0 means 1.
+
+  void *workspace;  // On the device, aligned to 16 bytes.
+  size_t workspace_size;
+  void *stream;  // A cudaStream_t. The call waits for it.
+} chl_search_batch;
+
+// Ignores `outputs`, `refusals` and the last three fields.
+CHL_API CHL_MUST_USE chl_status chl_cuda_decoder_workspace_size(size_t *out,
+                                                                const chl_cuda_decoder *decoder,
+                                                                const chl_search_batch *batch);
+
+// After CHL_INVALID nothing has changed; after any other failure, start the searches again.
+CHL_API CHL_MUST_USE chl_status chl_cuda_decoder_feed(chl_cuda_decoder *decoder,
+                                                      const chl_search_batch *batch);
 
 #ifdef __cplusplus
 }

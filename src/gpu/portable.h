@@ -11,4 +11,18 @@ enum { CHL_WARP = 32 };
 #define CHL_PORTABLE static inline
 #endif
 
+// A product that is rounded before it is added to anything, as all are on the host.
+#ifdef __CUDACC__
+#define CHL_PRODUCT(a, b) __fmul_rn(a, b)
+#else
+#define CHL_PRODUCT(a, b) ((a) * (b))
+#endif
+
+// Only a processor gains by this. A GPU runs other threads while one waits.
+#ifdef __CUDACC__
+#define CHL_PREFETCH(address) ((void)0)
+#else
+#define CHL_PREFETCH(address) __builtin_prefetch(address)
+#endif
+
 #endif

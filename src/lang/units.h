@@ -4,10 +4,11 @@
 #define CHL_LANG_UNITS_H
 
 #include "fst/fst.h"
+#include "lang/column_pair.h"
 #include "lang/lexicon.h"
 #include "lang/training_graphs.h"
 
-enum { CHL_NO_UNIT = -1, CHL_MAX_UNITS = 1 << 20, CHL_MAX_UNIT_NAME = 1024 };
+enum { CHL_MAX_UNITS = 1 << 20, CHL_MAX_UNIT_NAME = 1024 };
 
 // SentencePiece's mark for the start of a word.
 #define CHL_WORD_MARK "\xe2\x96\x81"
@@ -36,10 +37,6 @@ typedef enum {
   // A Kaldi tree with right context, or another HMM. Only a compiled graph can search it.
   CHL_UNITS_GENERAL,
 } chl_unit_topology;
-
-typedef struct {
-  int32_t first, later;
-} chl_column_pair;
 
 typedef struct chl_units {
   chl_intern names;
@@ -80,8 +77,8 @@ static inline const char *chl_unit_text(const chl_units *units, int32_t unit) {
 // For CHL_UNITS_CHAIN. `left` is the unit before, silence included, or CHL_NO_UNIT at the start.
 static inline chl_column_pair chl_chain_columns(const chl_units *units, int32_t left,
                                                 int32_t unit) {
-  const size_t row = units->has_left_context ? (size_t)(left + 1) : 0;
-  return units->columns.data[row * (size_t)chl_units_count(units) + (size_t)unit];
+  const int32_t row_length = units->has_left_context ? chl_units_count(units) : 0;
+  return chl_find_column_pair(units->columns.data, row_length, left, unit);
 }
 
 // Whether `separator` comes before a word that begins with this unit: between any two words if the

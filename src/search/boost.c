@@ -96,23 +96,27 @@ chl_status chl_boost_add_line(chl_boost *boost, const char *line, float default_
   return add_words(boost, line, last.text, weight, default_weight);
 }
 
-static int32_t follow(const chl_boost *boost, int32_t state, int32_t word) {
-  if (word == CHL_NOT_BOOSTED) return CHL_NO_PHRASE;
-  for (;; state = boost->states.data[state].fallback) {
-    const int32_t step[2] = {state, word};
-    const int32_t found = chl_intern_find(&boost->steps, step, sizeof step);
-    if (found >= 0 || state == CHL_NO_PHRASE) return found + 1;
-  }
+chl_boost_tables chl_boost_tables_of(const chl_boost *boost) {
+  if (boost == NULL) return (chl_boost_tables){0};
+  return (chl_boost_tables){.tree = chl_tree_tables_of(&boost->tree),
+                            .advances = boost->advances.data,
+                            .words = boost->words.data,
+                            .states = boost->states.data,
+                            .slots = boost->slots.data,
+                            .slot_mask = (uint32_t)boost->slots.size - 1,
+                            .largest_share = boost->largest_share};
 }
 
-float chl_boost_step(const chl_boost *boost, int32_t *state, int32_t word) {
-  const chl_phrase_state *from = &boost->states.data[*state];
-  *state = follow(boost, *state, word);
-  const chl_phrase_state *to = &boost->states.data[*state];
-  const float earned = to->bonus + to->advance - from->advance;
-  // A leaf is as good as its fallback, where tokens can merge.
-  if (to->is_leaf) *state = to->fallback;
-  return earned;
+static chl_status fill_slots(chl_boost *boost) {
+  size_t count = 1;
+  while (count < 2 * boost->states.size) count *= 2;
+  CHL_TRY(chl_vec_resize_zeroed(&boost->slots, count));
+  const chl_boost_tables tables = chl_boost_tables_of(boost);
+  for (size_t s = 1; s < boost->states.size; s++) {
+    const chl_phrase_state *state = &boost->states.data[s];
+    boost->slots.data[chl_phrase_slot(&tables, state->parent, state->word)] = (int32_t)s;
+  }
+  return CHL_OK;
 }
 
 // Lists the states by depth, with a counting sort.
@@ -129,13 +133,14 @@ static chl_status order_by_depth(chl_ints *order, chl_ints *places, const chl_bo
 }
 
 static void link_fallbacks(chl_boost *boost, const chl_ints *order) {
+  const chl_boost_tables tables = chl_boost_tables_of(boost);
   chl_phrase_state *states = boost->states.data;
   for (size_t s = 1; s < order->size; s++) states[s].is_leaf = true;
   for (size_t s = 1; s < order->size; s++) states[states[s].parent].is_leaf = false;
   for (size_t i = 1; i < order->size; i++) {
     chl_phrase_state *state = &states[order->data[i]];
     if (state->depth == 1) continue;
-    const int32_t suffix = follow(boost, states[state->parent].fallback, state->word);
+    const int32_t suffix = chl_follow_phrase(&tables, states[state->parent].fallback, state->word);
     state->fallback = states[suffix].is_leaf ? states[suffix].fallback : suffix;
     state->bonus += states[suffix].bonus;
     state->advance = CHL_MAX(state->advance, states[suffix].advance);
@@ -166,8 +171,8 @@ static chl_status spread_advances(chl_boost *boost) {
     const chl_tree_entry *entry = &boost->spellings.entries.data[i];
     const float instalment = boost->words.data[entry->word].share / (float)entry->length;
     for (int32_t depth = 0, node = CHL_TREE_ROOT; depth < entry->length; depth++) {
-      node =
-          chl_tree_child(&boost->tree, node, boost->spellings.symbols.data[entry->begin + depth]);
+      node = chl_tree_child(boost->tree.nodes.data, node,
+                            boost->spellings.symbols.data[entry->begin + depth]);
       boost->advances.data[node] =
           fmaxf(boost->advances.data[node], instalment * (float)(depth + 1));
     }
@@ -178,6 +183,7 @@ static chl_status spread_advances(chl_boost *boost) {
 static chl_status finish(chl_boost *boost, chl_ints *order, chl_ints *places, chl_bytes *is_used) {
   if (boost->states.size == 0) CHL_TRY(chl_vec_push(&boost->states, (chl_phrase_state){0}));
   CHL_TRY(order_by_depth(order, places, boost));
+  CHL_TRY(fill_slots(boost));
   link_fallbacks(boost, order);
   CHL_TRY(chl_vec_resize_zeroed(is_used, boost->words.size));
   for (size_t s = 1; s < boost->states.size; s++) is_used->data[boost->states.data[s].word] = 1;
@@ -207,6 +213,7 @@ void chl_boost_clear(chl_boost *boost) {
   chl_prefix_tree_clear(&boost->tree);
   chl_vec_clear(&boost->advances);
   chl_vec_clear(&boost->states);
+  chl_vec_clear(&boost->slots);
   chl_intern_clear(&boost->steps);
   chl_tree_entries_clear(&boost->spellings);
   chl_spellings_clear(&boost->scratch);

@@ -124,6 +124,8 @@ chl_status chl_check_search_options(const chl_search_options *options, const chl
   CHL_TRY(require(options->beam > 0, "beam", "positive"));
   CHL_TRY(require(options->max_active > 0, "number of active hypotheses", "positive"));
   CHL_TRY(require(options->lattice_beam >= 0, "lattice beam", "0 or more"));
+  CHL_TRY(require(options->room == 0 || (options->room >= 16 && options->room <= 1 << 20), "room",
+                  "from 16 to 1048576, or 0"));
   if (chl_decoder_has_graph(decoder)) {
     CHL_TRY(require(options->acoustic_scale > 0 && options->acoustic_scale <= most,
                     "acoustic scale", "positive, and at most 10000"));

@@ -5,19 +5,7 @@
 
 #include "fst/fst.h"
 #include "hmm/transition_model.h"
-
-typedef struct {
-  // Its emitting arcs, and then its epsilon arcs, which end at the next state's first arc.
-  int32_t first_arc, first_epsilon;
-  int32_t height;  // The most epsilon arcs that a path from here can take in a row.
-  float final_cost;
-} chl_frozen_state;
-
-typedef struct {
-  int32_t next;
-  float cost;
-  int32_t column;  // Of the outputs. Meaningless for an epsilon arc.
-} chl_frozen_arc;
+#include "search/graph_rules.h"
 
 typedef struct {
   int32_t input, word;

@@ -221,12 +221,10 @@ static chl_status choose_beam(frame_beam *out, chl_graph_search *search) {
     search->costs.data[i] = nodes[i].cost;
     within += nodes[i].cost <= out->cutoff;
   }
-  size_t rank = (size_t)options->max_active;
-  if (within <= rank) {
-    rank = CHL_MIN(rank, (size_t)options->min_active);
-    if (within > rank) return CHL_OK;
-  }
-  out->cutoff = rank < count ? chl_select_cost(search->costs.data, count, rank) : INFINITY;
+  const int32_t rank = chl_cutoff_rank(options, (int32_t)within);
+  if (rank < 0) return CHL_OK;
+  out->cutoff =
+      (size_t)rank < count ? chl_select_cost(search->costs.data, count, (size_t)rank) : INFINITY;
   out->beam = out->cutoff - out->best + options->beam_delta;
   return CHL_OK;
 }
@@ -311,28 +309,22 @@ static chl_status merge_candidates(chl_graph_search *search, const float *scores
   return CHL_OK;
 }
 
-enum { BINS_PER_BEAM = 32, NUM_BINS = 8 * BINS_PER_BEAM };
-
-// When min_active has widened the beam, most candidates would become tokens that the next frame
-// drops. So they are merged cheapest first, by a histogram, only until there are enough tokens.
-// Lowers `*limit` to where that was.
+// Merges bin by bin until there are over min_active tokens, and lowers `*limit` to where that was.
 static chl_status merge_enough(chl_graph_search *search, const float *scores, float best,
                                float *limit) {
   const size_t wanted = (size_t)search->options.min_active;
-  const float width = search->options.beam / BINS_PER_BEAM, per_cost = 1 / width;
-  uint32_t counts[NUM_BINS] = {0};
+  const float width = chl_bin_width(&search->options), bins_per_cost = 1 / width;
+  uint32_t counts[CHL_NUM_BINS] = {0};
   for (size_t i = 0; i < search->candidates.size; i++) {
-    const float bin = (search->candidates.data[i].total - best) * per_cost;
-    counts[bin < NUM_BINS - 1 ? (int)bin : NUM_BINS - 1]++;
+    counts[chl_bin_of(search->candidates.data[i].total - best, bins_per_cost)]++;
   }
   float floor = -INFINITY;
   for (int bin = 0; floor < *limit && search->states.size <= wanted;) {
-    // Some of them will meet in one token.
-    const size_t needed = (wanted - search->states.size) * 3 / 2 + wanted / 4 + 1;
-    for (size_t count = 0; bin < NUM_BINS && (count < needed || bin < BINS_PER_BEAM);) {
+    const size_t needed = chl_candidates_needed(wanted, search->states.size);
+    for (size_t count = 0; bin < CHL_NUM_BINS && (count < needed || bin < CHL_BINS_PER_BEAM);) {
       count += counts[bin++];
     }
-    const float ceiling = bin < NUM_BINS ? fminf(best + (float)bin * width, *limit) : *limit;
+    const float ceiling = chl_bin_edge(bin, width, best, *limit);
     CHL_TRY(merge_candidates(search, scores, floor, ceiling));
     floor = ceiling;
   }
@@ -349,12 +341,13 @@ chl_status chl_graph_search_advance(chl_graph_search *search, const float *score
   search->states.size = 0;
   search->trellis->frontier = (int32_t)search->trellis->nodes.size;
   float limit = best + beam.beam;
-  const bool is_widened = beam.beam > search->options.beam &&
-                          search->candidates.size > 2 * (size_t)search->options.min_active;
+  const bool is_widened = chl_merges_by_bins(&search->options, beam.beam, search->candidates.size);
   CHL_TRY(is_widened ? merge_enough(search, scores, best, &limit)
                      : merge_candidates(search, scores, -INFINITY, limit));
   return follow_epsilons(search, limit);
 }
+
+chl_ints *chl_graph_search_states(chl_graph_search *search) { return &search->states; }
 
 chl_status chl_graph_search_finish(chl_graph_search *search) {
   const chl_frozen_state *states = search->graph->states.data;

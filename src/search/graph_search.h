@@ -21,6 +21,9 @@ CHL_MUST_USE chl_status chl_graph_search_start(chl_graph_search *search,
 // Takes one frame, with no NaN. Returns CHL_END, and changes nothing, if no token can take it.
 CHL_MUST_USE chl_status chl_graph_search_advance(chl_graph_search *search, const float *scores);
 
+// The state of each token of the frontier. Between frames, that is all that a search holds.
+chl_ints *chl_graph_search_states(chl_graph_search *search);
+
 // Joins the tokens in final states to the trellis's end. Returns CHL_END, and changes nothing, if
 // there are none.
 CHL_MUST_USE chl_status chl_graph_search_finish(chl_graph_search *search);

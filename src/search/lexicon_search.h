@@ -6,9 +6,14 @@
 
 #include "chainlat/decoder.h"
 #include "search/boost.h"
-#include "search/trellis.h"
+#include "search/expansion.h"
+#include "search/token_set.h"
 
 typedef struct chl_lexicon_search chl_lexicon_search;
+
+// What stays the same from frame to frame, with no boost and no cache.
+chl_expansion chl_expansion_for(const chl_vocabulary *vocabulary,
+                                const chl_search_options *options);
 
 // Borrows both.
 CHL_MUST_USE chl_status chl_lexicon_search_new(chl_lexicon_search **out,
@@ -25,8 +30,10 @@ CHL_MUST_USE chl_status chl_lexicon_search_start(chl_lexicon_search *search,
 CHL_MUST_USE chl_status chl_lexicon_search_advance(chl_lexicon_search *search, const float *scores);
 
 // The word that a token of the frontier would end if it ended now, or 0.
-CHL_MUST_USE chl_status chl_lexicon_search_pending_word(int32_t *word, chl_lexicon_search *search,
-                                                        size_t index);
+int32_t chl_lexicon_search_pending_word(const chl_lexicon_search *search, size_t index);
+
+// Between frames, its active tokens and their pruning are all that a search holds.
+chl_token_set *chl_lexicon_search_tokens(chl_lexicon_search *search);
 
 // Joins the tokens that may end a sentence to the trellis's end. Returns CHL_END, and changes
 // nothing, if there are none.

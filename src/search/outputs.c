@@ -28,14 +28,18 @@ static bool are_below_infinity(const float *values, int32_t count) {
   return result;
 }
 
+chl_status chl_outputs_refuse(float value, int64_t frame, int32_t column) {
+  return chl_fail(CHL_INVALID, "the outputs have %s at frame %" PRId64 ", column %d",
+                  isnan(value) ? "NaN" : "infinity", frame, column);
+}
+
 chl_status chl_outputs_check_values(const chl_outputs *outputs, int64_t first_frame) {
   for (int32_t frame = 0; frame < outputs->frames; frame++) {
     const float *values = chl_outputs_frame(outputs, frame);
     if (are_below_infinity(values, outputs->columns)) continue;
     int32_t column = 0;
     while (values[column] < INFINITY) column++;
-    return chl_fail(CHL_INVALID, "the outputs have %s at frame %" PRId64 ", column %d",
-                    isnan(values[column]) ? "NaN" : "infinity", first_frame + frame, column);
+    return chl_outputs_refuse(values[column], first_frame + frame, column);
   }
   return CHL_OK;
 }
@@ -50,23 +54,17 @@ static float log_total(const float *values, int32_t count) {
 }
 
 chl_output_form chl_outputs_form(const chl_outputs *outputs) {
-  enum { SAMPLES = 8 };
-  const float tolerance = 0.05F;  // Allows for half precision and for compressed matrices.
-  const int32_t samples = CHL_MIN(outputs->frames, SAMPLES);
-  bool are_logarithms = true, are_probabilities = true;
-  for (int32_t i = 0; i < samples; i++) {
-    const float *values =
-        chl_outputs_frame(outputs, (int32_t)((int64_t)outputs->frames * i / samples));
-    float sum = 0;
+  chl_form_evidence evidence = {true, true};
+  for (int32_t i = 0; i < chl_form_samples(outputs->frames); i++) {
+    const float *values = chl_outputs_frame(outputs, chl_form_sample(outputs->frames, i));
+    float sum = 0, lowest = INFINITY;
     for (int32_t column = 0; column < outputs->columns; column++) {
-      are_probabilities &= values[column] >= 0;
+      lowest = CHL_MIN(values[column], lowest);
       sum += values[column];
     }
-    are_probabilities &= fabsf(sum - 1) < tolerance;
-    are_logarithms &= fabsf(log_total(values, outputs->columns)) < tolerance;
+    chl_weigh_frame(&evidence, lowest, sum, log_total(values, outputs->columns));
   }
-  if (are_logarithms) return CHL_LOG_PROBABILITIES;
-  return are_probabilities ? CHL_PROBABILITIES : CHL_LOGITS;
+  return chl_form_of(evidence);
 }
 
 chl_status chl_outputs_normalize(chl_outputs *outputs, chl_floats *storage, chl_output_form form) {

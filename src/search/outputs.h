@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/vec.h"
+#include "search/output_form.h"
 
 // Borrowed scores, higher for what is likelier. Frame t begins at values[t * stride].
 typedef struct {
@@ -26,9 +27,10 @@ CHL_MUST_USE chl_status chl_outputs_check_columns(const chl_outputs *outputs, in
 // allowed. `first_frame` is added to the frame in the message.
 CHL_MUST_USE chl_status chl_outputs_check_values(const chl_outputs *outputs, int64_t first_frame);
 
-typedef enum { CHL_LOG_PROBABILITIES, CHL_PROBABILITIES, CHL_LOGITS } chl_output_form;
+// That failure, for the value found there.
+CHL_MUST_USE chl_status chl_outputs_refuse(float value, int64_t frame, int32_t column);
 
-// What a CTC model's checked outputs are, judged by up to 8 frames spread over them.
+// What a CTC model's checked outputs are.
 chl_output_form chl_outputs_form(const chl_outputs *outputs);
 
 // Makes checked outputs of that form log-probabilities. Unless they already are, they are written

@@ -1,23 +1,9 @@
-// Words arranged by their spellings, so that those which begin alike are searched once. Nodes are
-// in breadth-first order in one array, and a node's children and words end where the next node's
-// begin.
+// Words arranged by their spellings, so that those which begin alike are searched once.
 #ifndef CHL_SEARCH_PREFIX_TREE_H
 #define CHL_SEARCH_PREFIX_TREE_H
 
 #include "fst/weight.h"
-
-enum { CHL_TREE_ROOT = 0, CHL_OFF_TREE = -1 };
-
-typedef struct {
-  int32_t symbol;  // That leads here. Those of a node's children increase.
-  int32_t first_child, first_word;
-  float lookahead;  // The least that a word here or below is expected to cost.
-} chl_tree_node;
-
-typedef struct {
-  int32_t word;
-  float cost;  // Of this pronunciation.
-} chl_tree_word;
+#include "search/lexicon_tables.h"
 
 typedef struct {
   CHL_VEC(chl_tree_node) nodes;  // With one more to end the last.
@@ -48,17 +34,8 @@ void chl_tree_entries_clear(chl_tree_entries *list);
 CHL_MUST_USE chl_status chl_prefix_tree_build(chl_prefix_tree *out, chl_tree_entries *list);
 void chl_prefix_tree_clear(chl_prefix_tree *tree);
 
-// Returns CHL_OFF_TREE if no word goes on so.
-static inline int32_t chl_tree_child(const chl_prefix_tree *tree, int32_t node, int32_t symbol) {
-  const chl_tree_node *nodes = tree->nodes.data;
-  int32_t low = nodes[node].first_child, count = nodes[node + 1].first_child - low;
-  if (count == 0) return CHL_OFF_TREE;
-  while (count > 1) {
-    const int32_t half = count / 2;
-    low += nodes[low + half].symbol <= symbol ? half : 0;
-    count -= half;
-  }
-  return nodes[low].symbol == symbol ? low : CHL_OFF_TREE;
+static inline chl_tree_tables chl_tree_tables_of(const chl_prefix_tree *tree) {
+  return (chl_tree_tables){tree->nodes.data, tree->words.data};
 }
 
 #endif

@@ -54,7 +54,7 @@ chl_status chl_search_start(chl_search *search, const chl_search_options *option
   search->stage = CHL_SEARCH_IDLE;
   search->options = chl_default_search_options(decoder);
   if (options != NULL) {
-    CHL_TRY(chl_read_sized(&search->options, options, chl_search_options, beam_delta));
+    CHL_TRY(chl_read_sized(&search->options, options, chl_search_options, room));
   }
   CHL_TRY(chl_check_search_options(&search->options, decoder));
   if (boost != NULL && boost->vocabulary != &decoder->vocabulary) {
@@ -62,7 +62,7 @@ chl_status chl_search_start(chl_search *search, const chl_search_options *option
   }
   search->boost = boost;
   search->num_frames = 0;
-  search->is_stuck = search->is_complete = false;
+  search->is_stuck = search->is_complete = search->is_narrowed = false;
   search->prune_at = PRUNING_STEP;
   search->alignment.size = 0;
   chl_intern_reset(&search->new_words);
@@ -164,7 +164,8 @@ static chl_status settle(chl_search *search) {
   return CHL_OK;
 }
 
-static chl_status prune(chl_search *search) {
+chl_status chl_search_prune_if_due(chl_search *search) {
+  if (search->trellis.links.size < search->prune_at) return CHL_OK;
   if (search->options.lattice_beam == 0) CHL_TRY(settle(search));
   CHL_TRY(chl_trellis_prune(&search->trellis, search->options.lattice_beam));
   search->prune_at = 2 * search->trellis.links.size + PRUNING_STEP;
@@ -180,7 +181,7 @@ static chl_status advance(chl_search *search, const chl_outputs *outputs) {
                                   : chl_lexicon_search_advance(search->lexicon, scores);
     if (chl_failed(status)) return status;
     search->is_stuck = status == CHL_END;
-    if (search->trellis.links.size >= search->prune_at) CHL_TRY(prune(search));
+    CHL_TRY(chl_search_prune_if_due(search));
   }
   search->num_frames += outputs->frames;
   return CHL_OK;
@@ -198,17 +199,21 @@ static chl_status stop_on_failure(chl_search *search, chl_status status) {
   return status;
 }
 
-chl_status chl_search_feed(chl_search *search, const float *outputs, int32_t frames,
-                           int32_t columns, size_t stride) {
+chl_status chl_search_check_chunk(const chl_search *search, int32_t frames, int32_t columns) {
   const chl_decoder *decoder = search->decoder;
   CHL_TRY(require_running(search));
   if (frames < 0 || columns < 0) return chl_fail(CHL_INVALID, "the outputs have a negative size");
+  if (decoder->takes_more_columns && columns >= decoder->num_columns) return CHL_OK;
+  const chl_outputs shape = {.frames = frames, .columns = columns};
+  return chl_outputs_check_columns(&shape, decoder->num_columns, decoder->column_owner);
+}
+
+chl_status chl_search_feed(chl_search *search, const float *outputs, int32_t frames,
+                           int32_t columns, size_t stride) {
+  CHL_TRY(chl_search_check_chunk(search, frames, columns));
   chl_outputs chunk = {outputs, frames, columns, stride};
-  if (!decoder->takes_more_columns || columns < decoder->num_columns) {
-    CHL_TRY(chl_outputs_check_columns(&chunk, decoder->num_columns, decoder->column_owner));
-  }
   CHL_TRY(chl_outputs_check_values(&chunk, search->num_frames));
-  if (search->lexicon != NULL && decoder->vocabulary.units->topology == CHL_UNITS_CTC) {
+  if (chl_search_normalizes(search)) {
     CHL_TRY(chl_outputs_normalize(&chunk, &search->normalized, chl_outputs_form(&chunk)));
   }
   return stop_on_failure(search, advance(search, &chunk));
@@ -226,15 +231,19 @@ static chl_status number_new_words(chl_search *search) {
   return CHL_OK;
 }
 
+chl_status chl_search_conclude(chl_search *search, bool can_end) {
+  search->is_complete = can_end && !search->is_stuck;
+  search->stage = CHL_SEARCH_FINISHED;
+  CHL_TRY(settle(search));
+  return number_new_words(search);
+}
+
 static chl_status finish(chl_search *search) {
   const chl_status status = search->graph != NULL ? chl_graph_search_finish(search->graph)
                                                   : chl_lexicon_search_finish(search->lexicon);
   if (chl_failed(status)) return status;
   if (status == CHL_END) CHL_TRY(chl_trellis_end(&search->trellis, NULL));
-  search->is_complete = status == CHL_OK && !search->is_stuck;
-  search->stage = CHL_SEARCH_FINISHED;
-  CHL_TRY(settle(search));
-  return number_new_words(search);
+  return chl_search_conclude(search, status == CHL_OK);
 }
 
 chl_status chl_search_finish(chl_search *search) {
@@ -252,15 +261,14 @@ static chl_status read_partial(chl_search *search) {
   }
   CHL_TRY(read_path(search, (int32_t)best, NULL));
   if (search->lexicon == NULL) return CHL_OK;
-  int32_t word;
-  CHL_TRY(
-      chl_lexicon_search_pending_word(&word, search->lexicon, best - (size_t)trellis->frontier));
+  const int32_t word =
+      chl_lexicon_search_pending_word(search->lexicon, best - (size_t)trellis->frontier);
   return word != 0 ? read_word(search, word) : CHL_OK;
 }
 
 chl_status chl_search_best(chl_hypothesis *out, chl_search *search) {
   chl_hypothesis checked;
-  CHL_TRY(chl_read_sized(&checked, out, chl_hypothesis, is_complete));
+  CHL_TRY(chl_read_sized(&checked, out, chl_hypothesis, is_narrowed));
   if (search->stage != CHL_SEARCH_FINISHED) {
     CHL_TRY(require_running(search));
     CHL_TRY(stop_on_failure(search, read_partial(search)));
@@ -275,6 +283,7 @@ chl_status chl_search_best(chl_hypothesis *out, chl_search *search) {
                           .acoustic_cost = transcript->place.acoustic_cost,
                           .num_frames = search->num_frames,
                           .num_silent_frames = search->num_frames - transcript->place.speech_end,
-                          .is_complete = search->is_complete};
+                          .is_complete = search->is_complete,
+                          .is_narrowed = search->is_narrowed};
   return CHL_OK;
 }

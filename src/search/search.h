@@ -22,6 +22,9 @@ struct chl_search {
   int64_t num_frames;  // That it was fed.
   bool is_stuck;       // No token could take some frame, so those from there on were ignored.
   bool is_complete;
+  bool is_narrowed;  // It outgrew its room on a GPU.
+  bool is_in_batch;  // Only while a batch is being checked.
+  char refusal[80];  // Why a batch left it as it was.
   chl_trellis trellis;
   size_t prune_at;  // A number of links.
 
@@ -39,6 +42,21 @@ struct chl_search {
   chl_chars spelling;
   char number[CHL_NUMBER_SIZE];
 };
+
+// The checks of chl_search_feed that need no values.
+CHL_MUST_USE chl_status chl_search_check_chunk(const chl_search *search, int32_t frames,
+                                               int32_t columns);
+
+// Whether its outputs are made log-probabilities first.
+static inline bool chl_search_normalizes(const chl_search *search) {
+  return search->lexicon != NULL && search->decoder->vocabulary.units->topology == CHL_UNITS_CTC;
+}
+
+// Prunes the trellis if it has grown enough.
+CHL_MUST_USE chl_status chl_search_prune_if_due(chl_search *search);
+
+// Finishes a search whose trellis has its end. `can_end` is whether a sentence may end there.
+CHL_MUST_USE chl_status chl_search_conclude(chl_search *search, bool can_end);
 
 // The text of a link's word, other than CHL_SPELLED_WORD. It is lent until the next call.
 const char *chl_search_link_word(chl_search *search, int32_t word);

@@ -9,21 +9,12 @@
 #define CHL_SEARCH_TRELLIS_H
 
 #include "fst/fst.h"
-
-enum { CHL_NO_LINK = -1 };
+#include "search/link.h"
 
 typedef struct {
   float cost;    // Of the best path into it, less an amount that is the same for its whole frame.
   int32_t best;  // That path's last link.
 } chl_node;
-
-typedef struct {
-  int32_t from, to;
-  float total;  // Of the best path that ends with this link, on the footing of `to`'s cost.
-  float graph, acoustic;
-  int32_t input;  // 0 if it takes no frame.
-  int32_t word;   // 0 for none.
-} chl_link;
 
 typedef struct {
   CHL_VEC(chl_node) nodes;

@@ -47,19 +47,32 @@ static size_t character_length(const char *text) {
   return length;
 }
 
-static chl_status gather_characters(chl_vocabulary *vocabulary) {
-  for (int32_t unit = 0; unit < chl_units_count(vocabulary->units); unit++) {
-    const char *text = chl_unit_text(vocabulary->units, unit);
-    const bool is_text = vocabulary->units->info.data[unit].role == CHL_UNIT_TEXT;
-    if (!is_text || strpbrk(text, " \t\n\v\f\r") != NULL) text = "";
-    CHL_TRY(chl_vec_push(&vocabulary->texts, (const uint8_t *)text));
-    while (*text != '\0') {
-      const size_t length = character_length(text);
-      int32_t id;
-      CHL_TRY(chl_intern_add(&id, &vocabulary->characters, text, length));
-      if ((uint8_t)*text < 128) vocabulary->has_ascii[(uint8_t)*text] = true;
-      text += length;
-    }
+static chl_status gather_characters(chl_vocabulary *vocabulary, const char *text) {
+  while (*text != '\0') {
+    const size_t length = character_length(text);
+    int32_t id;
+    CHL_TRY(chl_intern_add(&id, &vocabulary->characters, text, length));
+    if ((uint8_t)*text < 128) vocabulary->has_ascii[(uint8_t)*text] = true;
+    text += length;
+  }
+  return CHL_OK;
+}
+
+static chl_status describe_units(chl_vocabulary *vocabulary) {
+  const chl_units *units = vocabulary->units;
+  for (int32_t unit = 0; unit < chl_units_count(units); unit++) {
+    const char *text = chl_unit_text(units, unit);
+    const bool spells = vocabulary->is_spelled && units->info.data[unit].role == CHL_UNIT_TEXT &&
+                        strpbrk(text, " \t\n\v\f\r") == NULL;
+    if (!spells) text = "";
+    const bool is_mute = vocabulary->is_spelled && *text == '\0' && unit != units->separator;
+    const chl_search_unit described = {
+        .text = (int32_t)vocabulary->texts.size,
+        .parts_words = unit == units->separator || units->info.data[unit].begins_word,
+        .is_tried = unit != units->blank && !is_mute};
+    CHL_TRY(chl_vec_push(&vocabulary->search_units, described));
+    CHL_TRY(chl_vec_append(&vocabulary->texts, text, strlen(text) + 1));
+    CHL_TRY(gather_characters(vocabulary, text));
   }
   return CHL_OK;
 }
@@ -292,7 +305,7 @@ static chl_status fit_lm(builder *b) {
 static chl_status build(builder *b) {
   chl_vocabulary *vocabulary = b->vocabulary;
   const chl_lm *lm = vocabulary->lm;
-  if (vocabulary->is_spelled) CHL_TRY(gather_characters(vocabulary));
+  CHL_TRY(describe_units(vocabulary));
   CHL_TRY(list_words(b));
   if (lm != NULL) CHL_TRY(fit_lm(b));
   if (!vocabulary->is_spelled && b->list.entries.size == 0) {
@@ -329,9 +342,34 @@ chl_status chl_vocabulary_init(chl_vocabulary *out, const chl_units *units, cons
   return status;
 }
 
+chl_lexicon_tables chl_lexicon_tables_of(const chl_vocabulary *vocabulary) {
+  const chl_units *units = vocabulary->units;
+  const chl_lm *lm = vocabulary->lm;
+  return (chl_lexicon_tables){
+      .tree = chl_tree_tables_of(&vocabulary->tree),
+      .num_words = chl_vocabulary_size(vocabulary),
+      .is_spelled = vocabulary->is_spelled,
+      .lm = lm != NULL ? chl_lm_automaton_of(lm) : (chl_lm_automaton){0},
+      .num_lm_words = chl_vocabulary_lm_words(vocabulary),
+      .lm_unknown = lm != NULL ? lm->unknown : CHL_NO_WORD,
+      .lm_sentence_end = lm != NULL ? lm->sentence_end : CHL_NO_WORD,
+      .unlisted_cost = chl_vocabulary_unigram_cost(vocabulary, INT32_MAX),
+      .letters = {vocabulary->letters.classes, vocabulary->letters.costs.data},
+      .units = vocabulary->search_units.data,
+      .texts = (const uint8_t *)vocabulary->texts.data,
+      .is_ctc = units->topology == CHL_UNITS_CTC,
+      .num_columns = units->num_columns,
+      .blank = units->blank,
+      .separator = units->separator,
+      .silence = units->silence,
+      .columns = units->columns.data,
+      .row_length = units->has_left_context ? chl_units_count(units) : 0};
+}
+
 void chl_vocabulary_clear(chl_vocabulary *vocabulary) {
   chl_prefix_tree_clear(&vocabulary->tree);
   chl_vec_clear(&vocabulary->letters.costs);
+  chl_vec_clear(&vocabulary->search_units);
   chl_vec_clear(&vocabulary->texts);
   chl_intern_clear(&vocabulary->recased);
   chl_intern_clear(&vocabulary->other_words);

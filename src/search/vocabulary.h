@@ -1,6 +1,7 @@
 // The words that a search with no graph can find, from a model's units and lexicon and an LM.
 //
-// Word 0 is no word. The LM's word i is word i + 1, and the lexicon's other words follow.
+// Word 0 is no word. The LM's word i is word i + 1, and the lexicon's other words follow. On a
+// link, the boosted words that are new come after those.
 #ifndef CHL_SEARCH_VOCABULARY_H
 #define CHL_SEARCH_VOCABULARY_H
 
@@ -12,10 +13,6 @@
 // The cost of a word of the lexicon that the LM lacks, if that has no <unk>: a unigram of 1e-7.
 #define CHL_UNLISTED_WORD_COST 16.118F
 
-// On a link: a word outside the vocabulary, which the links before it spell. The boosted words that
-// are new are numbered after the vocabulary's.
-enum { CHL_SPELLED_WORD = -1 };
-
 // A zeroed one is empty.
 typedef struct {
   const chl_units *units;
@@ -24,10 +21,11 @@ typedef struct {
   // cutting a word into tokens finds it. Otherwise they are units, and no other word can be found.
   bool is_spelled;
   chl_prefix_tree tree;
-  chl_letter_model letters;        // If words are spelled and there is an LM.
-  CHL_VEC(const uint8_t *) texts;  // By unit, if words are spelled; empty if it spells nothing.
-  chl_letter_case lm_case;         // In which the LM is read, to suit the units.
-  chl_intern recased;              // Its words in that case, unless it is read as written.
+  chl_letter_model letters;  // If words are spelled and there is an LM.
+  CHL_VEC(chl_search_unit) search_units;
+  chl_chars texts;
+  chl_letter_case lm_case;  // In which the LM is read, to suit the units.
+  chl_intern recased;       // Its words in that case, unless it is read as written.
   chl_intern other_words;
   chl_intern characters;  // Of the tokens, if words are spelled.
   bool has_ascii[128];    // The same, for speed.
@@ -38,6 +36,9 @@ typedef struct {
 CHL_MUST_USE chl_status chl_vocabulary_init(chl_vocabulary *out, const chl_units *units,
                                             const chl_lm *lm);
 void chl_vocabulary_clear(chl_vocabulary *vocabulary);
+
+// Lends its arrays.
+chl_lexicon_tables chl_lexicon_tables_of(const chl_vocabulary *vocabulary);
 
 static inline int32_t chl_vocabulary_lm_words(const chl_vocabulary *vocabulary) {
   return vocabulary->lm != NULL ? vocabulary->lm->num_words : 0;

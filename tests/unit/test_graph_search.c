@@ -3,36 +3,16 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "fst/builder.h"
 #include "search/beam.h"
 #include "support/check.h"
 #include "support/decoding.h"
 #include "support/files.h"
 #include "support/graphs.h"
 
-enum { COLUMNS = 3 };
+enum { COLUMNS = RANDOM_GRAPH_COLUMNS };
 
 static int32_t below(chl_random *random, int32_t limit) {
   return (int32_t)chl_random_below(random, (uint64_t)limit);
-}
-
-// Epsilon arcs lead forwards in a shuffled order of the states. Some costs are negative.
-static chl_fst random_decoding_graph(chl_random *random, int32_t count, int32_t num_arcs) {
-  chl_builder builder = {.start = below(random, count)};
-  chl_builder_ensure_states(&builder, count);
-  const int32_t turn = below(random, count);
-  for (int32_t i = 0; i < num_arcs; i++) {
-    const int32_t from = i % count, to = below(random, count);
-    const bool is_epsilon = (from + turn) % count > (to + turn) % count && below(random, 2) == 0;
-    const float cost = (float)(3 * chl_random_uniform(random) - 0.5);
-    const chl_arc arc = {is_epsilon ? 0 : 1 + below(random, COLUMNS),
-                         below(random, 2) * (1 + below(random, 3)), to, chl_tropical(cost)};
-    chl_builder_add_arc(&builder, from, arc);
-    if (below(random, 8) == 0) chl_builder_set_final(&builder, to, chl_tropical(cost));
-  }
-  chl_fst graph = {0};
-  assert_ok(chl_builder_finish(&graph, &builder));
-  return graph;
 }
 
 typedef struct {

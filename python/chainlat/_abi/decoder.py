@@ -14,12 +14,15 @@ from ctypes import (
     c_void_p,
 )
 
-from .common import Opaque, Prototypes, Sized, Status, fields
+from .common import Opaque, Prototypes, Sized, SizeOut, Status, fields
 from .table import Fst, TransitionModel
 from .units import Units
 
 
 class Boost(Opaque): ...
+
+
+class CudaDecoder(Opaque): ...
 
 
 class Decoder(Opaque): ...
@@ -37,6 +40,7 @@ class SearchOptions(Sized):
         (c_float, "acoustic_scale"),
         (c_int32, "min_active"),
         (c_float, "beam_delta"),
+        (c_int32, "room"),
     )
 
 
@@ -52,7 +56,22 @@ class Hypothesis(Sized):
         (c_size_t, "num_words num_stable"),
         (c_double, "graph_cost acoustic_cost"),
         (c_int64, "num_frames num_silent_frames"),
-        (c_bool, "is_complete"),
+        (c_bool, "is_complete is_narrowed"),
+    )
+
+
+class SearchBatch(Sized):
+    _fields_ = fields(
+        (c_int32, "count"),
+        (c_void_p, "searches outputs lengths refusals"),
+        (c_int32, "type columns"),
+        (c_int64, "frame_stride"),
+        (c_bool, "finish"),
+        (c_size_t, "memory_limit"),
+        (c_int32, "num_threads"),
+        (c_void_p, "workspace"),
+        (c_size_t, "workspace_size"),
+        (c_void_p, "stream"),
     )
 
 
@@ -83,4 +102,8 @@ PROTOTYPES: Prototypes = {
     ),
     "chl_search_lattice": (Status, Fst, Search),
     "chl_search_word": (c_char_p, Search, c_int32),
+    "chl_cuda_decoder_new": (Status, POINTER(CudaDecoder), Decoder, c_int32),
+    "chl_cuda_decoder_free": (None, CudaDecoder),
+    "chl_cuda_decoder_workspace_size": (Status, SizeOut, CudaDecoder, POINTER(SearchBatch)),
+    "chl_cuda_decoder_feed": (Status, CudaDecoder, POINTER(SearchBatch)),
 }

@@ -2,6 +2,7 @@
 
 #include "base/log_math.h"
 #include "base/macros.h"
+#include "fst/builder.h"
 #include "support/check.h"
 
 #define TOLERANCE 2e-3
@@ -19,6 +20,28 @@ chl_matrix random_outputs(chl_random *random, int32_t frames, int32_t columns, d
     for (int32_t i = 0; i < columns; i++) row[i] -= (float)total;
   }
   return outputs;
+}
+
+static int32_t below(chl_random *random, int32_t limit) {
+  return (int32_t)chl_random_below(random, (uint64_t)limit);
+}
+
+chl_fst random_decoding_graph(chl_random *random, int32_t count, int32_t num_arcs) {
+  chl_builder builder = {.start = below(random, count)};
+  chl_builder_ensure_states(&builder, count);
+  const int32_t turn = below(random, count);
+  for (int32_t i = 0; i < num_arcs; i++) {
+    const int32_t from = i % count, to = below(random, count);
+    const bool is_epsilon = (from + turn) % count > (to + turn) % count && below(random, 2) == 0;
+    const float cost = (float)(3 * chl_random_uniform(random) - 0.5);
+    const chl_arc arc = {is_epsilon ? 0 : 1 + below(random, RANDOM_GRAPH_COLUMNS),
+                         below(random, 2) * (1 + below(random, 3)), to, chl_tropical(cost)};
+    chl_builder_add_arc(&builder, from, arc);
+    if (below(random, 8) == 0) chl_builder_set_final(&builder, to, chl_tropical(cost));
+  }
+  chl_fst graph = {0};
+  assert_ok(chl_builder_finish(&graph, &builder));
+  return graph;
 }
 
 chl_search_options wide_options(const chl_decoder *decoder) {

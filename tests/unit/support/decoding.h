@@ -9,6 +9,11 @@
 // Log-probabilities: the log-softmax of normal values times `spread`.
 chl_matrix random_outputs(chl_random *random, int32_t frames, int32_t columns, double spread);
 
+enum { RANDOM_GRAPH_COLUMNS = 3 };
+
+// Epsilon arcs lead forwards in a shuffled order of the states. Some costs are negative.
+chl_fst random_decoding_graph(chl_random *random, int32_t count, int32_t num_arcs);
+
 // Options with which nothing is pruned.
 chl_search_options wide_options(const chl_decoder *decoder);
 

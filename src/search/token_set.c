@@ -1,23 +1,14 @@
-#include "search/tokens.h"
+#include "search/token_set.h"
 
 #include "base/macros.h"
 
-// In a long silence nothing decides between the last words, and their paths would grow apart for
-// ever. So tokens must descend from the same one as the best, at the checkpoint before last.
-enum { CHECKPOINT_INTERVAL = 3000 };
-
-// A float cannot add a probability this much smaller.
-#define NEGLIGIBLE_GAP 17.0F
-// After a frame in which max_active binds, the next one's beam is this much wider than it left.
-#define BEAM_DELTA 1.0F
-
 chl_status chl_token_set_start(chl_token_set *set, const chl_token *first,
                                const chl_search_options *options) {
-  set->beam = set->reach = options->beam;
+  set->beam = options->beam;
   set->lattice_beam = options->lattice_beam;
   set->max_active = (size_t)options->max_active;
   set->sums_alignments = !options->viterbi;
-  set->since_checkpoint = 0;
+  set->pruning = (chl_token_pruning){.reach = options->beam};
   return chl_vec_assign(&set->active, first, 1);
 }
 
@@ -29,25 +20,12 @@ void chl_token_set_clear(chl_token_set *set) {
   chl_vec_clear(&set->costs);
 }
 
-// These read field by field: a wider load of fields just written would stall.
-static inline uint64_t key_of(const chl_token_state *state) {
-  const uint32_t place = (uint32_t)state->node * 0x85ebca6bU + (uint32_t)state->column;
-  const uint32_t rest = (uint32_t)state->boost_node * 0xc2b2ae35U + (uint32_t)state->letters;
-  return ((uint64_t)(uint32_t)state->history << 32 | place) + rest * 0x27d4eb2f165667c5U;
-}
-
-static inline bool are_equal(const chl_token_state *a, const chl_token_state *b) {
-  return ((a->history ^ b->history) | (a->node ^ b->node) | (a->boost_node ^ b->boost_node) |
-          (a->phrase ^ b->phrase) | (a->unit ^ b->unit) | (a->column ^ b->column) |
-          (a->letters ^ b->letters) | (a->is_opening ^ b->is_opening)) == 0;
-}
-
 // The state's slot, or the free one where it belongs.
 static inline int32_t *probe(const chl_token_set *set, const chl_token_state *state) {
-  size_t slot = chl_token_table_first(&set->table, key_of(state));
+  size_t slot = chl_token_table_first(&set->table, chl_token_key(state));
   for (;; slot = chl_token_table_next(&set->table, slot)) {
     int32_t *index = &set->table.slots.data[slot];
-    if (*index < 0 || are_equal(&set->next.data[*index].state, state)) return index;
+    if (*index < 0 || chl_are_same_state(&set->next.data[*index].state, state)) return index;
   }
 }
 
@@ -74,27 +52,17 @@ static void keep_loser(chl_token_set *set, const chl_token *loser, int32_t index
   if (chl_vec_push(&set->losers, kept) != CHL_OK) set->status = CHL_NOMEM;
 }
 
-// What summing gains is credited to the winner's link, so the lattice's best path stays the same as
-// the search's.
-static void contest(chl_token_set *set, int32_t index, const chl_token *token) {
+static void contest(chl_token_set *set, int32_t index, chl_token *token) {
   chl_token *held = &set->next.data[index];
-  const float gap = fabsf(token->cost - held->cost);
-  const bool is_summed = set->sums_alignments && token->words_hash == held->words_hash &&
-                         token->spelling_hash == held->spelling_hash;
-  const bool wins = token->cost < held->cost;
-  if (gap < set->lattice_beam) keep_loser(set, wins ? held : token, index);
-  if (wins) *held = *token;
-  if (is_summed && gap < NEGLIGIBLE_GAP) {
-    const float gain = logf(1 + expf(-gap));
-    held->cost -= gain;
-    held->link.acoustic -= gain;
-  }
+  if (token->cost < held->cost) CHL_SWAP(*held, *token);
+  if (token->cost - held->cost < set->lattice_beam) keep_loser(set, token, index);
+  if (set->sums_alignments) chl_sum_alignments(held, token);
 }
 
 void chl_token_set_offer(chl_token_set *set) {
   if (set->status != CHL_OK) return;
-  const chl_token *token = chl_token_set_draft(set);
-  set->cutoff = CHL_MIN(set->cutoff, token->cost + set->reach);
+  chl_token *token = chl_token_set_draft(set);
+  set->cutoff = CHL_MIN(set->cutoff, token->cost + set->pruning.reach);
   int32_t *index = probe(set, &token->state);
   if (*index >= 0) {
     contest(set, *index, token);
@@ -106,7 +74,7 @@ void chl_token_set_offer(chl_token_set *set) {
 
 static chl_status choose_quota(chl_quota *quota, chl_token_set *set, float best) {
   *quota = (chl_quota){best + set->beam, SIZE_MAX};
-  set->reach = fminf(set->beam, set->reach + BEAM_DELTA);
+  set->pruning.reach = chl_next_reach(set->beam, set->pruning.reach);
   if (set->next.size <= set->max_active) return CHL_OK;
   CHL_TRY(chl_vec_reserve(&set->costs, set->next.size));
   size_t count = 0;
@@ -116,7 +84,7 @@ static chl_status choose_quota(chl_quota *quota, chl_token_set *set, float best)
   }
   if (count <= set->max_active) return CHL_OK;
   *quota = chl_quota_of(set->costs.data, count, set->max_active);
-  set->reach = fminf(set->beam, quota->cutoff - best + BEAM_DELTA);
+  set->pruning.reach = chl_next_reach(set->beam, quota->cutoff - best);
   return CHL_OK;
 }
 
@@ -158,7 +126,7 @@ chl_status chl_token_set_close(chl_token_set *set) {
   CHL_TRY(chl_trellis_reserve(trellis, set->next.size, set->next.size + set->losers.size));
   CHL_TRY(chl_vec_reserve(&set->active, set->next.size));
 
-  const bool is_checkpoint = ++set->since_checkpoint == CHECKPOINT_INTERVAL;
+  const bool is_checkpoint = ++set->pruning.since_checkpoint == CHL_CHECKPOINT_INTERVAL;
   const int32_t old_frontier = trellis->frontier;
   const size_t old_links = trellis->links.size;
   trellis->frontier = (int32_t)trellis->nodes.size;
@@ -178,7 +146,7 @@ chl_status chl_token_set_close(chl_token_set *set) {
   for (size_t i = old_links; i < trellis->links.size; i++)
     trellis->links.data[i].from += old_frontier;
   if (is_checkpoint) {
-    set->since_checkpoint = 0;
+    set->pruning.since_checkpoint = 0;
     for (size_t i = 0; i < set->active.size; i++) set->active.data[i].lineage = (int32_t)i;
   }
   return CHL_OK;

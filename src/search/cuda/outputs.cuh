@@ -1,0 +1,77 @@
+// One utterance's outputs on the device, with the checks of search/outputs.h.
+#ifndef CHL_SEARCH_CUDA_OUTPUTS_CUH
+#define CHL_SEARCH_CUDA_OUTPUTS_CUH
+
+#include "gpu/elements.cuh"
+#include "search/cuda/block.cuh"
+#include "search/output_form.h"
+
+// One frame's.
+struct Scores {
+  chl_tensor tensor;
+  int64_t first;
+  int32_t columns;
+
+  DEVICE Scores(const chl_cuda_plan &plan, const chl_cuda_job &job, int32_t frame)
+      : tensor{const_cast<void *>(job.outputs), plan.type, 0, plan.frame_stride},
+        first(frame * plan.frame_stride),
+        columns(plan.columns) {}
+
+  DEVICE float operator[](int32_t column) const { return load_element(tensor, first + column); }
+
+  // The logarithm of the sum of the exponentials.
+  DEVICE float log_total(Block &block) const {
+    float high = -INFINITY, sum = 0;
+    for (int32_t i = thread_index(); i < columns; i += num_threads())
+      high = fmaxf(high, (*this)[i]);
+    high = block.highest(high);
+    if (high == -INFINITY) return 0;
+    for (int32_t i = thread_index(); i < columns; i += num_threads())
+      sum += expf((*this)[i] - high);
+    return high + logf(block.sum(sum).all);
+  }
+
+  // Writes them as log-probabilities, and returns the highest, or 0 if all are minus infinity.
+  DEVICE float normalize(float *out, Block &block, int32_t form) const {
+    const float total = form == CHL_LOGITS ? log_total(block) : 0;
+    float high = -INFINITY;
+    for (int32_t i = thread_index(); i < columns; i += num_threads()) {
+      const float value = (*this)[i];
+      out[i] = form != CHL_PROBABILITIES ? value - total : value > 0 ? logf(value) : -INFINITY;
+      high = fmaxf(high, out[i]);
+    }
+    high = block.highest(high);
+    return high > -INFINITY ? high : 0;
+  }
+};
+
+// The first NaN or plus infinity, as its frame times the columns plus its column; or -1.
+DEVICE int64_t find_fault(Block &block, const chl_cuda_plan &plan, const chl_cuda_job &job) {
+  unsigned long long first = NO_PAIR;
+  for (int32_t frame = warp_index(); frame < job.frames; frame += num_warps()) {
+    const Scores scores(plan, job, frame);
+    const unsigned long long row = static_cast<unsigned long long>(frame) * plan.columns;
+    for (int32_t column = lane_index(); column < plan.columns; column += CHL_WARP) {
+      if (!(scores[column] < INFINITY)) first = min(first, row + column);
+    }
+  }
+  return static_cast<int64_t>(block.least(first, NO_PAIR).all);
+}
+
+DEVICE chl_output_form find_form(Block &block, const chl_cuda_plan &plan, const chl_cuda_job &job) {
+  chl_form_evidence evidence = {true, true};
+  for (int32_t i = 0; i < chl_form_samples(job.frames); i++) {
+    const Scores scores(plan, job, chl_form_sample(job.frames, i));
+    float sum = 0, low = INFINITY;
+    for (int32_t column = thread_index(); column < plan.columns; column += num_threads()) {
+      sum += scores[column];
+      low = fminf(low, scores[column]);
+    }
+    sum = block.sum(sum).all;
+    low = block.lowest(low);
+    chl_weigh_frame(&evidence, low, sum, scores.log_total(block));
+  }
+  return chl_form_of(evidence);
+}
+
+#endif
