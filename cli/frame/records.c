@@ -1,5 +1,6 @@
 // Each thread reads a record into a ring of slots, transforms it, and then emits whatever is ready
 // at the head of the ring. The ring lets quick records overtake a slow one, within bounded memory.
+// A job with a batch step instead fills the slots, and takes them through each step together.
 #include "frame/records.h"
 
 #include <pthread.h>
@@ -50,6 +51,20 @@ static chl_status read_record(slot *into, const loop *self) {
   return CHL_OK;
 }
 
+static void prepare_record(slot *into, const loop *self) {
+  into->status = read_record(into, self);
+  into->unreadable = into->status != CHL_OK;
+  if (!into->unreadable) into->status = run_step(self->job->prepare, self->job, &into->record);
+  into->failure.status = CHL_OK;
+  chl_failure_keep(&into->failure, into->status);
+}
+
+static void transform_record(slot *taken, const cli_job *job) {
+  if (taken->status != CHL_OK) return;
+  taken->status = run_step(job->transform, job, &taken->record);
+  chl_failure_keep(&taken->failure, taken->status);
+}
+
 // Called, and returns, with the lock held. Returns NULL when there is nothing more to read.
 static slot *take_record(loop *self) {
   while (!self->input_ended && !self->stopped &&
@@ -61,11 +76,7 @@ static slot *take_record(loop *self) {
   taken->record.index = self->num_taken++;
   self->reading = true;
   pthread_mutex_unlock(&self->lock);
-
-  taken->status = read_record(taken, self);
-  taken->unreadable = taken->status != CHL_OK;
-  if (!taken->unreadable) taken->status = run_step(self->job->prepare, self->job, &taken->record);
-
+  prepare_record(taken, self);
   pthread_mutex_lock(&self->lock);
   self->reading = false;
   self->input_ended = taken->unreadable;
@@ -110,11 +121,7 @@ static chl_status work(void *context, size_t index, int worker) {
   pthread_mutex_lock(&self->lock);
   for (slot *taken = take_record(self); taken != NULL; taken = take_record(self)) {
     pthread_mutex_unlock(&self->lock);
-    if (taken->status == CHL_OK) {
-      taken->status = run_step(self->job->transform, self->job, &taken->record);
-    }
-    taken->failure.status = CHL_OK;
-    chl_failure_keep(&taken->failure, taken->status);
+    transform_record(taken, self->job);
     pthread_mutex_lock(&self->lock);
     taken->ready = true;
     emit_ready_records(self);
@@ -123,10 +130,40 @@ static chl_status work(void *context, size_t index, int worker) {
   return CHL_OK;
 }
 
+static chl_status transform_slot(void *context, size_t index, int worker) {
+  (void)worker;
+  loop *self = context;
+  transform_record(&self->slots[index], self->job);
+  return CHL_OK;
+}
+
+static chl_status work_in_batches(loop *self, chl_pool *pool) {
+  const cli_batch_step *step = &self->job->batch;
+  cli_record *prepared = chl_arena_array(&self->arena, cli_record, self->num_slots);
+  CHL_TRY(self->arena.status);
+  while (!self->input_ended) {
+    size_t count = 0, num_prepared = 0;
+    for (bool has_space = true; has_space && count < self->num_slots && !self->input_ended;) {
+      slot *next = &self->slots[count++];
+      next->record.index = self->num_taken++;
+      prepare_record(next, self);
+      self->input_ended = next->unreadable;
+      if (next->status != CHL_OK) continue;
+      prepared[num_prepared++] = next->record;
+      has_space = step->has_space(step->context, &next->record);
+    }
+    CHL_TRY(step->run(step->context, prepared, num_prepared));
+    CHL_TRY(chl_pool_run(pool, count, transform_slot, self));
+    for (size_t i = 0; i < count; i++) CHL_TRY(emit_record(self, &self->slots[i]));
+  }
+  return CHL_OK;
+}
+
 static chl_status run_loop(loop *self, chl_pool **pool) {
   const cli_job *job = self->job;
   const size_t num_threads = job->num_threads > 1 ? (size_t)job->num_threads : 1;
-  const size_t num_slots = num_threads == 1 ? 1 : SLOTS_PER_THREAD * num_threads;
+  size_t num_slots = num_threads == 1 ? 1 : SLOTS_PER_THREAD * num_threads;
+  if (job->batch.run != NULL) num_slots = job->batch.max_records;
   self->slots = chl_arena_array(&self->arena, slot, num_slots);
   CHL_TRY(self->arena.status);
   for (; self->num_slots < num_slots; self->num_slots++) {
@@ -137,6 +174,7 @@ static chl_status run_loop(loop *self, chl_pool **pool) {
   }
   CHL_TRY(chl_reader_open(&self->reader, job->rspecifier, job->codec, CLI_IO_FLAGS));
   CHL_TRY(chl_pool_new(pool, (int)num_threads));
+  if (job->batch.run != NULL) return work_in_batches(self, *pool);
   CHL_TRY(chl_pool_run(*pool, num_threads, work, self));
   return chl_failure_raise(&self->failure);
 }

@@ -15,6 +15,14 @@ typedef struct {
 // `prepare` and `transform` may return CHL_END to drop a record without a word.
 typedef chl_status cli_step(void *context, const cli_record *record);
 
+// Work that is done for many records at once, as on a GPU: after `prepare`, and before `transform`.
+typedef struct {
+  chl_status (*run)(void *context, const cli_record *records, size_t count);  // A failure is final.
+  bool (*has_space)(void *context, const cli_record *last);  // For more, after taking this one.
+  void *context;
+  size_t max_records;
+} cli_batch_step;
+
 // Every step is optional. Failures get the specifier and the key put in front.
 typedef struct {
   const char *rspecifier;
@@ -23,7 +31,8 @@ typedef struct {
   void *context;
   size_t work_size;
   void (*clear_work)(void *work);
-  cli_step *prepare;    // In order, one at a time, but beside `emit`: for look-ups in other tables.
+  cli_step *prepare;  // In order, one at a time, but beside `emit`: for look-ups in other tables.
+  cli_batch_step batch;
   cli_step *transform;  // On any thread; must not change `context`.
   cli_step *emit;       // In order, one at a time: for writing and totals.
   // Whether CHL_INVALID or CHL_LIMIT from `prepare` or `transform` costs only that record, with a

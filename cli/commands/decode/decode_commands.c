@@ -2,9 +2,11 @@
 #include "base/log.h"
 #include "chainlat/units.h"
 #include "commands/decode/decode_boosts.h"
+#include "commands/decode/decode_device.h"
 #include "commands/decode/decode_results.h"
 #include "commands/decode/unit_options.h"
 #include "frame/command.h"
+#include "frame/profiling.h"
 #include "frame/records.h"
 #include "io/matrix.h"
 
@@ -34,6 +36,7 @@ typedef struct {
   bool unspaced, viterbi;
   cli_boost_options boost;
   cli_result_options results;
+  cli_device_options device;
   int32_t num_threads;
 } decode_options;
 
@@ -61,6 +64,7 @@ static const chl_option decode_table[] = {
     CHL_OPTION_IN(decode_options, lattice_beam, "lattice-beam", "8", 1e-3, INFINITY,
                   "Lattices, n-best lists and confidences have the paths this near the best"),
     CHL_OPTIONS_OF(decode_options, results, NULL, cli_result_option_table),
+    CHL_OPTIONS_OF(decode_options, device, NULL, cli_device_option_table),
     CLI_NUM_THREADS_OPTION(decode_options),
     {0},
 };
@@ -71,20 +75,21 @@ typedef struct {
   chl_units *units;
   chl_decoder *decoder;
   chl_search_options search;
+  cli_device device;
   cli_boosts boosts;
   cli_results results;
   int64_t num_frames;
 } decoding;
 
 typedef struct {
-  chl_search *search;
+  cli_device_work common;
   chl_boost own_boost;
   cli_result result;
 } utterance;
 
 static void clear_utterance(void *work) {
   utterance *self = work;
-  chl_search_free(self->search);
+  chl_search_free(self->common.search);
   chl_boost_clear(&self->own_boost);
   cli_result_clear(&self->result);
 }
@@ -107,24 +112,29 @@ static chl_status choose_search_options(decoding *self) {
     return chl_fail(CHL_INVALID, "--max-active needs an integer, not \"%s\"", count);
   }
   search->word_bonus = options->word_bonus;
+  search->room = options->device.room;
   search->viterbi = options->viterbi;
   search->unspaced = options->unspaced;
   if (cli_results_need_lattices(&options->results)) search->lattice_beam = options->lattice_beam;
   return chl_check_search_options(search, self->decoder);
 }
 
-static chl_status decode_utterance(void *context, const cli_record *record) {
+static chl_status start_search(void *context, const cli_record *record) {
   const decoding *self = context;
   const chl_matrix *outputs = record->input;
   utterance *work = record->work;
   const chl_boost *boost;
-  if (work->search == NULL) CHL_TRY(chl_search_new(&work->search, self->decoder));
+  if (work->common.search == NULL) CHL_TRY(chl_search_new(&work->common.search, self->decoder));
   CHL_TRY(cli_boosts_find(&boost, &work->own_boost, &self->boosts, record->key));
-  CHL_TRY(chl_search_start(work->search, &self->search, boost));
-  CHL_TRY(chl_search_feed(work->search, outputs->values.data, outputs->rows, outputs->cols,
-                          (size_t)outputs->cols));
-  CHL_TRY(chl_search_finish(work->search));
-  return cli_result_make(&work->result, work->search, &self->options->results);
+  CHL_TRY(chl_search_start(work->common.search, &self->search, boost));
+  return chl_search_check_chunk(work->common.search, outputs->rows, outputs->cols);
+}
+
+static chl_status decode_utterance(void *context, const cli_record *record) {
+  const decoding *self = context;
+  utterance *work = record->work;
+  CHL_TRY(cli_device_search(&self->device, start_search, context, record, record->input));
+  return cli_result_make(&work->result, work->common.search, &self->options->results);
 }
 
 static chl_status write_utterance(void *context, const cli_record *record) {
@@ -134,8 +144,9 @@ static chl_status write_utterance(void *context, const cli_record *record) {
     chl_warn("%s: key %s: no hypothesis ends a sentence, so this is the best partial one",
              self->rspecifier, record->key);
   }
+  cli_warn_if_narrowed(&work->result.best, self->rspecifier, record->key);
   self->num_frames += work->result.best.num_frames;
-  return cli_result_write(&self->results, record->key, &work->result, work->search);
+  return cli_result_write(&self->results, record->key, &work->result, work->common.search);
 }
 
 static chl_status decode(decoding *self) {
@@ -145,16 +156,18 @@ static chl_status decode(decoding *self) {
   CHL_TRY(chl_decoder_new(&self->decoder, self->units, lm, CLI_IO_FLAGS));
   CHL_TRY(choose_search_options(self));
   CHL_TRY(cli_boosts_read(&self->boosts, &options->boost, &self->decoder->vocabulary));
+  CHL_TRY(cli_device_open(&self->device, &options->device, self->decoder, options->num_threads));
   CHL_TRY(cli_results_open(&self->results, &options->results, &self->decoder->vocabulary));
-  const cli_job job = {.rspecifier = self->rspecifier,
-                       .codec = &chl_matrix_codec,
-                       .num_threads = options->num_threads,
-                       .context = self,
-                       .work_size = sizeof(utterance),
-                       .clear_work = clear_utterance,
-                       .transform = decode_utterance,
-                       .emit = write_utterance,
-                       .skip_bad_records = true};
+  cli_job job = {.rspecifier = self->rspecifier,
+                 .codec = &chl_matrix_codec,
+                 .num_threads = options->num_threads,
+                 .context = self,
+                 .work_size = sizeof(utterance),
+                 .clear_work = clear_utterance,
+                 .transform = decode_utterance,
+                 .emit = write_utterance,
+                 .skip_bad_records = true};
+  cli_device_add_steps(&job, &self->device, start_search);
   cli_counts counts;
   CHL_TRY(cli_run_job(&counts, &job));
   chl_info("Decoded %zu utterances of %lld frames in all; %zu failed.", counts.done,
@@ -163,13 +176,19 @@ static chl_status decode(decoding *self) {
   return chl_fail(CHL_INVALID, "%s: no utterance was decoded", self->rspecifier);
 }
 
-static chl_status run_decode(const void *options, const cli_args *args) {
+static chl_status decode_and_close(const void *options, const cli_args *args) {
   decoding self = {.options = options, .rspecifier = args->values[0]};
   const chl_status status = cli_results_close(&self.results, decode(&self));
+  cli_device_close(&self.device);
   cli_boosts_clear(&self.boosts);
   chl_decoder_free(self.decoder);
   chl_units_free(self.units);
   return status;
+}
+
+static chl_status run_decode(const void *options, const cli_args *args) {
+  const char *profile = ((const decode_options *)options)->device.memory_profile;
+  return cli_run_profiled(profile, decode_and_close, options, args);
 }
 
 const cli_command cli_decode_commands[] = {

@@ -1,6 +1,8 @@
 // Decoding with Kaldi's graphs: latgen-faster-mapped and its -parallel.
 #include "base/log.h"
+#include "commands/decode/decode_device.h"
 #include "frame/command.h"
+#include "frame/profiling.h"
 #include "frame/progress.h"
 #include "frame/records.h"
 #include "fst/io.h"
@@ -17,6 +19,7 @@ typedef struct {
   float delta, ignored_real;
   int32_t max_mem, num_threads, ignored_count;
   const char *word_table;
+  cli_device_options device;
 } latgen_options;
 
 #define IGNORED "Ignored; for Kaldi's scripts"
@@ -49,6 +52,7 @@ static const chl_option latgen_table[] = {
                "Bytes for determinising one lattice; beyond it, its beam is narrowed"),
     CHL_OPTION(latgen_options, word_table, "word-symbol-table", "",
                "A words.txt, to print each best path on standard error"),
+    CHL_OPTIONS_OF(latgen_options, device, NULL, cli_device_option_table),
     CLI_NUM_THREADS_OPTION(latgen_options),
     CHL_OPTION(latgen_options, ignored_count, "num-threads-total", "0", IGNORED),
     CHL_OPTION(latgen_options, ignored_count, "prune-interval", "25", IGNORED),
@@ -64,6 +68,7 @@ typedef struct {
   chl_transition_model model;
   chl_decoder decoder;  // If all utterances have the same graph,
   chl_lookup *outputs;  // or else this.
+  cli_device device;
   chl_symbols words;
   chl_writer *lattices, *transcripts, *alignments;
   double log_likelihood;
@@ -71,9 +76,9 @@ typedef struct {
 } generator;
 
 typedef struct {
+  cli_device_work common;
   chl_decoder own_decoder;
   chl_matrix own_outputs;
-  chl_search *search;
   chl_hypothesis best;
   chl_ints words;
   chl_fst lattice;
@@ -82,7 +87,7 @@ typedef struct {
 
 static void clear_utterance(void *work) {
   utterance *self = work;
-  chl_search_free(self->search);
+  chl_search_free(self->common.search);
   chl_decoder_clear(&self->own_decoder);
   chl_matrix_clear(&self->own_outputs);
   chl_vec_clear(&self->words);
@@ -103,7 +108,7 @@ static chl_status look_up_outputs(void *context, const cli_record *record) {
 
 static chl_status make_lattice(utterance *work, const generator *self) {
   const latgen_options *options = &self->options;
-  CHL_TRY(chl_search_raw_lattice(&work->lattice, work->search));
+  CHL_TRY(chl_search_raw_lattice(&work->lattice, work->common.search));
   work->reached_beam = options->search.lattice_beam;
   if (options->determinize) {
     chl_determinize_plan plan = {
@@ -121,25 +126,34 @@ static chl_status make_lattice(utterance *work, const generator *self) {
   return CHL_OK;
 }
 
-static chl_status search_utterance(void *context, const cli_record *record) {
+static const chl_matrix *outputs_of(const generator *self, const cli_record *record) {
+  return self->outputs != NULL ? &((utterance *)record->work)->own_outputs : record->input;
+}
+
+static chl_status start_search(void *context, const cli_record *record) {
   const generator *self = context;
   utterance *work = record->work;
-  const chl_matrix *outputs = self->outputs != NULL ? &work->own_outputs : record->input;
+  const chl_matrix *outputs = outputs_of(self, record);
   const chl_decoder *decoder = self->outputs != NULL ? &work->own_decoder : &self->decoder;
   if (outputs->rows == 0) return chl_fail(CHL_INVALID, "it has no frames");
   if (self->outputs != NULL) {
     CHL_TRY(chl_decoder_set_graph(&work->own_decoder, record->input, &self->model, (chl_span){0}));
   }
-  if (work->search == NULL) CHL_TRY(chl_search_new(&work->search, decoder));
-  CHL_TRY(chl_search_start(work->search, &self->options.search, NULL));
-  CHL_TRY(chl_search_feed(work->search, outputs->values.data, outputs->rows, outputs->cols,
-                          (size_t)outputs->cols));
-  CHL_TRY(chl_search_finish(work->search));
+  if (work->common.search == NULL) CHL_TRY(chl_search_new(&work->common.search, decoder));
+  CHL_TRY(chl_search_start(work->common.search, &self->options.search, NULL));
+  return chl_search_check_chunk(work->common.search, outputs->rows, outputs->cols);
+}
+
+static chl_status search_utterance(void *context, const cli_record *record) {
+  const generator *self = context;
+  utterance *work = record->work;
+  const chl_matrix *outputs = outputs_of(self, record);
+  CHL_TRY(cli_device_search(&self->device, start_search, context, record, outputs));
   work->best.size = sizeof work->best;
-  CHL_TRY(chl_search_best(&work->best, work->search));
-  if (work->search->is_stuck) {
+  CHL_TRY(chl_search_best(&work->best, work->common.search));
+  if (work->common.search->is_stuck) {
     return chl_fail(CHL_INVALID, "no path of the graph lasts beyond %zu of its %d frames",
-                    work->search->alignment.size, outputs->rows);
+                    work->common.search->alignment.size, outputs->rows);
   }
   if (!work->best.is_complete && !self->options.allow_partial) {
     return chl_fail(CHL_INVALID, "no final state was reached; see --allow-partial");
@@ -175,13 +189,14 @@ static chl_status write_utterance(void *context, const cli_record *record) {
     chl_warn("%s: key %s: no final state was reached, so this is the best partial result",
              self->rspecifier, record->key);
   }
+  cli_warn_if_narrowed(&work->best, self->rspecifier, record->key);
   if (work->reached_beam < self->options.search.lattice_beam) {
     chl_warn("%s: key %s: --max-mem narrowed the lattice's beam to %g", self->rspecifier,
              record->key, work->reached_beam);
   }
   if (*self->options.word_table != '\0') CHL_TRY(print_words(self, record->key, &work->words));
   CHL_TRY(chl_writer_put(self->transcripts, record->key, &work->words));
-  CHL_TRY(chl_writer_put(self->alignments, record->key, &work->search->alignment));
+  CHL_TRY(chl_writer_put(self->alignments, record->key, &work->common.search->alignment));
   CHL_TRY(chl_writer_put(self->lattices, record->key, &work->lattice));
   const double log_likelihood = -(work->best.graph_cost + work->best.acoustic_cost);
   chl_info("Log-like per frame for utterance %s is %g over %lld frames.", record->key,
@@ -204,11 +219,18 @@ static chl_status open_files(generator *self, const cli_args *args) {
     CHL_TRY(chl_symbols_read(&self->words, options->word_table, CLI_IO_FLAGS));
   }
   if (chl_is_specifier(args->values[1])) {
+    bool is_cuda;
+    CHL_TRY(cli_device_is_cuda(&is_cuda, &options->device));
+    if (is_cuda) {
+      return chl_fail(CHL_INVALID, "%s: --device=cuda needs one graph for all, not a table of them",
+                      args->values[1]);
+    }
     self->rspecifier = args->values[1];
     CHL_TRY(chl_lookup_open(&self->outputs, args->values[2], &chl_matrix_codec, CLI_IO_FLAGS));
   } else {
     self->rspecifier = args->values[2];
     CHL_TRY(read_graph(self, args->values[1]));
+    CHL_TRY(cli_device_open(&self->device, &options->device, &self->decoder, options->num_threads));
   }
   const chl_codec *codec = options->determinize ? &chl_compact_lattice_codec : &chl_lattice_codec;
   CHL_TRY(chl_writer_open(&self->lattices, args->values[3], codec, CLI_IO_FLAGS));
@@ -220,18 +242,20 @@ static chl_status open_files(generator *self, const cli_args *args) {
 static chl_status generate(generator *self, const cli_args *args) {
   self->options.search.size = sizeof self->options.search;
   self->options.search.lm_weight = 1;
+  self->options.search.room = self->options.device.room;
   CHL_TRY(chl_check_search_options(&self->options.search, &self->decoder));
   CHL_TRY(open_files(self, args));
-  const cli_job job = {.rspecifier = self->rspecifier,
-                       .codec = self->outputs != NULL ? &chl_fst_codec : &chl_matrix_codec,
-                       .num_threads = self->options.num_threads,
-                       .context = self,
-                       .work_size = sizeof(utterance),
-                       .clear_work = clear_utterance,
-                       .prepare = self->outputs != NULL ? look_up_outputs : NULL,
-                       .transform = search_utterance,
-                       .emit = write_utterance,
-                       .skip_bad_records = true};
+  cli_job job = {.rspecifier = self->rspecifier,
+                 .codec = self->outputs != NULL ? &chl_fst_codec : &chl_matrix_codec,
+                 .num_threads = self->options.num_threads,
+                 .context = self,
+                 .work_size = sizeof(utterance),
+                 .clear_work = clear_utterance,
+                 .prepare = self->outputs != NULL ? look_up_outputs : NULL,
+                 .transform = search_utterance,
+                 .emit = write_utterance,
+                 .skip_bad_records = true};
+  cli_device_add_steps(&job, &self->device, start_search);
   cli_counts counts;
   CHL_TRY(cli_run_job(&counts, &job));
   chl_info("Done %zu utterances, failed for %zu", counts.done, counts.failed);
@@ -242,17 +266,23 @@ static chl_status generate(generator *self, const cli_args *args) {
   return CHL_OK;
 }
 
-static chl_status run_latgen(const void *options, const cli_args *args) {
+static chl_status generate_and_close(const void *options, const cli_args *args) {
   generator self = {.options = *(const latgen_options *)options};
   chl_status status = generate(&self, args);
   status = chl_lookup_close(self.outputs, status);
   status = chl_writer_close(self.lattices, status);
   status = chl_writer_close(self.transcripts, status);
   status = chl_writer_close(self.alignments, status);
+  cli_device_close(&self.device);
   chl_decoder_clear(&self.decoder);
   chl_symbols_clear(&self.words);
   chl_transition_model_clear(&self.model);
   return status;
+}
+
+static chl_status run_latgen(const void *options, const cli_args *args) {
+  const char *profile = ((const latgen_options *)options)->device.memory_profile;
+  return cli_run_profiled(profile, generate_and_close, options, args);
 }
 
 #define LATGEN_ARGUMENTS                                                                \
