@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 VENV ?= .venv
-BENCHES ?= utterances utterances_cpu ctc transcripts decode align
+BENCHES ?= utterances utterances_cpu ctc transcripts decode decode_cuda align
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo quick test bench reference clean

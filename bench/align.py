@@ -205,7 +205,7 @@ def boundaries(args: argparse.Namespace) -> None:
 def main() -> None:
     parts = {part.__name__: part for part in (batch, long, kaldi, boundaries)}
     parser = argument_parser(__doc__, needs_kaldi=False)
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", choices=parts, nargs="?", default="batch")
     parser.add_argument("--device", default="cpu", help="for batch")
     parser.add_argument("--repeats", type=int, default=15, help="for batch")
     parser.add_argument("--seed", type=int, default=1, help="for long")

@@ -4,13 +4,14 @@ import ctypes
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._abi import decoder as decoder_abi
 from ._library import Handle, as_integer, copy_array, lib
+from .errors import InvalidError
 from .lang import SymbolTable
 from .lattice import Lattice
 
@@ -50,6 +51,8 @@ class Hypothesis:
     """The words of the lattice."""
     error: str | None = None
     """Why this utterance of a batch could not be decoded."""
+    narrowed: bool = field(default=False, repr=False)
+    """The search outgrew its room on a GPU, and narrowed its beam."""
 
     def __str__(self) -> str:
         return self.text
@@ -92,20 +95,18 @@ class Extras(NamedTuple):
     lattice: bool
 
 
-def as_frames(outputs: Any) -> NDArray[np.float32]:
-    """Takes a torch tensor of any type on any device, without importing torch."""
-    if hasattr(outputs, "detach"):
-        outputs = outputs.detach().float().cpu().numpy()
-    return np.asarray(outputs, np.float32)
-
-
 class Search:
     """Not for two threads at once."""
 
     def __init__(self, decoder: Handle, frame_shift: float) -> None:
         self._handle = Handle(lib.chl_search_new, lib.chl_search_free, decoder)
-        self._frame_shift = frame_shift
+        self.frame_shift = frame_shift
+        self._decoder = decoder  # Borrowed by C.
         self._boost: Handle | None = None
+
+    @property
+    def address(self) -> int:
+        return int(self._handle._as_parameter_.value)
 
     def start(self, options: decoder_abi.SearchOptions, boost: Handle | None) -> None:
         lib.chl_search_start(self._handle, options, boost)
@@ -119,6 +120,19 @@ class Search:
         rows, columns = (as_integer(size, "a size of the outputs") for size in frames.shape)
         lib.chl_search_feed(self._handle, frames.ctypes.data, rows, columns, frames.strides[0] // 4)
 
+    def try_feed(self, frames: NDArray[np.float32]) -> str | None:
+        """For one of a batch: returns the fault of a NaN or an infinity, and raises any other."""
+        try:
+            self.feed(frames)
+        except InvalidError as error:
+            if (frames < math.inf).all():
+                raise
+            return str(error)
+        return None
+
+    def finish(self) -> None:
+        lib.chl_search_finish(self._handle)
+
     def best(self) -> decoder_abi.Hypothesis:
         best = decoder_abi.Hypothesis()
         lib.chl_search_best(best, self._handle)
@@ -130,7 +144,7 @@ class Search:
             return []
         rows = copy_array(best.words + first * _WORD.itemsize, _WORD, best.num_words - first)
         text = ctypes.string_at(best.text + int(rows["offset"][0]))
-        shift = self._frame_shift
+        shift = self.frame_shift
         return [
             DecodedWord(word, begin * shift, (end - begin) * shift, sure if sure >= 0 else None)
             for word, (begin, end, _, _, sure) in zip(
@@ -138,8 +152,8 @@ class Search:
             )
         ]
 
-    def finish(self, extras: Extras) -> Hypothesis:
-        lib.chl_search_finish(self._handle)
+    def result(self, extras: Extras) -> Hypothesis:
+        """Of a finished search."""
         if extras.confidences:
             lib.chl_search_find_confidences(self._handle)
         best = self.best()
@@ -149,6 +163,7 @@ class Search:
             0.0 - best.graph_cost - best.acoustic_cost,
             best.is_complete,
             self._nbest(extras.nbest),
+            narrowed=best.is_narrowed,
         )
         return self._with_lattice(result) if extras.lattice else result
 

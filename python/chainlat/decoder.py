@@ -7,15 +7,15 @@ import math
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import errors
 from ._abi import decoder as decoder_abi
+from ._devices import Devices
 from ._library import (
     Handle,
     StrPath,
@@ -25,7 +25,9 @@ from ._library import (
     encode,
     lib,
 )
-from ._search import Alternative, DecodedWord, Extras, Hypothesis, Search, as_frames
+from ._outputs import is_on_cuda, split
+from ._search import Alternative, DecodedWord, Extras, Hypothesis, Search
+from ._stream import DecoderStream, StreamUpdate, feed_together
 from .graph import Graph
 from .lang import TransitionModel, as_object
 from .scoring import word_error_rate
@@ -44,8 +46,8 @@ __all__ = [
 
 Phrases = Iterable[str] | Mapping[str, float] | os.PathLike[str]
 
-_COUNTS = ("max_active", "min_active")
-_COMMON_OPTIONS = {"beam", "max_active", "lattice_beam"}
+_COUNTS = ("max_active", "min_active", "room")
+_COMMON_OPTIONS = {"beam", "max_active", "lattice_beam", "room"}
 _GRAPH_OPTIONS = _COMMON_OPTIONS | {"acoustic_scale", "min_active", "beam_delta"}
 _LEXICON_OPTIONS = _COMMON_OPTIONS | {
     "lm_weight",
@@ -102,7 +104,7 @@ class Decoder:
         blank: With tokens, the blank's name or number.
         frame_shift: Seconds a frame; by default 0.02 for CTC and 0.03 for a chain model.
         options: `lm_weight`, `word_bonus`, `unknown_cost`, `unspaced`, `beam`, `max_active`,
-            `token_beam`, `viterbi` and `lattice_beam`. See docs/decoding.md.
+            `token_beam`, `viterbi`, `lattice_beam` and `room`. See docs/decoding.md.
     """
 
     def __init__(
@@ -148,8 +150,8 @@ class Decoder:
             words: A words.txt. Without it, a word's text is its id.
             silence: The model's phones, or else the columns, that are not speech.
             frame_shift: Seconds a frame.
-            options: `acoustic_scale`, `beam`, `max_active`, `min_active`, `beam_delta` and
-                `lattice_beam`.
+            options: `acoustic_scale`, `beam`, `max_active`, `min_active`, `beam_delta`,
+                `lattice_beam` and `room`.
         """
         self = cls.__new__(cls)
         self._units = None
@@ -173,6 +175,7 @@ class Decoder:
         if not 0 < frame_shift < math.inf:
             raise ValueError(f"frame_shift must be positive, not {frame_shift}")
         self._frame_shift = frame_shift
+        self._devices = Devices(self._handle)
         self._options = decoder_abi.SearchOptions()
         lib.chl_decoder_defaults(self._options, self._handle)
         self._options.lattice_beam = 8
@@ -187,7 +190,7 @@ class Decoder:
                 setattr(options, name, as_integer(value, name) if name in _COUNTS else value)
         if not options.lattice_beam > 0:
             raise ValueError(f"lattice_beam must be positive, not {options.lattice_beam}")
-        Search(self._handle, self._frame_shift).start(options, None)  # C checks the rest.
+        self._new_search().start(options, None)  # C checks the rest.
         return options
 
     @property
@@ -229,6 +232,7 @@ class Decoder:
         confidences: bool = False,
         lattice: bool = False,
         threads: int = 1,
+        memory_limit: int | None = None,
     ) -> Any:
         """Gives a list with a `Hypothesis` for each utterance, or for one matrix just that.
 
@@ -236,7 +240,8 @@ class Decoder:
 
         Args:
             outputs: NumPy or torch: [batch, frames, columns], [frames, columns], or a list of the
-                latter. A CTC model's may be log-probabilities, logits or probabilities.
+                latter. A CTC model's may be log-probabilities, logits or probabilities. CUDA
+                tensors are searched on their GPU.
             lengths: The frames of each utterance, if not all.
             boost: Phrases to favour, as for `Decoder.boost`.
             boosts: In its place, a list for each utterance.
@@ -244,38 +249,66 @@ class Decoder:
             confidences: Whether words get them.
             lattice: Whether to keep one.
             threads: They take whole utterances, and do not change the results.
+            memory_limit: On a GPU, the most bytes of workspace. Fewer utterances then run at once.
         """
-        utterances, is_batch = _split(outputs, lengths)
-        if boosts is not None and (boost is not None or len(boosts) != len(utterances)):
-            raise ValueError(f"give boost, or else boosts for each of {len(utterances)} utterances")
         if threads < 1:
             raise ValueError(f"threads must be positive, not {threads}")
         extras = Extras(nbest, confidences, lattice)
         options, common = self._options_for(extras), self._boost_handle(boost)
+
+        def starter(count: int) -> Callable[[Search, int], Search]:
+            if boosts is not None and (boost is not None or len(boosts) != count):
+                raise ValueError(f"give boost, or else boosts for each of {count} utterances")
+
+            def start(search: Search, index: int) -> Search:
+                search.start(
+                    options, common if boosts is None else self._boost_handle(boosts[index])
+                )
+                return search
+
+            return start
+
+        if is_on_cuda(outputs):
+            copy_on_gpu, located = self._devices.locate(outputs, lengths)
+            is_batch, start = located.is_batch, starter(len(located))
+            searches = [start(self._new_search(), index) for index in range(len(located))]
+            faults = copy_on_gpu.feed(
+                searches, located, finish=True, threads=threads, memory_limit=memory_limit
+            )
+            results = _read_finished(searches, faults, extras, threads)
+        else:
+            utterances, is_batch = split(outputs, lengths)
+            results = self._decode_on_cpu(utterances, starter(len(utterances)), extras, threads)
+        if not is_batch and results[0].error is not None:
+            raise errors.InvalidError(results[0].error)
+        for index, result in enumerate(results):
+            if result.error is not None or result.narrowed:
+                cause = result.error or "the search outgrew its room, and narrowed its beam"
+                warnings.warn(f"utterance {index}: {cause}", RuntimeWarning, stacklevel=2)
+        return results if is_batch else results[0]
+
+    def _new_search(self) -> Search:
+        return Search(self._handle, self._frame_shift)
+
+    def _decode_on_cpu(
+        self,
+        utterances: Sequence[Any],
+        start: Callable[[Search, int], Search],
+        extras: Extras,
+        threads: int,
+    ) -> list[Hypothesis]:
         local = threading.local()
 
         def decode_one(index: int) -> Hypothesis:
             if not hasattr(local, "search"):
-                local.search = Search(self._handle, self._frame_shift)
-            search: Search = local.search
-            search.start(options, common if boosts is None else self._boost_handle(boosts[index]))
-            try:
-                search.feed(utterances[index])
-            except errors.InvalidError as error:
-                if not is_batch or (utterances[index] < math.inf).all():
-                    raise
-                return Hypothesis(error=str(error))
-            return search.finish(extras)
+                local.search = self._new_search()
+            search = start(local.search, index)
+            if error := search.try_feed(utterances[index]):
+                return Hypothesis(error=error)
+            search.finish()
+            return search.result(extras)
 
-        if min(threads, len(utterances)) > 1:
-            with ThreadPoolExecutor(threads) as pool:
-                results = list(pool.map(decode_one, range(len(utterances))))
-        else:
-            results = [decode_one(index) for index in range(len(utterances))]
-        for index, result in enumerate(results):
-            if result.error is not None:
-                warnings.warn(f"utterance {index}: {result.error}", RuntimeWarning, stacklevel=2)
-        return results if is_batch else results[0]
+        return _map(decode_one, len(utterances), threads)
 
     def stream(
         self,
@@ -286,7 +319,7 @@ class Decoder:
         lattice: bool = False,
         end_silence: float = 0.8,
         max_wait: float = 5.0,
-    ) -> "DecoderStream":
+    ) -> DecoderStream:
         """Begins decoding chunk by chunk. The first four arguments are those of `decode`.
 
         Args:
@@ -294,7 +327,26 @@ class Decoder:
             max_wait: or after so many with no word at all.
         """
         extras = Extras(nbest, confidences, lattice)
-        return DecoderStream(self, self._boost_handle(boost), extras, end_silence, max_wait)
+        settings = (self._options_for(extras), self._boost_handle(boost), extras)
+        return DecoderStream(self._new_search(), self._devices, *settings, end_silence, max_wait)
+
+    def feed_streams(
+        self,
+        streams: Sequence[DecoderStream],
+        chunks: Any,
+        lengths: Any = None,
+        *,
+        threads: int = 1,
+        memory_limit: int | None = None,
+    ) -> list[StreamUpdate]:
+        """Feeds a chunk to each of its streams: on a GPU, all at once.
+
+        The arguments are as for `decode`. A chunk with a NaN gets a warning and an `error`, and
+        leaves its stream as it was. On a GPU, streams may differ in their boosts alone.
+        """
+        if any(stream._devices is not self._devices for stream in streams):
+            raise ValueError("a stream belongs to another decoder")
+        return feed_together(streams, chunks, lengths, threads, memory_limit)
 
     def tune(
         self,
@@ -310,7 +362,7 @@ class Decoder:
 
         Of equals, it takes the pair nearest to this decoder's.
         """
-        utterances, _ = _split(outputs, lengths)
+        utterances, _ = split(outputs, lengths)
         if isinstance(references, str | Mapping) or len(references) != len(utterances):
             raise ValueError(f"expected a list of {len(utterances)} references")
 
@@ -324,91 +376,19 @@ class Decoder:
         return min(trials, key=lambda tuning: (tuning.wer, math.dist(tuning[:2], here)))
 
 
-class StreamUpdate(NamedTuple):
-    """What a chunk changed."""
-
-    stable: list[DecodedWord]
-    """The words that have just become certain. Each is given once."""
-    tentative: list[DecodedWord]
-    """The best guess at the rest so far."""
-    ended: bool
-    """The speaker seems to have finished."""
+def _map(function: Callable[[int], Hypothesis], count: int, threads: int) -> list[Hypothesis]:
+    if min(threads, count) <= 1:
+        return [function(index) for index in range(count)]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, range(count)))
 
 
-class DecoderStream:
-    """An utterance that arrives in chunks, from `Decoder.stream`. One thread at a time uses it."""
+def _read_finished(
+    searches: Sequence[Search], faults: Sequence[str | None], extras: Extras, threads: int
+) -> list[Hypothesis]:
+    def read(index: int) -> Hypothesis:
+        fault = faults[index]
+        return searches[index].result(extras) if fault is None else Hypothesis(error=fault)
 
-    def __init__(
-        self,
-        decoder: Decoder,
-        boost: Handle | None,
-        extras: Extras,
-        end_silence: float,
-        max_wait: float,
-    ) -> None:
-        self._decoder, self._boost, self._extras = decoder, boost, extras
-        self._end_silence, self._max_wait = end_silence, max_wait
-        self._search = Search(decoder._handle, decoder._frame_shift)
-        self._lock = threading.Lock()
-        self._restart()
-
-    def _restart(self) -> None:
-        self._search.start(self._decoder._options_for(self._extras), self._boost)
-        self._num_given = 0
-
-    def feed(self, chunk: Any) -> StreamUpdate:
-        """Searches more outputs, of [frames, columns]. A chunk that is refused changes nothing."""
-        with self._lock:
-            self._search.feed(as_frames(chunk))
-            best = self._search.best()
-            words = self._search.words(best, self._num_given)
-            count, self._num_given = best.num_stable - self._num_given, best.num_stable
-        silence = best.num_silent_frames * self._decoder._frame_shift
-        ended = silence >= (self._end_silence if best.num_words > 0 else self._max_wait)
-        return StreamUpdate(words[:count], words[count:], ended)
-
-    def _text(self, stable: bool) -> str:
-        with self._lock:
-            best = self._search.best()
-            words = self._search.words(best)[: best.num_stable if stable else None]
-        return " ".join(word.text for word in words)
-
-    @property
-    def text(self) -> str:
-        """The best guess at the whole utterance so far."""
-        return self._text(stable=False)
-
-    @property
-    def stable_text(self) -> str:
-        """The beginning of that, which can no longer change."""
-        return self._text(stable=True)
-
-    def finish(self) -> Hypothesis:
-        """Gives what `decode` would for all the chunks, and begins the next utterance."""
-        with self._lock:
-            try:
-                return self._search.finish(self._extras)
-            finally:
-                self._restart()
-
-
-def _split(outputs: Any, lengths: Any) -> tuple[list[NDArray[np.float32]], bool]:
-    """The utterances, cut to their lengths, and whether they came as a batch."""
-    if isinstance(outputs, list | tuple) and (not outputs or as_frames(outputs[0]).ndim == 2):
-        utterances, is_batch = [as_frames(matrix) for matrix in outputs], True
-    else:
-        array = as_frames(outputs)
-        if array.ndim not in (2, 3):
-            raise ValueError(f"expected outputs of [batch, frames, columns], not of {array.shape}")
-        is_batch = array.ndim == 3
-        utterances = list(array) if is_batch else [array]
-    if lengths is None:
-        return utterances, is_batch
-    given = lengths.tolist() if hasattr(lengths, "tolist") else lengths
-    counts = as_integers(np.atleast_1d(given), "lengths").tolist()
-    if len(counts) != len(utterances):
-        raise ValueError(f"there are {len(counts)} lengths for {len(utterances)} utterances")
-    for index, (count, matrix) in enumerate(zip(counts, utterances, strict=True)):
-        if not 0 <= count <= len(matrix):
-            raise ValueError(f"utterance {index} has {len(matrix)} frames, but a length of {count}")
-    return [matrix[:count] for count, matrix in zip(counts, utterances, strict=True)], is_batch
+    # Without lattices this is all Python's work, which threads would only slow.
+    return _map(read, len(searches), threads if any(extras) else 1)

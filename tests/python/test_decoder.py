@@ -291,3 +291,18 @@ def test_an4_by_graph_and_by_lexicon(shared):
     ]
     # O and OH tie, and Kaldi's graph also has costs for transitions.
     assert chainlat.word_error_rate(*results).rate < 0.02
+
+
+def test_streams_may_be_fed_together(decoder):
+    streams = [decoder.stream(), decoder.stream()]
+    with pytest.warns(RuntimeWarning, match="stream 1: the outputs have NaN at frame 0"):
+        updates = decoder.feed_streams(streams, [CAT, np.nan * HELLO])
+    assert [update.error is None for update in updates] == [True, False]
+    decoder.feed_streams(streams, np.stack([HELLO, HELLO]), [0, len(HELLO)])
+    assert [stream.finish().text for stream in streams] == ["THE CAT", "HELLO WORLD"]
+    with pytest.raises(ValueError, match="1 chunks for 2 streams"):
+        decoder.feed_streams(streams, [CAT])
+    with pytest.raises(ValueError, match="listed twice"):
+        decoder.feed_streams([streams[0], streams[0]], [CAT, CAT])
+    with pytest.raises(ValueError, match="another decoder"):
+        chainlat.Decoder(LETTERS).feed_streams(streams, [CAT, CAT])
