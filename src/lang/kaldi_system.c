@@ -35,16 +35,17 @@ static const chl_hmm_state *chain_state(const chl_topology *topology, int32_t ph
 // Returns whether the system is a chain model with at most one phone of left context.
 static bool fill_columns(chl_units *units, const chl_kaldi_system *kaldi) {
   const size_t count = kaldi->phones.size;
-  for (size_t i = 0; count > 0 && i < units->columns.size; i++) {
-    const int32_t left = i < count ? 0 : kaldi->phones.data[i / count - 1];
-    const int32_t pair[] = {left, kaldi->phones.data[i % count]};
-    const int32_t *window = units->has_left_context ? pair : pair + 1;
-    const chl_hmm_state *state = chain_state(&kaldi->model.topology, pair[1]);
-    if (state == NULL) return false;
-    chl_column_pair *columns = &units->columns.data[i];
-    columns->first = chl_tree_find_pdf(&kaldi->tree, window, state->forward_class);
-    columns->later = chl_tree_find_pdf(&kaldi->tree, window, state->self_loop_class);
-    if (columns->first == CHL_NO_PDF || columns->later == CHL_NO_PDF) return false;
+  for (size_t row = 0; row <= (units->has_left_context ? count : 0); row++) {
+    for (size_t unit = 0; unit < count; unit++) {
+      const int32_t pair[] = {row == 0 ? 0 : kaldi->phones.data[row - 1], kaldi->phones.data[unit]};
+      const int32_t *window = units->has_left_context ? pair : pair + 1;
+      const chl_hmm_state *state = chain_state(&kaldi->model.topology, pair[1]);
+      if (state == NULL) return false;
+      chl_column_pair *columns = &units->columns.data[row * count + unit];
+      columns->first = chl_tree_find_pdf(&kaldi->tree, window, state->forward_class);
+      columns->later = chl_tree_find_pdf(&kaldi->tree, window, state->self_loop_class);
+      if (columns->first == CHL_NO_PDF || columns->later == CHL_NO_PDF) return false;
+    }
   }
   return true;
 }
