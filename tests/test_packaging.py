@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(
     reason="set CHAINLAT_TEST_PACKAGING=1 to pip install",
 )
 
-# The same folder and flags as CI's own build, so that ccache, if it is in use, has every object.
+# With the folder, flags and compiler of CI's own build, ccache already has nearly every object.
 SETTINGS = ["build-dir=build", "cmake.define.CHAINLAT_WERROR=ON", "cmake.define.CHAINLAT_CUDA=OFF"]
 INSTALL = ["-m", "pip", "install", *(f"--config-settings={setting}" for setting in SETTINGS)]
 USE_THE_PACKAGE = """
@@ -34,7 +34,7 @@ print(chainlat.Denominator(sys.argv[1]).num_pdfs)
 
 def run(*command, cwd):
     env = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "CHAINLAT_BUILD")}
-    env |= {"TMPDIR": str(cwd), "CCACHE_BASEDIR": str(cwd)}
+    env |= {"TMPDIR": str(cwd), "CCACHE_BASEDIR": str(cwd), "CC": env.get("CC", "cc")}
     result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
