@@ -40,6 +40,10 @@ def run(*command, cwd):
     return result
 
 
+def builds_and_hidden_files(folder, names):
+    return [name for name in names if Path(folder) == ROOT and name.startswith(("build", "."))]
+
+
 @pytest.mark.parametrize("source", ["git", "sdist"])
 def test_the_package_and_program_work_outside_the_checkout(source, sample, tmp_path):
     venv.create(tmp_path / "env", with_pip=True)
@@ -64,9 +68,7 @@ def test_the_installed_recipe_learns_the_digits(tmp_path):
     (packages,) = (tmp_path / "env" / "lib").glob("*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     python = tmp_path / "env" / "bin" / "python"
-    source = shutil.copytree(
-        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns("build*", ".*")
-    )
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=builds_and_hidden_files)
     run(python, *INSTALL, f"{source}[recipe]", cwd=tmp_path)
     (tmp_path / "data").symlink_to(ROOT / "data")
     recipe = (python, "-m", "chainlat.recipe")
