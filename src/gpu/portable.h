@@ -4,6 +4,9 @@
 
 enum { CHL_WARP = 32 };
 
+// The shared memory of scans.cuh: two sets of 8 bytes for each warp.
+enum { CHL_MAX_SCAN_THREADS = 512, CHL_SCAN_BYTES = 2 * 8 * CHL_MAX_SCAN_THREADS / CHL_WARP };
+
 // Marks an inline function that both may call.
 #ifdef __CUDACC__
 #define CHL_PORTABLE static inline __device__

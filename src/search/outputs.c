@@ -44,8 +44,7 @@ chl_status chl_outputs_check_values(const chl_outputs *outputs, int64_t first_fr
   return CHL_OK;
 }
 
-// The logarithm of the sum of the exponentials.
-static float log_total(const float *values, int32_t count) {
+float chl_log_total(const float *values, int32_t count) {
   float high = -INFINITY, sum = 0;
   for (int32_t i = 0; i < count; i++) high = CHL_MAX(high, values[i]);
   if (high == -INFINITY) return 0;
@@ -62,7 +61,7 @@ chl_output_form chl_outputs_form(const chl_outputs *outputs) {
       lowest = CHL_MIN(values[column], lowest);
       sum += values[column];
     }
-    chl_weigh_frame(&evidence, lowest, sum, log_total(values, outputs->columns));
+    chl_weigh_frame(&evidence, lowest, sum, chl_log_total(values, outputs->columns));
   }
   return chl_form_of(evidence);
 }
@@ -77,7 +76,7 @@ chl_status chl_outputs_normalize(chl_outputs *outputs, chl_floats *storage, chl_
     if (form == CHL_PROBABILITIES) {
       for (size_t i = 0; i < columns; i++) out[i] = values[i] > 0 ? logf(values[i]) : -INFINITY;
     } else {
-      const float total = log_total(values, outputs->columns);
+      const float total = chl_log_total(values, outputs->columns);
       for (size_t i = 0; i < columns; i++) out[i] = values[i] - total;
     }
   }

@@ -30,6 +30,9 @@ CHL_MUST_USE chl_status chl_outputs_check_values(const chl_outputs *outputs, int
 // That failure, for the value found there.
 CHL_MUST_USE chl_status chl_outputs_refuse(float value, int64_t frame, int32_t column);
 
+// The logarithm of the sum of the exponentials; 0 if all are minus infinity.
+float chl_log_total(const float *values, int32_t count);
+
 // What a CTC model's checked outputs are.
 chl_output_form chl_outputs_form(const chl_outputs *outputs);
 

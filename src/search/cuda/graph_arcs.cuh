@@ -3,6 +3,7 @@
 #ifndef CHL_SEARCH_CUDA_GRAPH_ARCS_CUH
 #define CHL_SEARCH_CUDA_GRAPH_ARCS_CUH
 
+#include "search/cuda/block.cuh"
 #include "search/cuda/outputs.cuh"
 
 // The arcs of one token, or none.

@@ -18,6 +18,11 @@ DEVICE char *own_part(const chl_cuda_plan &plan) {
   return plan.parts + size_t{blockIdx.x} * plan.layout.bytes;
 }
 
+DEVICE Outputs outputs_of(const chl_cuda_plan &plan, const chl_cuda_job &job) {
+  const chl_tensor tensor = {const_cast<void *>(job.outputs), plan.type, 0, plan.frame_stride};
+  return {tensor, 0, job.frames, plan.columns};
+}
+
 // Sets the report's outcome and progress, and leaves the trellis pruned.
 template <typename Search>
 DEVICE void search_frames(chl_cuda_report &report, Search &search, Block &block,
@@ -30,7 +35,7 @@ DEVICE void search_frames(chl_cuda_report &report, Search &search, Block &block,
       return search.trellis.size + 2 * layout.room <= layout.max_links;
     };
     while (frame < job.frames && !report.is_stuck && has_space()) {
-      report.is_stuck = !search.advance(Scores(plan, job, frame), report.progress.form);
+      report.is_stuck = !search.advance(outputs_of(plan, job).frame(frame), report.progress.form);
       frame++;
     }
     const bool is_done = has_space();
@@ -79,14 +84,15 @@ DEVICE chl_cuda_report run_job(Search &search, Block &block, const chl_cuda_plan
   chl_cuda_report report = {};
   report.progress = job.progress;
   if (job.progress.form == CHL_UNCHECKED_FORM) {
-    report.fault_index = find_fault(block, plan, job);
+    const Outputs outputs = outputs_of(plan, job);
+    report.fault_index = find_fault(block, outputs);
     if (report.fault_index >= 0) {
-      const Scores scores(plan, job, report.fault_index / plan.columns);
+      const Scores scores = outputs.frame(report.fault_index / plan.columns);
       report.fault = scores[report.fault_index % plan.columns];
       report.outcome = CHL_JOB_REFUSED;
       return report;
     }
-    report.progress.form = plan.normalizes ? find_form(block, plan, job) : CHL_LOG_PROBABILITIES;
+    report.progress.form = plan.normalizes ? find_form(block, outputs) : CHL_LOG_PROBABILITIES;
   }
   search.is_narrowed = false;
   search.trellis.start(job);

@@ -3,7 +3,7 @@
 #define CHL_SEARCH_CUDA_OUTPUTS_CUH
 
 #include "gpu/elements.cuh"
-#include "search/cuda/block.cuh"
+#include "gpu/scans.cuh"
 #include "search/output_form.h"
 
 // One frame's.
@@ -12,15 +12,10 @@ struct Scores {
   int64_t first;
   int32_t columns;
 
-  DEVICE Scores(const chl_cuda_plan &plan, const chl_cuda_job &job, int32_t frame)
-      : tensor{const_cast<void *>(job.outputs), plan.type, 0, plan.frame_stride},
-        first(frame * plan.frame_stride),
-        columns(plan.columns) {}
-
   DEVICE float operator[](int32_t column) const { return load_element(tensor, first + column); }
 
   // The logarithm of the sum of the exponentials.
-  DEVICE float log_total(Block &block) const {
+  DEVICE float log_total(Scans &block) const {
     float high = -INFINITY, sum = 0;
     for (int32_t i = thread_index(); i < columns; i += num_threads())
       high = fmaxf(high, (*this)[i]);
@@ -32,7 +27,7 @@ struct Scores {
   }
 
   // Writes them as log-probabilities, and returns the highest, or 0 if all are minus infinity.
-  DEVICE float normalize(float *out, Block &block, int32_t form) const {
+  DEVICE float normalize(float *out, Scans &block, int32_t form) const {
     const float total = form == CHL_LOGITS ? log_total(block) : 0;
     float high = -INFINITY;
     for (int32_t i = thread_index(); i < columns; i += num_threads()) {
@@ -45,25 +40,35 @@ struct Scores {
   }
 };
 
+struct Outputs {
+  chl_tensor tensor;
+  int64_t first;
+  int32_t frames, columns;
+
+  DEVICE Scores frame(int32_t t) const {
+    return {tensor, first + t * tensor.frame_stride, columns};
+  }
+};
+
 // The first NaN or plus infinity, as its frame times the columns plus its column; or -1.
-DEVICE int64_t find_fault(Block &block, const chl_cuda_plan &plan, const chl_cuda_job &job) {
-  unsigned long long first = NO_PAIR;
-  for (int32_t frame = warp_index(); frame < job.frames; frame += num_warps()) {
-    const Scores scores(plan, job, frame);
-    const unsigned long long row = static_cast<unsigned long long>(frame) * plan.columns;
-    for (int32_t column = lane_index(); column < plan.columns; column += CHL_WARP) {
+DEVICE int64_t find_fault(Scans &block, const Outputs &outputs) {
+  unsigned long long first = ~0ULL;
+  for (int32_t frame = warp_index(); frame < outputs.frames; frame += num_warps()) {
+    const Scores scores = outputs.frame(frame);
+    const unsigned long long row = static_cast<unsigned long long>(frame) * outputs.columns;
+    for (int32_t column = lane_index(); column < outputs.columns; column += CHL_WARP) {
       if (!(scores[column] < INFINITY)) first = min(first, row + column);
     }
   }
-  return static_cast<int64_t>(block.least(first, NO_PAIR).all);
+  return static_cast<int64_t>(block.least(first, ~0ULL).all);
 }
 
-DEVICE chl_output_form find_form(Block &block, const chl_cuda_plan &plan, const chl_cuda_job &job) {
+DEVICE chl_output_form find_form(Scans &block, const Outputs &outputs) {
   chl_form_evidence evidence = {true, true};
-  for (int32_t i = 0; i < chl_form_samples(job.frames); i++) {
-    const Scores scores(plan, job, chl_form_sample(job.frames, i));
+  for (int32_t i = 0; i < chl_form_samples(outputs.frames); i++) {
+    const Scores scores = outputs.frame(chl_form_sample(outputs.frames, i));
     float sum = 0, low = INFINITY;
-    for (int32_t column = thread_index(); column < plan.columns; column += num_threads()) {
+    for (int32_t column = thread_index(); column < outputs.columns; column += num_threads()) {
       sum += scores[column];
       low = fminf(low, scores[column]);
     }

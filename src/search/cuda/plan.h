@@ -10,10 +10,7 @@
 #include "search/expansion.h"
 #include "search/graph_rules.h"
 
-enum { CHL_MAX_SEARCH_THREADS = 512 };
-
-// Shared memory begins with what block.cuh needs: two sets of warps' totals, and a scratch array.
-enum { CHL_WARP_TOTALS_BYTES = 8 * CHL_MAX_SEARCH_THREADS / CHL_WARP };
+enum { CHL_MAX_SEARCH_THREADS = CHL_MAX_SCAN_THREADS };
 
 // The device has no nodes: a node is known by the index of the best link into it.
 typedef struct __attribute__((aligned(16))) {

@@ -91,8 +91,7 @@ static chl_cuda_layout lay_out(const chl_decoder *decoder, const chl_search_batc
   const chl_search_options *options = &batch->searches[0]->options;
   chl_cuda_layout layout = {
       .room = options->room != 0 ? options->room : default_room(has_graph, options),
-      .shared_bytes =
-          2 * CHL_WARP_TOTALS_BYTES + sizeof(uint32_t) * CHL_MAX(threads, CHL_NUM_BINS)};
+      .shared_bytes = CHL_SCAN_BYTES + sizeof(uint32_t) * CHL_MAX(threads, CHL_NUM_BINS)};
   layout.max_links = FRAMES_OF_LINKS * layout.room;
   const size_t links = (size_t)layout.max_links, words = CHL_DIVIDE_UP(links, 32);
   layout.links = take(&layout.bytes, links * sizeof(chl_cuda_link));
