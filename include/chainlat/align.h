@@ -1,8 +1,9 @@
 // Forced alignment: when each word of a transcript is spoken.
 //
-// A chl_aligner takes text, for CTC and chain models and for recordings of any length. A
-// chl_ctc_aligner takes a padded batch of token numbers, on the CPU or on CUDA. Structs that begin
-// with `size` may grow: set it to sizeof the struct, and zero the fields that you do not use.
+// A chl_aligner takes text, for CTC and chain models and for recordings of any length; a
+// chl_cuda_aligner runs it on a padded batch on a GPU. A chl_ctc_aligner takes a padded batch of
+// token numbers, on the CPU or on CUDA. Structs that begin with `size` may grow: set it to sizeof
+// the struct, and zero the fields that you do not use.
 #ifndef CHAINLAT_ALIGN_H
 #define CHAINLAT_ALIGN_H
 
@@ -43,6 +44,37 @@ CHL_API CHL_MUST_USE chl_status chl_align(chl_alignment **out, const chl_aligner
                                           const float *outputs, int32_t frames, int32_t columns,
                                           const char *transcript);
 CHL_API void chl_alignment_free(chl_alignment *alignment);
+
+// An aligner on a GPU. It borrows the aligner, and threads may share it.
+typedef struct chl_cuda_aligner chl_cuda_aligner;
+
+CHL_API CHL_MUST_USE chl_status chl_cuda_aligner_new(chl_cuda_aligner **out,
+                                                     const chl_aligner *aligner,
+                                                     int32_t cuda_device);
+CHL_API void chl_cuda_aligner_free(chl_cuda_aligner *aligner);
+
+typedef struct {
+  uint32_t size;
+  int32_t sequences, columns;
+  const int32_t *lengths;  // In frames. This array and the next are on the host.
+  const char *const *transcripts;
+  chl_tensor outputs;  // On the device.
+  void *workspace;     // On the device, aligned to 16; its contents do not matter.
+  size_t workspace_size;
+  void *
+      stream;  // A CUstream or cudaStream_t of the device's primary context. The call waits for it.
+} chl_align_batch;
+
+// Reads none of the device's memory.
+CHL_API CHL_MUST_USE chl_status chl_cuda_align_workspace_size(size_t *out,
+                                                              const chl_cuda_aligner *aligner,
+                                                              const chl_align_batch *batch);
+
+// Gives `out` an entry for each sequence: what chl_align would give, or NULL for one that is left
+// to chl_align, because it cannot be aligned or suits a GPU badly (see docs/alignment.md). If the
+// call fails, `out` is unchanged.
+CHL_API CHL_MUST_USE chl_status chl_cuda_align(chl_alignment **out, const chl_cuda_aligner *aligner,
+                                               const chl_align_batch *batch);
 
 // In place of a unit.
 enum {

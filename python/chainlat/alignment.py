@@ -1,12 +1,13 @@
 """Forced alignment: when each word of a transcript is spoken."""
 
 import ctypes
+import logging
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +17,9 @@ from ._abi import align as align_abi
 from ._alignment_picture import AlignmentPicture, Span
 from ._library import Handle, as_floats, as_integer, as_integers, copy_array, lib
 from .units import Tokens, Transcript, Units, _all_joined, _joined, _utf8
+
+if TYPE_CHECKING:
+    from .torch._aligning import CudaAligner
 
 __all__ = ["AlignedUnit", "AlignedWord", "Aligner", "Alignment"]
 
@@ -83,6 +87,20 @@ class Aligner:
         )
         self._borrowed = self.units._handle
         self._handle = Handle(lib.chl_aligner_new, lib.chl_aligner_free, self._borrowed, options)
+        self._allow_mismatch = allow_mismatch
+        self._gpus: dict[Any, CudaAligner | None] = {}
+
+    def _on_gpu(self, device: Any) -> "CudaAligner | None":
+        """None if this build cannot use the GPU. Only a CUDA tensor makes us import torch."""
+        from .torch._aligning import CudaAligner
+
+        if device not in self._gpus:
+            try:
+                self._gpus[device] = CudaAligner(self._handle, device)
+            except errors.DeviceError as error:
+                logging.getLogger("chainlat").warning("aligning on the CPU: %s", error)
+                self._gpus[device] = None
+        return self._gpus[device]
 
     def _align(self, outputs: NDArray[np.float32], text: bytes) -> "Alignment":
         frames, columns = (as_integer(size, "the outputs' shape") for size in outputs.shape)
@@ -101,19 +119,35 @@ class Aligner:
         *,
         num_threads: int = 1,
     ) -> list["Alignment | None"]:
-        """`outputs` is [sequences, frames, columns]. One that fails gives None and a warning."""
-        batch, texts = as_floats(_on_host(outputs), "outputs", 3), _all_joined(transcripts)
+        """`outputs` is [sequences, frames, columns]. One that fails gives None and a warning.
+
+        A CUDA tensor is aligned on its GPU, but for sequences that suit the CPU better.
+        """
+        is_cuda = getattr(outputs, "is_cuda", False) and np.ndim(outputs) == 3
+        batch: Any = outputs if is_cuda else as_floats(_on_host(outputs), "outputs", 3)
+        texts = _all_joined(transcripts)
         size, longest, _ = batch.shape
-        frames = [longest] * size if lengths is None else as_integers(_on_host(lengths), "lengths")
+        frames = as_integers([longest] * size if lengths is None else _on_host(lengths), "lengths")
         if not size == len(texts) == len(frames):
             counts = f"{size} sequences, {len(texts)} transcripts and {len(frames)} lengths"
             raise ValueError(f"there are {counts}")
         if not all(0 <= length <= longest for length in frames):
             raise ValueError(f"lengths must be from 0 to the {longest} frames of the outputs")
 
+        gpu = self._on_gpu(batch.device) if is_cuda and not self._allow_mismatch else None
+        found = gpu.align(batch, texts, frames) if gpu else {}
+        # Copied here, since other threads are not on the caller's CUDA stream.
+        matrices = {
+            index: as_floats(_on_host(batch[index, :length]), "outputs", 2)
+            for index, length in enumerate(frames.tolist())
+            if index not in found
+        }
+
         def attempt(index: int) -> Alignment | errors.Error:
+            if index in found:
+                return Alignment(self, found[index])
             try:
-                return self._align(batch[index, : frames[index]], texts[index])
+                return self._align(matrices[index], texts[index])
             except (errors.InvalidError, errors.LimitError) as error:
                 return error
 

@@ -11,12 +11,6 @@
 // The defaults. Chain outputs are flatter than CTC's, so a wrong word costs less there too.
 static const double CTC_MISMATCH_COST = 25, CHAIN_MISMATCH_COST = 10;
 
-struct chl_aligner {
-  const chl_units *units;
-  chl_align_options options;
-  chl_ints column_units;
-};
-
 // In a Kaldi tree a column may serve several units, such as a phone in each word position.
 static void claim_column(chl_aligner *self, int32_t column, int32_t unit) {
   if (self->column_units.data[column] == CHL_NO_UNIT) self->column_units.data[column] = unit;
@@ -95,7 +89,8 @@ const int32_t *chl_aligner_column_units(const chl_aligner *aligner) {
 }
 
 typedef struct {
-  chl_floats logarithms;
+  bool has_logits;
+  chl_floats logarithms, own;
   chl_align_costs costs;
   chl_text_graph text;
   chl_viterbi_path path;
@@ -109,12 +104,64 @@ static chl_status prepare_costs(scratch *work, const chl_aligner *aligner, chl_o
   CHL_TRY(chl_outputs_check_columns(&outputs, units->num_columns, owner));
   if (units->topology == CHL_UNITS_CTC) {
     CHL_TRY(chl_outputs_check_values(&outputs, 0));
-    CHL_TRY(chl_outputs_normalize(&outputs, &work->logarithms, chl_outputs_form(&outputs)));
+    // Logits are searched as they are. Normalising changes no cost but by rounding, which would
+    // settle ties differently on each device.
+    const chl_output_form form = chl_outputs_form(&outputs);
+    work->has_logits = form == CHL_LOGITS;
+    if (!work->has_logits) CHL_TRY(chl_outputs_normalize(&outputs, &work->logarithms, form));
   }
   work->costs.outputs = outputs;
   work->costs.scale = 1;
   CHL_TRY(chl_align_costs_prepare(&work->costs));
   return chl_price_filler(&work->costs, units);
+}
+
+// The highest output of the unit that has `column`.
+static float highest_of_unit(const chl_aligner *aligner, const float *values, int32_t column) {
+  if (aligner->units->topology == CHL_UNITS_CTC) return values[column];
+  const int32_t *column_units = aligner->column_units.data;
+  float high = -INFINITY;
+  for (size_t i = 0; i < aligner->column_units.size; i++) {
+    if (column_units[i] == column_units[column]) high = CHL_MAX(high, values[i]);
+  }
+  return high;
+}
+
+// Sets `own` and `costs.best` as chl_path_context needs them.
+static chl_status score_frames(scratch *work, const chl_aligner *aligner) {
+  const chl_outputs *outputs = &work->costs.outputs;
+  CHL_TRY(chl_vec_resize(&work->own, (size_t)outputs->frames));
+  for (size_t i = 0; i < work->path.runs.size; i++) {
+    const chl_label_run run = work->path.runs.data[i];
+    const int32_t column =
+        run.label == CHL_GAP_LABEL ? CHL_NO_COLUMN : work->text.labels.data[run.label].column;
+    for (int32_t frame = run.begin; frame < run.end; frame++) {
+      const float *values = chl_outputs_frame(outputs, frame);
+      const float total = work->has_logits ? chl_log_total(values, outputs->columns) : 0;
+      work->own.data[frame] = column < 0 ? 0 : highest_of_unit(aligner, values, column) - total;
+      work->costs.best.data[frame] -= total;
+    }
+  }
+  return CHL_OK;
+}
+
+static chl_status copy_words(chl_tokens *out, const chl_tokens *words) {
+  CHL_TRY(chl_vec_assign(&out->text, words->text.data, words->text.size));
+  return chl_vec_assign(&out->starts, words->starts.data, words->starts.size);
+}
+
+chl_status chl_align_finish(chl_alignment *out, const chl_aligner *aligner,
+                            const chl_viterbi_path *path, const chl_path_context *context) {
+  const chl_align_options *options = &aligner->options;
+  out->units = aligner->units;
+  out->frame_shift = options->frame_shift;
+  CHL_TRY(copy_words(&out->folded, &context->text->folded));
+  CHL_TRY(chl_alignment_read_path(out, path, context));
+  if (options->widen > 0) {
+    chl_alignment_widen(out,
+                        (int32_t)fmin(round(options->widen / options->frame_shift), INT32_MAX));
+  }
+  return CHL_OK;
 }
 
 static chl_status align(chl_alignment *out, scratch *work, const chl_aligner *aligner,
@@ -126,18 +173,10 @@ static chl_status align(chl_alignment *out, scratch *work, const chl_aligner *al
   CHL_TRY(options->allow_mismatch
               ? chl_search_with_gaps(&work->path, &work->text, &work->costs, opening)
               : chl_search_without_gaps(&work->path, &work->text, &work->costs, opening));
-  out->units = aligner->units;
-  out->frame_shift = options->frame_shift;
-  CHL_SWAP(out->folded, work->text.folded);
-  const bool is_ctc = aligner->units->topology == CHL_UNITS_CTC;
-  const chl_path_context context = {&work->text, &work->costs,
-                                    is_ctc ? NULL : aligner->column_units.data};
-  CHL_TRY(chl_alignment_read_path(out, &work->path, &context));
-  if (options->widen > 0) {
-    chl_alignment_widen(out,
-                        (int32_t)fmin(round(options->widen / options->frame_shift), INT32_MAX));
-  }
-  return CHL_OK;
+  CHL_TRY(score_frames(work, aligner));
+  const chl_path_context context = {&work->text, outputs.frames, work->costs.filler.data,
+                                    work->costs.best.data, work->own.data};
+  return chl_align_finish(out, aligner, &work->path, &context);
 }
 
 // `out` holds the words, and nothing else.
@@ -147,6 +186,7 @@ static chl_status align_written(chl_alignment *out, const chl_aligner *aligner,
   scratch work = {0};
   const chl_status status = align(out, &work, aligner, outputs);
   chl_vec_clear(&work.logarithms);
+  chl_vec_clear(&work.own);
   chl_align_costs_clear(&work.costs);
   chl_text_graph_clear(&work.text);
   chl_vec_clear(&work.path.runs);
@@ -172,6 +212,12 @@ chl_status chl_align_transcript(chl_alignment *out, const chl_aligner *aligner, 
     CHL_TRY(split_words(&out->written, chl_tokens_at(words, i)));
   }
   return align_written(out, aligner, outputs);
+}
+
+chl_status chl_align_begin(chl_alignment *out, chl_text_graph *text, const chl_aligner *aligner,
+                           const char *transcript) {
+  CHL_TRY(split_words(&out->written, transcript));
+  return chl_text_graph_build(text, aligner->units, &out->written);
 }
 
 chl_status chl_align(chl_alignment **out, const chl_aligner *aligner, const float *outputs,

@@ -4,9 +4,22 @@
 
 #include "align/alignment.h"
 
+struct chl_aligner {
+  const chl_units *units;
+  chl_align_options options;
+  chl_ints column_units;
+};
+
 // Replaces `out`, which borrows the aligner's units. Fails with CHL_INVALID if this recording
 // cannot be aligned.
 CHL_MUST_USE chl_status chl_align_transcript(chl_alignment *out, const chl_aligner *aligner,
                                              chl_outputs outputs, const chl_tokens *words);
+
+// For a search elsewhere, these are the steps before it and after it. `out` and `text` begin empty.
+CHL_MUST_USE chl_status chl_align_begin(chl_alignment *out, chl_text_graph *text,
+                                        const chl_aligner *aligner, const char *transcript);
+CHL_MUST_USE chl_status chl_align_finish(chl_alignment *out, const chl_aligner *aligner,
+                                         const chl_viterbi_path *path,
+                                         const chl_path_context *context);
 
 #endif

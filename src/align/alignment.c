@@ -2,19 +2,13 @@
 
 #include "base/macros.h"
 
-// The logarithm of the confidence in `column`'s unit at one frame. For CTC that is its posterior.
+// The logarithm of the confidence in the path's unit at one frame. For CTC that is its posterior.
 // Chain outputs are not normalised, nor trained to be sharp frame by frame, so there it is the
 // likelihood of the unit's best column over that of the best of all.
-static double log_confidence(const chl_path_context *context, int32_t frame, int32_t column) {
-  const chl_outputs *outputs = &context->costs->outputs;
-  const float *values = chl_outputs_frame(outputs, frame);
-  if (context->column_units == NULL) return fminf(values[column], 0);
-  const int32_t unit = context->column_units[column];
-  float own = -INFINITY;
-  for (int32_t i = 0; i < outputs->columns; i++) {
-    if (context->column_units[i] == unit) own = CHL_MAX(own, values[i]);
-  }
-  return (double)own - context->costs->best.data[frame];
+static double log_confidence(const chl_units *units, const chl_path_context *context,
+                             int32_t frame) {
+  if (units->topology == CHL_UNITS_CTC) return fminf(context->own[frame], 0);
+  return (double)context->own[frame] - context->best[frame];
 }
 
 // A geometric mean over frames.
@@ -31,12 +25,13 @@ static evidence both(evidence a, evidence b) {
   return (evidence){a.log_sum + b.log_sum, a.frames + b.frames};
 }
 
-static evidence weigh_run(const chl_path_context *context, chl_label_run run) {
+static evidence weigh_run(const chl_units *units, const chl_path_context *context,
+                          chl_label_run run) {
   const chl_label_meaning *meaning = &context->text->labels.data[run.label];
   if (meaning->column < 0) return (evidence){0, 0};  // A wildcard, or the pause after one.
   evidence seen = {0, run.end - run.begin};
   for (int32_t frame = run.begin; frame < run.end; frame++) {
-    seen.log_sum += log_confidence(context, frame, meaning->column);
+    seen.log_sum += log_confidence(units, context, frame);
   }
   return seen;
 }
@@ -46,22 +41,22 @@ static void set_labels(chl_alignment *out, int32_t begin, int32_t end, int32_t l
 }
 
 // A gap's frames are a pause, with perhaps extra speech in the middle.
-static chl_status add_gap(chl_alignment *out, chl_label_run run, const chl_align_costs *costs) {
+static chl_status add_gap(chl_alignment *out, chl_label_run run, const chl_filler_cost *filler) {
   const chl_units *units = out->units;
   set_labels(out, run.begin, run.end,
              units->topology == CHL_UNITS_CTC ? units->blank : units->silence);
-  while (run.begin < run.end && chl_is_pause(costs, run.begin)) run.begin++;
-  while (run.begin < run.end && chl_is_pause(costs, run.end - 1)) run.end--;
+  while (run.begin < run.end && chl_is_pause(filler[run.begin])) run.begin++;
+  while (run.begin < run.end && chl_is_pause(filler[run.end - 1])) run.end--;
   if (run.begin == run.end) return CHL_OK;
   set_labels(out, run.begin, run.end, CHL_EXTRA_SPEECH);
   return chl_vec_push(&out->extra, (chl_frame_span){run.begin, run.end});
 }
 
-static double wildcard_cost(const chl_align_costs *costs, chl_label_run run) {
+static double wildcard_cost(const chl_path_context *context, chl_label_run run) {
   double cost = 0;
   for (int32_t frame = run.begin; frame < run.end; frame++) {
     const bool is_inside = frame > run.begin && frame < run.end - 1;
-    const chl_filler_cost filler = costs->filler.data[frame];
+    const chl_filler_cost filler = context->filler[frame];
     cost += is_inside ? fminf(filler.pause, filler.any) : filler.any;
   }
   return cost;
@@ -84,10 +79,10 @@ static chl_status add_word(size_t *taken, chl_alignment *out, const chl_label_ru
   evidence whole = {0, 0};
   for (size_t i = 0; i < *taken; i++) {
     const int32_t unit = context->text->labels.data[runs[i].label].unit;
-    const evidence seen = weigh_run(context, runs[i]);
+    const evidence seen = weigh_run(out->units, context, runs[i]);
     whole = both(whole, seen);
     set_labels(out, runs[i].begin, runs[i].end, unit);
-    if (unit == CHL_WILDCARD) out->misfit -= wildcard_cost(context->costs, runs[i]);
+    if (unit == CHL_WILDCARD) out->misfit -= wildcard_cost(context, runs[i]);
     if (word_of(context, runs[i]) != index) continue;
     const chl_aligned_unit spoken = {unit, {runs[i].begin, runs[i].end}, confidence_of(seen)};
     CHL_TRY(chl_vec_push(&out->spoken, spoken));
@@ -102,13 +97,15 @@ chl_status chl_alignment_read_path(chl_alignment *out, const chl_viterbi_path *p
   const size_t num_words = out->written.starts.size;
   CHL_TRY(chl_vec_resize_zeroed(&out->words, num_words));
   CHL_TRY(chl_vec_resize(&out->unwidened, num_words));
-  CHL_TRY(chl_vec_resize(&out->labels, (size_t)context->costs->outputs.frames));
-  out->score = context->costs->best_total - path->cost;
+  CHL_TRY(chl_vec_resize(&out->labels, (size_t)context->frames));
+  double best_total = 0;
+  for (int32_t frame = 0; frame < context->frames; frame++) best_total += context->best[frame];
+  out->score = best_total - path->cost;
   out->misfit = path->cost;
   for (size_t i = 0, taken = 1; i < path->runs.size; i += taken, taken = 1) {
     const chl_label_run run = path->runs.data[i];
     if (run.label == CHL_GAP_LABEL) {
-      CHL_TRY(add_gap(out, run, context->costs));
+      CHL_TRY(add_gap(out, run, context->filler));
     } else if (word_of(context, run) >= 0) {
       CHL_TRY(add_word(&taken, out, path->runs.data + i, path->runs.size - i, context));
     } else {

@@ -2,7 +2,7 @@
 #ifndef CHL_ALIGN_ALIGNMENT_H
 #define CHL_ALIGN_ALIGNMENT_H
 
-#include "align/frame_costs.h"
+#include "align/filler_rules.h"
 #include "align/text_graph.h"
 #include "align/viterbi.h"
 
@@ -19,11 +19,14 @@ struct chl_alignment {
   double score, misfit;
 };
 
-// What reading a path needs besides the path.
+// What reading a path needs besides the path. The arrays have an entry for each frame.
 typedef struct {
   const chl_text_graph *text;
-  const chl_align_costs *costs;
-  const int32_t *column_units;  // For a chain model. NULL for CTC, whose outputs are normalised.
+  int32_t frames;
+  const chl_filler_cost *filler;  // Read only in wildcards and gaps.
+  // The highest output, and the highest of the path's unit where its label has a column. For CTC
+  // they are log-probabilities.
+  const float *best, *own;
 } chl_path_context;
 
 // Fills an alignment whose first three fields are set.

@@ -7,6 +7,8 @@
 #include "align/frame_costs.h"
 #include "lang/units.h"
 
+float chl_filler_unit_cost(const chl_units *units);
+
 // Sets `unit_cost` and `filler` in prepared costs.
 CHL_MUST_USE chl_status chl_price_filler(chl_align_costs *costs, const chl_units *units);
 

@@ -6,12 +6,8 @@
 #include <math.h>
 
 #include "align/align_graph.h"
+#include "align/filler_rules.h"
 #include "search/outputs.h"
-
-// Of CHL_ANY_COLUMN and CHL_PAUSE_COLUMN.
-typedef struct {
-  float any, pause;
-} chl_filler_cost;
 
 typedef struct {
   chl_outputs outputs;
@@ -27,10 +23,6 @@ typedef struct {
 // output is NaN or plus infinity, or if all of a frame's are minus infinity.
 CHL_MUST_USE chl_status chl_align_costs_prepare(chl_align_costs *costs);
 void chl_align_costs_clear(chl_align_costs *costs);
-
-static inline bool chl_is_pause(const chl_align_costs *costs, int32_t frame) {
-  return costs->filler.data[frame].pause <= costs->filler.data[frame].any;
-}
 
 // One frame of them.
 typedef struct {

@@ -13,7 +13,7 @@ enum { MAX_ACTIVE = 4000, CORRIDOR_WORDS = 8, MAX_CHANCE_WORDS = 3 };
 static const double CORRIDOR_SLOPE = 0.75;
 
 static bool has_speech(const chl_align_costs *costs, chl_label_run gap) {
-  while (gap.begin < gap.end && chl_is_pause(costs, gap.begin)) gap.begin++;
+  while (gap.begin < gap.end && chl_is_pause(costs->filler.data[gap.begin])) gap.begin++;
   return gap.begin < gap.end;
 }
 
@@ -95,7 +95,8 @@ static void draw_corridor(chl_word_range *corridor, const chl_align_graph *graph
 static chl_status search_again(chl_viterbi_path *out, const chl_text_graph *text,
                                const chl_align_costs *costs, double opening, double ceiling) {
   const int32_t frames = costs->outputs.frames;
-  chl_viterbi_options options = {.beam = INFINITY, .max_active = INT32_MAX, .ceiling = ceiling};
+  chl_viterbi_options options = {
+      .beam = INFINITY, .max_active = INT32_MAX, .ceiling = ceiling, .orders_ties = true};
   if ((double)frames * (double)text->graph.states.size <= SMALL_TRELLIS) {
     return chl_viterbi(out, &text->graph, costs, &options);
   }
@@ -121,12 +122,13 @@ chl_status chl_search_without_gaps(chl_viterbi_path *out, const chl_text_graph *
                     needed, frames);
   }
   const chl_viterbi_options narrow = {
-      .beam = NARROW_BEAM, .max_active = MAX_ACTIVE, .ceiling = INFINITY};
+      .beam = NARROW_BEAM, .max_active = MAX_ACTIVE, .ceiling = INFINITY, .orders_ties = true};
   CHL_TRY(chl_viterbi(out, graph, costs, &narrow));
-  if (out->cost > out->least_dropped) {
+  // A path that was dropped could also win a tie.
+  if (out->least_dropped <= out->cost && out->least_dropped < INFINITY) {
     chl_viterbi_path other = {0};
     const chl_status status = search_again(&other, text, costs, opening, out->cost);
-    if (status == CHL_OK && other.cost < out->cost) CHL_SWAP(*out, other);
+    if (status == CHL_OK && other.cost <= out->cost) CHL_SWAP(*out, other);
     chl_vec_clear(&other.runs);
     CHL_TRY(status);
   }

@@ -14,6 +14,7 @@ typedef struct {
   int32_t state;
   int32_t history;
   int32_t label;  // Of its latest frame.
+  int32_t rank;   // The lower wins a tie.
   bool is_new;    // That frame began a run, which `history` does not have yet.
 } token;
 
@@ -33,13 +34,19 @@ typedef struct {
   double least_dropped;
 } search;
 
+static inline int32_t rank_of(const search *self, int32_t state) {
+  return self->options->orders_ties ? state : 0;
+}
+
 // Returns whether `offered` is now its state's token. `next` has room for one at every state.
 static inline bool offer(search *self, token offered) {
   int32_t *place = &self->place[offered.state];
   if (*place == 0) {
     *place = (int32_t)++self->next.size;
-  } else if (offered.cost >= self->next.data[*place - 1].cost) {
-    return false;
+  } else {
+    const token *held = &self->next.data[*place - 1];
+    if (offered.cost > held->cost) return false;
+    if (offered.cost == held->cost && offered.rank >= held->rank) return false;
   }
   self->next.data[*place - 1] = offered;
   return true;
@@ -49,7 +56,8 @@ static inline void take_arc(search *self, const token *from, const chl_align_arc
                             const chl_align_frame *frame, double limit) {
   const double cost = from->cost + arc->cost + chl_column_cost(frame, arc->column);
   if (cost > limit) return;
-  offer(self, (token){cost, arc->next, from->history, arc->label, arc->label != from->label});
+  offer(self, (token){cost, arc->next, from->history, arc->label, rank_of(self, from->state),
+                      arc->label != from->label});
 }
 
 // A finite cost above which no token that comes from `word` could survive pruning.
@@ -102,7 +110,9 @@ static chl_status take_epsilons_from(search *self, int32_t source) {
   for (int32_t i = state->first_arc; i < state->end_arc; i++) {
     const chl_align_arc *arc = &self->graph->arcs.data[i];
     if (arc->column != CHL_NO_COLUMN) continue;
-    const token moved = {from.cost + arc->cost, arc->next, from.history, from.label, from.is_new};
+    token moved = from;
+    moved.cost += arc->cost;
+    moved.state = arc->next;
     if (offer(self, moved)) CHL_TRY(chl_vec_push(&self->requeued, arc->next));
   }
   return CHL_OK;
@@ -235,10 +245,15 @@ static chl_status collect_histories(search *self) {
 
 static chl_status read_best(chl_viterbi_path *out, const search *self, int32_t frames) {
   chl_gap best = self->has_gaps ? chl_gap_to_end(&self->gaps) : (chl_gap){INFINITY, CHL_NO_HISTORY};
+  int32_t best_rank = 0;
   for (size_t i = 0; i < self->alive.size; i++) {
     const token *at = &self->alive.data[i];
     const double cost = at->cost + self->graph->states.data[at->state].final_cost;
-    if (cost < best.cost) best = (chl_gap){cost, at->history};
+    const int32_t rank = rank_of(self, at->state);
+    if (cost < best.cost || (cost == best.cost && rank < best_rank)) {
+      best = (chl_gap){cost, at->history};
+      best_rank = rank;
+    }
   }
   out->cost = best.cost;
   out->least_dropped = self->least_dropped;
@@ -254,7 +269,7 @@ static chl_status run_search(chl_viterbi_path *out, search *self, const chl_alig
   if (self->has_gaps) {
     CHL_TRY(chl_gaps_begin(&self->gaps, &self->tree, graph, costs, self->options->gap_opening));
   }
-  offer(self, (token){0, graph->start, CHL_NO_HISTORY, NO_LABEL, false});
+  offer(self, (token){0, graph->start, CHL_NO_HISTORY, NO_LABEL, 0, false});
   for (int32_t taken = 0;; taken++) {
     self->frames_taken = taken;
     self->frames_left = frames - taken;

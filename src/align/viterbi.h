@@ -17,13 +17,16 @@ typedef struct {
   double ceiling;      // or more than this.
   // Optional: the words that a path may be at after 0, 1... and all of the frames.
   const chl_word_range *corridor;
+  // Of two paths that tie, keep the one that comes from, or ends in, the lower state. The result is
+  // then the same in any order of work, as on a GPU. Otherwise the first is kept, as in Kaldi.
+  bool orders_ties;
 } chl_viterbi_options;
 
 typedef struct {
   chl_label_runs runs;
   double cost;  // Infinite if no final state was reached.
   // The least cost of a token that the beam dropped. If no arc's cost is negative and there are no
-  // gaps, a path that costs no more than this is the best of all.
+  // gaps, a path that costs less than this is the best of all.
   double least_dropped;
 } chl_viterbi_path;
 

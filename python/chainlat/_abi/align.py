@@ -19,8 +19,22 @@ class Alignment(Opaque): ...
 class CtcAligner(Opaque): ...
 
 
+class CudaAligner(Opaque): ...
+
+
 class AlignOptions(Sized):
     _fields_ = fields((c_bool, "allow_mismatch"), (c_double, "frame_shift widen mismatch_cost"))
+
+
+class AlignBatch(Sized):
+    _fields_ = fields(
+        (c_int32, "sequences columns"),
+        (c_void_p, "lengths transcripts"),
+        (Tensor, "outputs"),
+        (c_void_p, "workspace"),
+        (c_size_t, "workspace_size"),
+        (c_void_p, "stream"),
+    )
 
 
 class FrameSpan(ctypes.Structure):
@@ -73,6 +87,10 @@ PROTOTYPES: Prototypes = {
     "chl_aligner_column_units": (c_void_p, Aligner),
     "chl_align": (Status, POINTER(Alignment), Aligner, c_void_p, c_int32, c_int32, c_char_p),
     "chl_alignment_free": (None, Alignment),
+    "chl_cuda_aligner_new": (Status, POINTER(CudaAligner), Aligner, c_int32),
+    "chl_cuda_aligner_free": (None, CudaAligner),
+    "chl_cuda_align_workspace_size": (Status, SizeOut, CudaAligner, POINTER(AlignBatch)),
+    "chl_cuda_align": (Status, POINTER(Alignment), CudaAligner, POINTER(AlignBatch)),
     "chl_alignment_get": (Status, POINTER(AlignmentView), Alignment),
     "chl_alignment_format": (
         Status,
