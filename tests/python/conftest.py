@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import chainlat
+from support.emulator import is_emulated
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -57,6 +58,17 @@ def cuda():
     if not torch.cuda.is_available():
         pytest.skip("torch finds no GPU")
     return torch.device("cuda", 0)
+
+
+@pytest.fixture
+def gpu(request, monkeypatch):
+    """A GPU, or the emulator. Its device memory is the host's, so there any tensor will do."""
+    if not is_emulated():
+        return request.getfixturevalue("cuda")
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True, raising=False)
+    monkeypatch.setattr("chainlat.torch._decoding._stream_of", lambda device: 0)
+    return torch.device("cpu")
 
 
 @pytest.fixture(params=["cpu", "cuda"])

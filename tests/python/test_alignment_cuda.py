@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import chainlat
-from support.emulator import is_emulated, rerun_emulated
+from support.emulator import rerun_emulated
 from support.spoken import TOKENS, speak
 
 torch = pytest.importorskip("torch")
@@ -20,16 +20,6 @@ LENGTHS = [len(speak(text)) for text in SAID]
 
 def test_these_pass_in_the_emulator(build):
     rerun_emulated(__file__, build)
-
-
-@pytest.fixture
-def gpu(request, monkeypatch):
-    """The emulator's device memory is the host's, so there any tensor will do."""
-    if not is_emulated():
-        return request.getfixturevalue("cuda")
-    monkeypatch.setattr(torch.Tensor, "is_cuda", True, raising=False)
-    monkeypatch.setattr("chainlat.torch._decoding._stream_of", lambda device: 0)
-    return torch.device("cpu")
 
 
 @pytest.fixture
