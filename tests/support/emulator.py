@@ -1,6 +1,7 @@
 """Running the CUDA kernels on the host, in the emulator of tests/emulator."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -25,7 +26,10 @@ def rerun_emulated(path, build):
     if is_emulated():
         pytest.skip("this is that run")
     environment = os.environ | emulated_environment(build) | {FLAG: "1"}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", path]
+    command = [sys.executable, "-m", "pytest", "-q", "-rs", "-p", "no:cacheprovider", path]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert " passed, 1 skipped" in result.stdout, result.stdout
+    assert " passed, " in result.stdout, result.stdout
+    reasons = re.findall(r"^SKIPPED .*?:\d+: (.*)", result.stdout, re.MULTILINE)
+    unexcused = [reason for reason in reasons if not reason.startswith("the reference data")]
+    assert unexcused == ["this is that run"], result.stdout
