@@ -109,6 +109,21 @@ void chl_gpu_module_free(chl_gpu_module module) {
   chl_cu.cuModuleUnload(module);
 }
 
+chl_status chl_gpu_open_module(chl_gpu *gpu, chl_gpu_module *module, int32_t ordinal,
+                               const char *name) {
+  *module = NULL;
+  CHL_TRY(chl_gpu_open(gpu, ordinal));
+  return chl_on_gpu(gpu, chl_gpu_module_load(module, NULL, gpu, name));
+}
+
+void chl_gpu_close_module(chl_gpu *gpu, chl_gpu_module module) {
+  if (module != NULL && chl_gpu_enter(gpu) == CHL_OK) {
+    chl_gpu_module_free(module);
+    chl_gpu_leave();
+  }
+  chl_gpu_close(gpu);
+}
+
 static chl_status prepare(chl_gpu_kernel *kernel, const chl_gpu *gpu) {
   chl_gpu_function function = kernel->function;
   int static_shared;

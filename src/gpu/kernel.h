@@ -26,6 +26,12 @@ CHL_MUST_USE chl_status chl_gpu_module_load(chl_gpu_module *out, const chl_gpu_i
 // Waits for the device's queued work.
 void chl_gpu_module_free(chl_gpu_module module);
 
+// Opens a GPU and loads one module there. Unlike the rest of this file, these two are called
+// outside chl_on_gpu. Close both even if opening fails.
+CHL_MUST_USE chl_status chl_gpu_open_module(chl_gpu *gpu, chl_gpu_module *module, int32_t ordinal,
+                                            const char *name);
+void chl_gpu_close_module(chl_gpu *gpu, chl_gpu_module module);
+
 typedef struct {
   const char *name;  // Borrowed.
   chl_gpu_function function;

@@ -384,10 +384,9 @@ static void bad_calls_are_refused(UNUSED_STATE) {
 int main(void) {
   chl_gpu gpu = {0};  // It keeps the context alive between tests.
   chl_gpu_module module;
-  if (chl_gpu_open(&gpu, 0) != CHL_OK ||
-      chl_on_gpu(&gpu, chl_gpu_module_load(&module, NULL, &gpu, "align/cuda/kernels")) != CHL_OK) {
+  if (chl_gpu_open_module(&gpu, &module, 0, "align/cuda/kernels") != CHL_OK) {
     printf("Skipped: %s\n", chl_error_message());
-    chl_gpu_close(&gpu);
+    chl_gpu_close_module(&gpu, module);
     return SKIPPED;
   }
   const struct CMUnitTest tests[] = {
@@ -402,10 +401,6 @@ int main(void) {
       cmocka_unit_test(bad_calls_are_refused),
   };
   const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-  if (chl_gpu_enter(&gpu) == CHL_OK) {
-    chl_gpu_module_free(module);
-    chl_gpu_leave();
-  }
-  chl_gpu_close(&gpu);
+  chl_gpu_close_module(&gpu, module);
   return failures != 0;
 }

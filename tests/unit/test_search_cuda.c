@@ -378,22 +378,12 @@ static void feeding_survives_failed_allocations(UNUSED_STATE) {
   }
 }
 
-// A build with no kernels has a GPU, but cannot use it.
-static chl_status open_gpu(chl_gpu *gpu) {
-  chl_gpu_module module;
-  CHL_TRY(chl_gpu_open(gpu, 0));
-  CHL_TRY(chl_gpu_enter(gpu));
-  const chl_status status = chl_gpu_module_load(&module, NULL, gpu, "search/cuda/graph_kernel");
-  if (status == CHL_OK) chl_gpu_module_free(module);
-  chl_gpu_leave();
-  return status;
-}
-
 int main(void) {
   chl_gpu gpu = {0};  // It keeps the context alive between tests.
-  if (open_gpu(&gpu) != CHL_OK) {
+  chl_gpu_module module;
+  if (chl_gpu_open_module(&gpu, &module, 0, "search/cuda/graph_kernel") != CHL_OK) {
     printf("Skipped: %s\n", chl_error_message());
-    chl_gpu_close(&gpu);
+    chl_gpu_close_module(&gpu, module);
     return SKIPPED;
   }
   const struct CMUnitTest tests[] = {
@@ -410,6 +400,6 @@ int main(void) {
       cmocka_unit_test(feeding_survives_failed_allocations),
   };
   const int failures = cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
-  chl_gpu_close(&gpu);
+  chl_gpu_close_module(&gpu, module);
   return failures != 0;
 }

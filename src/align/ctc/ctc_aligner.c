@@ -20,15 +20,11 @@ struct chl_ctc_aligner {
   chl_gpu_kernel kernel;
 };
 
-static chl_status load_kernel(chl_ctc_aligner *self) {
-  CHL_TRY(chl_gpu_module_load(&self->module, NULL, &self->gpu, "align/ctc/kernels"));
-  return chl_gpu_kernel_find(&self->kernel, &self->gpu, self->module, "chl_ctc_align_kernel");
-}
-
 static chl_status open_device(chl_ctc_aligner *self, int32_t backend, int32_t cuda_device) {
   if (backend == CHL_BACKEND_CUDA) {
-    CHL_TRY(chl_gpu_open(&self->gpu, cuda_device));
-    return chl_on_gpu(&self->gpu, load_kernel(self));
+    CHL_TRY(chl_gpu_open_module(&self->gpu, &self->module, cuda_device, "align/ctc/kernels"));
+    return chl_on_gpu(&self->gpu, chl_gpu_kernel_find(&self->kernel, &self->gpu, self->module,
+                                                      "chl_ctc_align_kernel"));
   }
   if (backend != CHL_BACKEND_CPU) {
     return chl_fail(CHL_INVALID, "the back end must be CHL_BACKEND_CPU or CHL_BACKEND_CUDA");
@@ -53,11 +49,7 @@ chl_status chl_ctc_aligner_new(chl_ctc_aligner **out, int32_t backend, int32_t c
 
 void chl_ctc_aligner_free(chl_ctc_aligner *aligner) {
   if (aligner == NULL) return;
-  if (aligner->module != NULL && chl_gpu_enter(&aligner->gpu) == CHL_OK) {
-    chl_gpu_module_free(aligner->module);
-    chl_gpu_leave();
-  }
-  chl_gpu_close(&aligner->gpu);
+  chl_gpu_close_module(&aligner->gpu, aligner->module);
   chl_free(aligner);
 }
 

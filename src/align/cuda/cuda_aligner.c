@@ -2,9 +2,10 @@
 
 enum { SCRATCH_LIMIT = 512 << 20 };
 
-static chl_status load_kernel(chl_cuda_aligner *self) {
-  CHL_TRY(chl_gpu_module_load(&self->module, NULL, &self->gpu, "align/cuda/kernels"));
-  return chl_gpu_kernel_find(&self->kernel, &self->gpu, self->module, "chl_align_kernel");
+static chl_status open_device(chl_cuda_aligner *self, int32_t cuda_device) {
+  CHL_TRY(chl_gpu_open_module(&self->gpu, &self->module, cuda_device, "align/cuda/kernels"));
+  return chl_on_gpu(
+      &self->gpu, chl_gpu_kernel_find(&self->kernel, &self->gpu, self->module, "chl_align_kernel"));
 }
 
 chl_status chl_cuda_aligner_new(chl_cuda_aligner **out, const chl_aligner *aligner,
@@ -13,10 +14,7 @@ chl_status chl_cuda_aligner_new(chl_cuda_aligner **out, const chl_aligner *align
   if (self == NULL) return CHL_NOMEM;
   *self = (chl_cuda_aligner){.host = aligner, .scratch_limit = SCRATCH_LIMIT};
   chl_failure failure = {0};
-  chl_failure_keep(&failure, chl_gpu_open(&self->gpu, cuda_device));
-  if (failure.status == CHL_OK) {
-    chl_failure_keep(&failure, chl_on_gpu(&self->gpu, load_kernel(self)));
-  }
+  chl_failure_keep(&failure, open_device(self, cuda_device));
   if (failure.status != CHL_OK) {
     chl_cuda_aligner_free(self);
     *out = NULL;
@@ -26,10 +24,6 @@ chl_status chl_cuda_aligner_new(chl_cuda_aligner **out, const chl_aligner *align
 
 void chl_cuda_aligner_free(chl_cuda_aligner *aligner) {
   if (aligner == NULL) return;
-  if (aligner->module != NULL && chl_gpu_enter(&aligner->gpu) == CHL_OK) {
-    chl_gpu_module_free(aligner->module);
-    chl_gpu_leave();
-  }
-  chl_gpu_close(&aligner->gpu);
+  chl_gpu_close_module(&aligner->gpu, aligner->module);
   chl_free(aligner);
 }

@@ -15,14 +15,13 @@ struct chl_ctc_cuda {
   chl_gpu_kernel recursion[NUM_TYPES], gradient[NUM_TYPES], reduce;
 };
 
-static chl_status load(chl_ctc_cuda *self) {
+static chl_status find_kernels(chl_ctc_cuda *self) {
   static const char *const names[NUM_TYPES][2] = {
       [CHL_FLOAT32] = {"chl_ctc_recursion_float32", "chl_ctc_gradient_float32"},
       [CHL_FLOAT16] = {"chl_ctc_recursion_float16", "chl_ctc_gradient_float16"},
       [CHL_BFLOAT16] = {"chl_ctc_recursion_bfloat16", "chl_ctc_gradient_bfloat16"},
       [CHL_FLOAT64] = {"chl_ctc_recursion_float64", "chl_ctc_gradient_float64"},
   };
-  CHL_TRY(chl_gpu_module_load(&self->module, NULL, &self->gpu, "ctc/cuda/kernels"));
   for (int type = 0; type < NUM_TYPES; type++) {
     CHL_TRY(chl_gpu_kernel_find(&self->recursion[type], &self->gpu, self->module, names[type][0]));
     CHL_TRY(chl_gpu_kernel_find(&self->gradient[type], &self->gpu, self->module, names[type][1]));
@@ -33,17 +32,13 @@ static chl_status load(chl_ctc_cuda *self) {
 chl_status chl_ctc_cuda_new(chl_ctc_cuda **out, int32_t ordinal) {
   chl_ctc_cuda *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
-  CHL_TRY(chl_gpu_open(&self->gpu, ordinal));
-  return chl_on_gpu(&self->gpu, load(self));
+  CHL_TRY(chl_gpu_open_module(&self->gpu, &self->module, ordinal, "ctc/cuda/kernels"));
+  return chl_on_gpu(&self->gpu, find_kernels(self));
 }
 
 void chl_ctc_cuda_free(chl_ctc_cuda *cuda) {
   if (cuda == NULL) return;
-  if (cuda->module != NULL && chl_gpu_enter(&cuda->gpu) == CHL_OK) {
-    chl_gpu_module_free(cuda->module);
-    chl_gpu_leave();
-  }
-  chl_gpu_close(&cuda->gpu);
+  chl_gpu_close_module(&cuda->gpu, cuda->module);
   chl_free(cuda);
 }
 

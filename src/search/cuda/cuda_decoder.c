@@ -13,11 +13,7 @@ static void place_tables(chl_cuda_decoder *self, chl_placer *placer) {
 }
 
 static chl_status load(chl_cuda_decoder *self) {
-  CHL_BLOCK_RANGE("prepare search");
   const bool has_graph = chl_decoder_has_graph(self->host);
-  CHL_TRY(
-      chl_gpu_module_load(&self->module, NULL, &self->gpu,
-                          has_graph ? "search/cuda/graph_kernel" : "search/cuda/lexicon_kernel"));
   CHL_TRY(chl_gpu_kernel_find(&self->kernel, &self->gpu, self->module,
                               has_graph ? "chl_graph_search_kernel" : "chl_lexicon_search_kernel"));
   chl_placer placer = {0};
@@ -30,14 +26,21 @@ static chl_status load(chl_cuda_decoder *self) {
   return chl_gpu_stream_finish(NULL);
 }
 
+static chl_status open_device(chl_cuda_decoder *self, int32_t cuda_device) {
+  CHL_BLOCK_RANGE("prepare search");
+  const char *module =
+      chl_decoder_has_graph(self->host) ? "search/cuda/graph_kernel" : "search/cuda/lexicon_kernel";
+  CHL_TRY(chl_gpu_open_module(&self->gpu, &self->module, cuda_device, module));
+  return chl_on_gpu(&self->gpu, load(self));
+}
+
 chl_status chl_cuda_decoder_new(chl_cuda_decoder **out, const chl_decoder *decoder,
                                 int32_t cuda_device) {
   chl_cuda_decoder *self = *out = chl_alloc_zeroed(1, sizeof *self);
   if (self == NULL) return CHL_NOMEM;
   self->host = decoder;
   chl_failure failure = {0};
-  chl_failure_keep(&failure, chl_gpu_open(&self->gpu, cuda_device));
-  if (failure.status == CHL_OK) chl_failure_keep(&failure, chl_on_gpu(&self->gpu, load(self)));
+  chl_failure_keep(&failure, open_device(self, cuda_device));
   if (failure.status != CHL_OK) {
     chl_cuda_decoder_free(self);
     *out = NULL;
@@ -51,10 +54,9 @@ void chl_cuda_decoder_free(chl_cuda_decoder *decoder) {
     chl_gpu_buffer_clear(&decoder->tables);
     chl_gpu_buffer_clear(&decoder->requests);
     chl_gpu_buffer_clear(&decoder->results);
-    chl_gpu_module_free(decoder->module);
     chl_gpu_leave();
   }
-  chl_gpu_close(&decoder->gpu);
+  chl_gpu_close_module(&decoder->gpu, decoder->module);
   chl_pool_free(decoder->pool);
   chl_free(decoder);
 }
