@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "base/macros.h"
 
@@ -28,9 +29,9 @@ static bool are_below_infinity(const float *values, int32_t count) {
   return result;
 }
 
-chl_status chl_outputs_refuse(float value, int64_t frame, int32_t column) {
-  return chl_fail(CHL_INVALID, "the outputs have %s at frame %" PRId64 ", column %d",
-                  isnan(value) ? "NaN" : "infinity", frame, column);
+void chl_describe_fault(char out[CHL_FAULT_SIZE], float value, int64_t frame, int32_t column) {
+  snprintf(out, CHL_FAULT_SIZE, "the outputs have %s at frame %" PRId64 ", column %d",
+           isnan(value) ? "NaN" : "infinity", frame, column);
 }
 
 chl_status chl_outputs_check_values(const chl_outputs *outputs, int64_t first_frame) {
@@ -39,7 +40,9 @@ chl_status chl_outputs_check_values(const chl_outputs *outputs, int64_t first_fr
     if (are_below_infinity(values, outputs->columns)) continue;
     int32_t column = 0;
     while (values[column] < INFINITY) column++;
-    return chl_outputs_refuse(values[column], first_frame + frame, column);
+    char fault[CHL_FAULT_SIZE];
+    chl_describe_fault(fault, values[column], first_frame + frame, column);
+    return chl_fail(CHL_INVALID, "%s", fault);
   }
   return CHL_OK;
 }

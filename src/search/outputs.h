@@ -27,8 +27,10 @@ CHL_MUST_USE chl_status chl_outputs_check_columns(const chl_outputs *outputs, in
 // allowed. `first_frame` is added to the frame in the message.
 CHL_MUST_USE chl_status chl_outputs_check_values(const chl_outputs *outputs, int64_t first_frame);
 
-// That failure, for the value found there.
-CHL_MUST_USE chl_status chl_outputs_refuse(float value, int64_t frame, int32_t column);
+enum { CHL_FAULT_SIZE = 80 };
+
+// Writes that failure's message, for the value found there.
+void chl_describe_fault(char out[CHL_FAULT_SIZE], float value, int64_t frame, int32_t column);
 
 // The logarithm of the sum of the exponentials; 0 if all are minus infinity.
 float chl_log_total(const float *values, int32_t count);

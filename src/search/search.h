@@ -7,6 +7,7 @@
 #include "search/decoder.h"
 #include "search/graph_search.h"
 #include "search/lexicon_search.h"
+#include "search/outputs.h"
 #include "search/transcript.h"
 
 typedef enum { CHL_SEARCH_IDLE, CHL_SEARCH_RUNNING, CHL_SEARCH_FINISHED } chl_search_stage;
@@ -22,9 +23,9 @@ struct chl_search {
   int64_t num_frames;  // That it was fed.
   bool is_stuck;       // No token could take some frame, so those from there on were ignored.
   bool is_complete;
-  bool is_narrowed;  // It outgrew its room on a GPU.
-  bool is_in_batch;  // Only while a batch is being checked.
-  char refusal[80];  // Why a batch left it as it was.
+  bool is_narrowed;              // It outgrew its room on a GPU.
+  bool is_in_batch;              // Only while a batch is being checked.
+  char refusal[CHL_FAULT_SIZE];  // Why a batch left it as it was.
   chl_trellis trellis;
   size_t prune_at;  // A number of links.
 

@@ -2,6 +2,7 @@
 #include "align/ctc/cpu.h"
 #include "align/ctc/trellis.h"
 #include "base/alloc.h"
+#include "base/call_checks.h"
 #include "base/macros.h"
 #include "base/simd/isa.h"
 #include "base/sized.h"
@@ -88,10 +89,7 @@ static chl_status check_call(const chl_ctc_align_call *call, size_t needed) {
   if (call->log_probs.type != CHL_FLOAT32) {
     return chl_fail(CHL_UNSUPPORTED, "the log-probabilities must be CHL_FLOAT32");
   }
-  if (call->workspace_size < needed || (uintptr_t)call->workspace % 16 != 0) {
-    return chl_fail(CHL_INVALID, "the workspace needs %zu bytes aligned to 16, but has %zu at %p",
-                    needed, call->workspace_size, call->workspace);
-  }
+  CHL_TRY(chl_check_workspace(call->workspace, call->workspace_size, needed));
   if (call->sequences == 0) return CHL_OK;
   const bool lacks_frames =
       call->log_probs.data == NULL || call->labels == NULL || call->scores == NULL;

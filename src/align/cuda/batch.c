@@ -3,6 +3,7 @@
 #include "align/cuda/cuda_aligner.h"
 #include "align/cuda/plan.h"
 #include "align/filler.h"
+#include "base/call_checks.h"
 #include "base/interrupt.h"
 #include "base/macros.h"
 #include "base/sized.h"
@@ -130,10 +131,7 @@ static chl_status add_job(aligning *self, int32_t sequence) {
 }
 
 static chl_status check_batch(const chl_align_batch *batch) {
-  const int32_t type = batch->outputs.type;
-  if (type != CHL_FLOAT32 && type != CHL_FLOAT16 && type != CHL_BFLOAT16) {
-    return chl_fail(CHL_INVALID, "the outputs must be CHL_FLOAT32, CHL_FLOAT16 or CHL_BFLOAT16");
-  }
+  CHL_TRY(chl_check_output_type(batch->outputs.type));
   if (batch->sequences < 0) {
     return chl_fail(CHL_INVALID, "there cannot be %d sequences", batch->sequences);
   }
@@ -273,10 +271,7 @@ static chl_status align_jobs(aligning *self) {
   const chl_align_batch *batch = &self->batch;
   const chl_gpu *gpu = &self->aligner->gpu;
   const size_t needed = measure(self);
-  if (batch->workspace_size < needed || (uintptr_t)batch->workspace % 16 != 0) {
-    return chl_fail(CHL_INVALID, "the workspace needs %zu bytes aligned to 16, but has %zu at %p",
-                    needed, batch->workspace_size, batch->workspace);
-  }
+  CHL_TRY(chl_check_workspace(batch->workspace, batch->workspace_size, needed));
   if (batch->workspace == NULL || batch->outputs.data == NULL) {
     return chl_fail(CHL_INVALID, "the batch lacks its outputs or its workspace");
   }

@@ -1,8 +1,8 @@
 // Feeding a batch of searches on a GPU. Most batches take one launch. More follow while some job
 // has paused, or found no space among the requests or the results.
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/call_checks.h"
 #include "base/interrupt.h"
 #include "base/sized.h"
 #include "gpu/stream.h"
@@ -50,9 +50,7 @@ static chl_status check_search(const chl_cuda_decoder *decoder, const chl_search
 
 static chl_status check_batch(const chl_cuda_decoder *decoder, const chl_search_batch *batch) {
   if (batch->count < 0) return chl_fail(CHL_INVALID, "there cannot be %d searches", batch->count);
-  if (batch->type != CHL_FLOAT32 && batch->type != CHL_FLOAT16 && batch->type != CHL_BFLOAT16) {
-    return chl_fail(CHL_INVALID, "the outputs must be CHL_FLOAT32, CHL_FLOAT16 or CHL_BFLOAT16");
-  }
+  CHL_TRY(chl_check_output_type(batch->type));
   chl_status status = CHL_OK;
   int32_t checked = 0;
   for (; status == CHL_OK && checked < batch->count; checked++) {
@@ -183,9 +181,7 @@ static void refuse(const chl_search_batch *batch, int32_t index, const chl_cuda_
   chl_search *search = batch->searches[index];
   const int64_t frame = search->num_frames + report->fault_index / batch->columns;
   const int32_t column = (int32_t)(report->fault_index % batch->columns);
-  if (chl_outputs_refuse(report->fault, frame, column) != CHL_OK) {
-    snprintf(search->refusal, sizeof search->refusal, "%s", chl_error_message());
-  }
+  chl_describe_fault(search->refusal, report->fault, frame, column);
   batch->refusals[index] = search->refusal;
 }
 
@@ -262,16 +258,13 @@ chl_status chl_cuda_decoder_feed(chl_cuda_decoder *decoder, const chl_search_bat
   CHL_BLOCK_RANGE("search");
   feeding self = {.decoder = decoder};
   CHL_TRY(plan_batch(&self.workspace, &self.batch, decoder, batch));
-  if (self.batch.workspace_size < self.workspace.size ||
-      (uintptr_t)self.batch.workspace % 16 != 0) {
-    return chl_fail(CHL_INVALID, "the workspace needs %zu bytes aligned to 16, but has %zu at %p",
-                    self.workspace.size, self.batch.workspace_size, self.batch.workspace);
-  }
+  CHL_TRY(
+      chl_check_workspace(self.batch.workspace, self.batch.workspace_size, self.workspace.size));
+  if (self.batch.count == 0) return CHL_OK;
   const int32_t device = decoder->gpu.ordinal;
   const chl_search_workspace *workspace = &self.workspace;
   char *start = self.batch.workspace;
   const size_t crossing = workspace->requests_size + workspace->results_size;
-  if (self.batch.count == 0) return CHL_OK;
   chl_ledger_add_part("search:handover", device, start, crossing);
   chl_ledger_add_part("search:trellises", device, start + crossing, workspace->size - crossing);
   const chl_status status = feed(&self);
