@@ -1,12 +1,12 @@
 #include "lm/word_labels.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/letters.h"
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/number.h"
+#include "base/sort.h"
 #include "io/text.h"
 
 enum { MAX_EXAMPLES = 3 };
@@ -154,20 +154,15 @@ static chl_status report_unlabelled(const chl_ints *found, const chl_intern *wor
   return CHL_OK;
 }
 
-static int compare_labels(const void *left, const void *right) {
-  const int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
-  return (a > b) - (a < b);
-}
-
 // Sorts `used`, the labels of the model's words.
 static void report_unused(chl_ints *used, const chl_symbols *table, const char *name) {
   word_tally unused = {0};
-  qsort(used->data, used->size, sizeof *used->data, compare_labels);
+  chl_sort_ints(used->data, used->size);
   for (int32_t i = 0; i < chl_symbols_count(table); i++) {
     const char *word = chl_intern_key(&table->names, i, NULL);
     const int32_t label = chl_symbols_id_at(table, i);
     if (label == 0 || word[0] == '#') continue;
-    if (bsearch(&label, used->data, used->size, sizeof label, compare_labels) == NULL) {
+    if (!chl_sorted_ints_contain(used->data, used->size, label)) {
       tally(&unused, word);
     }
   }
