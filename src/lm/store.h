@@ -60,9 +60,4 @@ static inline chl_lm_arc chl_lm_score(const chl_lm *lm, int32_t state, int32_t w
   return chl_lm_follow(&automaton, state, word);
 }
 
-// The cost of </s>, or 0 if the model has none.
-static inline float chl_lm_final_cost(const chl_lm *lm, int32_t state) {
-  return lm->sentence_end == CHL_NO_WORD ? 0 : chl_lm_score(lm, state, lm->sentence_end).cost;
-}
-
 #endif

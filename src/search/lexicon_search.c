@@ -1,6 +1,7 @@
 #include "search/lexicon_search.h"
 
 #include "search/beam.h"
+#include "search/outputs.h"
 #include "search/successors.h"
 
 struct successor_sink {
@@ -84,17 +85,6 @@ chl_status chl_lexicon_search_start(chl_lexicon_search *search, const chl_search
 
 chl_token_set *chl_lexicon_search_tokens(chl_lexicon_search *search) { return &search->tokens.set; }
 
-static float highest(const float *scores, int32_t count) {
-  float lanes[4] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
-  int32_t i = 0;
-  for (; i + 4 <= count; i += 4) {
-    for (int lane = 0; lane < 4; lane++) lanes[lane] = CHL_MAX(scores[i + lane], lanes[lane]);
-  }
-  for (; i < count; i++) lanes[0] = CHL_MAX(scores[i], lanes[0]);
-  const float high = CHL_MAX(CHL_MAX(lanes[0], lanes[1]), CHL_MAX(lanes[2], lanes[3]));
-  return high > -INFINITY ? high : 0;
-}
-
 static chl_status keep_likeliest(chl_lexicon_search *search) {
   chl_likely_units *likely = &search->frame.likely;
   const int32_t count = likely->count;
@@ -144,7 +134,8 @@ chl_status chl_lexicon_search_advance(chl_lexicon_search *search, const float *s
   chl_expansion *frame = &search->frame;
   const bool is_ctc = frame->scorer.lexicon.is_ctc;
   frame->scores = scores;
-  frame->best_score = highest(scores, frame->scorer.lexicon.num_columns);
+  const float highest = chl_highest_output(scores, frame->scorer.lexicon.num_columns);
+  frame->best_score = highest > -INFINITY ? highest : 0;
   if (is_ctc) CHL_TRY(list_likely_units(search));
   CHL_TRY(chl_token_set_open(&search->tokens.set));
   const chl_token_array *active = &search->tokens.set.active;

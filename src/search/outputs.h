@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/macros.h"
 #include "base/vec.h"
 #include "search/output_form.h"
 
@@ -16,6 +17,17 @@ typedef struct {
 
 static inline const float *chl_outputs_frame(const chl_outputs *outputs, int32_t frame) {
   return outputs->values + (size_t)frame * outputs->stride;
+}
+
+// Four running maxima, so that the comparisons can overlap.
+static inline float chl_highest_output(const float *values, int32_t count) {
+  float high[4] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+  int32_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (int lane = 0; lane < 4; lane++) high[lane] = CHL_MAX(values[i + lane], high[lane]);
+  }
+  for (; i < count; i++) high[0] = CHL_MAX(values[i], high[0]);
+  return CHL_MAX(CHL_MAX(high[0], high[1]), CHL_MAX(high[2], high[3]));
 }
 
 // Fails with CHL_INVALID, naming both sizes, unless there are `columns` columns or no frames.

@@ -8,6 +8,11 @@
 #include "support/files.h"
 #include "support/models.h"
 
+// The cost of </s>, or 0 if the model has none.
+static float final_cost(const chl_lm *lm, int32_t state) {
+  return lm->sentence_end == CHL_NO_WORD ? 0 : chl_lm_score(lm, state, lm->sentence_end).cost;
+}
+
 #define HEAD "\\data\\\nngram 1=4\nngram 2=2\n\n"
 #define UNIGRAMS "\\1-grams:\n-1\t</s>\n-99\t<s>\t-0.5\n-0.7\tb\t-0.25\n-0.3\ta\n\n"
 #define BIGRAMS "\\2-grams:\n-0.1\t<s> a\n-0.2\tb a\n\n"
@@ -29,7 +34,7 @@ static double logarithm_of(const chl_lm *lm, const char *letters) {
   for (; *letters != '\0'; letters++, cost += step.cost) {
     step = chl_lm_score(lm, step.next, chl_lm_find_word(lm, letters, 1));
   }
-  return -(cost + chl_lm_final_cost(lm, step.next)) / M_LN10;
+  return -(cost + final_cost(lm, step.next)) / M_LN10;
 }
 
 static void check_reading(const char *text, const char *sentence, double logarithm,
@@ -59,7 +64,7 @@ static void scores_follow_the_definition_of_backoff(UNUSED_STATE) {
       for (int32_t i = 1; i < 11; i++) {
         const int32_t pick = (int32_t)chl_random_below(&random, (uint64_t)count);
         words[i] = LISTED_END;
-        assert_near(chl_lm_final_cost(&lm, history), listed_cost(&model, words, i + 1), 1e-5);
+        assert_near(final_cost(&lm, history), listed_cost(&model, words, i + 1), 1e-5);
         words[i] = LISTED_FIRST_WORD + pick;
         const chl_lm_arc step =
             chl_lm_score(&lm, history, chl_lm_find_word(&lm, names[pick], strlen(names[pick])));
