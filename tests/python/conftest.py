@@ -67,7 +67,7 @@ def gpu(request, monkeypatch):
         return request.getfixturevalue("cuda")
     torch = pytest.importorskip("torch")
     monkeypatch.setattr(torch.Tensor, "is_cuda", True, raising=False)
-    monkeypatch.setattr("chainlat.torch._decoding._stream_of", lambda device: 0)
+    monkeypatch.setattr("chainlat.torch._batches.stream_of", lambda device: 0)
     return torch.device("cpu")
 
 

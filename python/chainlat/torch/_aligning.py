@@ -1,6 +1,5 @@
 """Aligning a padded batch on a GPU, on torch's stream and with its allocator."""
 
-import contextlib
 import ctypes
 
 import numpy as np
@@ -8,11 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .. import profile
 from .._abi import align as align_abi
 from .._abi import loss as loss_abi
 from .._library import Handle, as_integer, lib
-from . import _decoding, _memory
+from ._batches import on_device_of, usable
 from ._operator import ELEMENT_TYPES
 
 
@@ -35,7 +33,7 @@ class CudaAligner:
         self, outputs: Tensor, texts: list[bytes], lengths: NDArray[np.int32]
     ) -> dict[int, Handle]:
         """Gives the alignments by sequence, without those that are left to the CPU."""
-        values = _decoding._usable(outputs)
+        values = usable(outputs)
         transcripts = (ctypes.c_char_p * len(texts))(*texts)
         batch = align_abi.AlignBatch(
             sequences=as_integer(len(texts), "the number of sequences"),
@@ -45,16 +43,10 @@ class CudaAligner:
             outputs=loss_abi.Tensor(
                 values.data_ptr(), ELEMENT_TYPES[values.dtype], *values.stride()[:2]
             ),
-            stream=_decoding._stream_of(values.device),
         )
         lib.chl_cuda_align_workspace_size(size := ctypes.c_size_t(), self._handle, batch)
-        workspace = values.new_empty(size.value, dtype=torch.uint8)
-        batch.workspace, batch.workspace_size = workspace.data_ptr(), size.value
         pointers = (align_abi.Alignment * len(texts))()
         handles = [_owner_of(pointer) for pointer in pointers]  # Each is a view of its entry.
-        with contextlib.ExitStack() as stack:
-            if profile._following_memory.is_set():
-                blocks = {"outputs": values, "workspace": workspace}
-                stack.enter_context(_memory.recorded(values.device, blocks))
+        with on_device_of(values, batch, size.value):
             lib.chl_cuda_align(pointers, self._handle, batch)
         return {index: handle for index, handle in enumerate(handles) if handle}
