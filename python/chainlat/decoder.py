@@ -256,21 +256,14 @@ class Decoder:
         extras = Extras(nbest, confidences, lattice)
         options, common = self._options_for(extras), self._boost_handle(boost)
 
-        def starter(count: int) -> Callable[[Search, int], Search]:
-            if boosts is not None and (boost is not None or len(boosts) != count):
-                raise ValueError(f"give boost, or else boosts for each of {count} utterances")
-
-            def start(search: Search, index: int) -> Search:
-                search.start(
-                    options, common if boosts is None else self._boost_handle(boosts[index])
-                )
-                return search
-
-            return start
+        def start(search: Search, index: int) -> Search:
+            search.start(options, common if boosts is None else self._boost_handle(boosts[index]))
+            return search
 
         if is_on_cuda(outputs):
             copy_on_gpu, located = self._devices.locate(outputs, lengths)
-            is_batch, start = located.is_batch, starter(len(located))
+            is_batch = located.is_batch
+            _check_boosts(boost, boosts, len(located))
             searches = [start(self._new_search(), index) for index in range(len(located))]
             faults = copy_on_gpu.feed(
                 searches, located, finish=True, threads=threads, memory_limit=memory_limit
@@ -278,7 +271,8 @@ class Decoder:
             results = _read_finished(searches, faults, extras, threads)
         else:
             utterances, is_batch = split(outputs, lengths)
-            results = self._decode_on_cpu(utterances, starter(len(utterances)), extras, threads)
+            _check_boosts(boost, boosts, len(utterances))
+            results = self._decode_on_cpu(utterances, start, extras, threads)
         if not is_batch and results[0].error is not None:
             raise errors.InvalidError(results[0].error)
         for index, result in enumerate(results):
@@ -374,6 +368,11 @@ class Decoder:
         here = (self._options.lm_weight, self._options.word_bonus)
         trials = itertools.starmap(trial, itertools.product(lm_weights, word_bonuses))
         return min(trials, key=lambda tuning: (tuning.wer, math.dist(tuning[:2], here)))
+
+
+def _check_boosts(boost: object, boosts: Sequence[object] | None, count: int) -> None:
+    if boosts is not None and (boost is not None or len(boosts) != count):
+        raise ValueError(f"give boost, or else boosts for each of {count} utterances")
 
 
 def _map(function: Callable[[int], Hypothesis], count: int, threads: int) -> list[Hypothesis]:
